@@ -1,0 +1,71 @@
+"""Time as whole minutes since the Unix epoch, which is the grain of Azure's metrics and of its PTU billing."""
+
+from collections.abc import Iterable, Iterator
+from datetime import UTC, datetime
+from typing import NamedTuple
+
+HOUR = 60
+DAY = 24 * HOUR
+WEEK = 7 * DAY
+MONTH = 30 * DAY  # what-ifs and monthly savings; real terms follow the calendar
+YEAR = 365 * DAY
+FOREVER = 2**31 - 1
+
+WINDOWS = {"1h": HOUR, "1d": DAY, "7d": WEEK, "30d": MONTH}
+
+
+def to_minute(moment: datetime) -> int:
+    return int(moment.timestamp() // 60)
+
+
+def to_datetime(minute: int) -> datetime:
+    return datetime.fromtimestamp(minute * 60, UTC)
+
+
+def floor_to(minute: int, step: int) -> int:
+    return minute - minute % step
+
+
+def ceil_to(minute: int, step: int) -> int:
+    return minute + -minute % step
+
+
+class Period(NamedTuple):
+    """The minutes from `start` up to, and not including, `end`."""
+
+    start: int
+    end: int
+
+    @property
+    def minutes(self) -> int:
+        return max(0, self.end - self.start)
+
+    def clip(self, other: "Period") -> "Period":
+        return Period(max(self.start, other.start), min(self.end, other.end))
+
+    def overlaps(self, other: "Period") -> bool:
+        return max(self.start, other.start) < min(self.end, other.end)
+
+    def split(self, step: int) -> Iterator["Period"]:
+        """Cut at every multiple of `step`: at each hour, say, or at each UTC midnight."""
+        if self.minutes:
+            for start in range(floor_to(self.start, step), self.end, step):
+                yield Period(max(start, self.start), min(start + step, self.end))
+
+    def without(self, others: Iterable["Period"]) -> list["Period"]:
+        gaps, cursor = [], self.start
+        for other in sorted(others):
+            gaps.append(Period(cursor, min(other.start, self.end)))
+            cursor = max(cursor, other.end)
+        return [gap for gap in (*gaps, Period(cursor, self.end)) if gap.minutes]
+
+
+def merged(periods: Iterable[Period]) -> list[Period]:
+    """The same minutes in as few periods as possible, oldest first."""
+    result: list[Period] = []
+    for period in sorted(periods):
+        if result and period.start <= result[-1].end:
+            result[-1] = Period(result[-1].start, max(result[-1].end, period.end))
+        elif period.minutes:
+            result.append(period)
+    return result

@@ -1,0 +1,1 @@
+"""Read-only collectors: one module per Azure source, each returning typed, immutable facts."""

@@ -1,0 +1,1 @@
+"""Azure at the HTTP level, for the demo, the tests and the benchmarks."""

@@ -1,0 +1,25 @@
+import os
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    max_examples=100,
+    suppress_health_check=[HealthCheck.too_slow],
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def _own_environment(monkeypatch, tmp_path):
+    """Keep the developer's own settings, history and Azure sign-in out of every test."""
+    for name in list(os.environ):
+        if name.startswith(("PTU_AGENT_", "AZURE_")):
+            monkeypatch.delenv(name)
+    monkeypatch.setenv("PTU_AGENT_DATA_DIR", str(tmp_path / "data"))
+    # Limits the default credential to variables that are now unset, so it never probes the instance metadata address.
+    monkeypatch.setenv("AZURE_TOKEN_CREDENTIALS", "EnvironmentCredential")
