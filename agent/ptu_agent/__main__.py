@@ -1,0 +1,5 @@
+"""`python -m ptu_agent`."""
+
+from ptu_agent.cli.main import main
+
+main()

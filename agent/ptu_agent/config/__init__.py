@@ -1,0 +1,1 @@
+"""Settings: the YAML file, overridden by `PTU_AGENT_*` variables."""

@@ -1,0 +1,1 @@
+"""The running agent: wires the stages together, schedules them and serves the result."""

@@ -1,0 +1,1 @@
+"""Reads the traffic files that users bring to `plan`."""

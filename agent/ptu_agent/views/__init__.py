@@ -1,0 +1,1 @@
+"""The last stage: a snapshot as metrics, pages, reports and terminal text. Views do no arithmetic on money."""
