@@ -1,0 +1,31 @@
+"""How numbers read, in every view. A figure that is not known says so."""
+
+import math
+
+UNKNOWN = "unknown"
+_SYMBOLS = {"USD": "$", "EUR": "€", "GBP": "£"}
+
+
+def money(amount: float | None, currency: str, decimals: int = 2) -> str:
+    if amount is None or not math.isfinite(amount):
+        return UNKNOWN
+    sign = "-" if round(amount, decimals) < 0 else ""
+    return f"{sign}{_SYMBOLS.get(currency, f'{currency} ')}{abs(amount):,.{decimals}f}"
+
+
+def unit_price(amount: float, currency: str) -> str:
+    """With the fractions of a cent that token prices have: $0.20, but $0.0275."""
+    decimals = len(f"{amount:.5f}".rstrip("0").partition(".")[2])
+    return money(amount, currency, max(2, decimals))
+
+
+def percent(ratio: float | None, decimals: int = 1) -> str:
+    if ratio is None or not math.isfinite(ratio):
+        return UNKNOWN
+    return f"{ratio:z,.{decimals}%}"
+
+
+def count(n: float | None) -> str:
+    if n is None or not math.isfinite(n):
+        return UNKNOWN
+    return f"{n:z,.0f}"
