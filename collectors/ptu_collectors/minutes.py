@@ -6,6 +6,7 @@ import numpy as np
 from msgspec import Struct
 from numpy.typing import NDArray
 
+from ptu_collectors.errors import CollectError
 from ptu_collectors.facts import Account
 
 
@@ -51,3 +52,10 @@ class AccountMinutes(Struct, frozen=True):
     complete: bool = True  # False where some columns are unknown for now, and worth asking for again
     points: int = 0  # received, used or not
     duplicate_series: int = 0  # dropped as a second spelling of one deployment
+
+
+class AccountFailure(Struct, frozen=True):
+    """None of the minutes asked for are known."""
+
+    account: Account
+    error: CollectError

@@ -1,0 +1,42 @@
+"""Where each Azure cloud answers."""
+
+from msgspec import Struct
+
+
+class Endpoints(Struct, frozen=True):
+    """Addresses, and the scope of the token that each takes. The defaults are the public cloud's."""
+
+    resource_manager: str = "https://management.azure.com"
+    metrics: str = "https://{region}.metrics.monitor.azure.com"
+    prices: str = "https://prices.azure.com/api/retail/prices"
+    logs: str = "https://api.loganalytics.io"
+    resource_manager_scope: str = "https://management.azure.com/.default"
+    metrics_scope: str = "https://metrics.monitor.azure.com/.default"
+    logs_scope: str = "https://api.loganalytics.io/.default"
+    authority: str = "login.microsoftonline.com"
+    allowed_reads_per_second: float = 25  # by Resource Manager, for one subscription and principal
+
+
+CLOUDS = {
+    "public": Endpoints(),
+    "usgov": Endpoints(
+        resource_manager="https://management.usgovcloudapi.net",
+        metrics="https://{region}.metrics.monitor.azure.us",
+        logs="https://api.loganalytics.us",
+        resource_manager_scope="https://management.core.usgovcloudapi.net/.default",
+        metrics_scope="https://metrics.monitor.azure.us/.default",
+        logs_scope="https://api.loganalytics.us/.default",
+        authority="login.microsoftonline.us",
+        allowed_reads_per_second=12_000 / 3600,
+    ),
+    "china": Endpoints(
+        resource_manager="https://management.chinacloudapi.cn",
+        metrics="https://{region}.metrics.monitor.azure.cn",
+        logs="https://api.loganalytics.azure.cn",
+        resource_manager_scope="https://management.chinacloudapi.cn/.default",
+        metrics_scope="https://metrics.monitor.azure.cn/.default",
+        logs_scope="https://api.loganalytics.azure.cn/.default",
+        authority="login.chinacloudapi.cn",
+        allowed_reads_per_second=12_000 / 3600,
+    ),
+}

@@ -1,0 +1,1 @@
+"""One-minute metrics from Azure Monitor. `reader` is the way in."""

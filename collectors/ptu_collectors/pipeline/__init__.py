@@ -1,0 +1,1 @@
+"""What lies between the SDK clients and the network: limits, tokens, retries and the read-only rule."""

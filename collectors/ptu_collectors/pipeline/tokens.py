@@ -1,0 +1,38 @@
+"""Access tokens, fetched once for all threads."""
+
+import threading
+import time
+
+from azure.core.credentials import AccessToken, TokenCredential
+
+from ptu_collectors.errors import NotSignedIn
+
+_RENEW_EARLY_SECONDS = 120
+
+
+class Tokens:
+    def __init__(self, credential: TokenCredential) -> None:
+        self._credential = credential
+        self._tokens: dict[str, AccessToken] = {}
+        self._failed_at: dict[str, float] = {}
+        self._lock = threading.Lock()
+
+    def get(self, scope: str) -> str:
+        asked_at = time.monotonic()
+        with self._lock:
+            token = self._tokens.get(scope)
+            if token is None or token.expires_on - _RENEW_EARLY_SECONDS < time.time():
+                # A failing sign-in takes seconds, so the threads that queued behind one share its outcome.
+                if self._failed_at.get(scope, asked_at) > asked_at:
+                    raise NotSignedIn
+                try:
+                    token = self._tokens[scope] = self._credential.get_token(scope)
+                except Exception as error:
+                    self._failed_at[scope] = time.monotonic()
+                    raise NotSignedIn from error
+            return token.token
+
+    def discard(self, scope: str, refused: str) -> None:
+        with self._lock:
+            if scope in self._tokens and self._tokens[scope].token == refused:
+                del self._tokens[scope]
