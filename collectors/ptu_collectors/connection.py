@@ -20,7 +20,7 @@ from ptu_collectors.errors import CollectError, NotSignedIn
 from ptu_collectors.pipeline.guard import Api, Guard, Traffic
 from ptu_collectors.pipeline.limits import Pacer
 from ptu_collectors.pipeline.paging import Page, RequirePage, follow
-from ptu_collectors.pipeline.session import open_session
+from ptu_collectors.pipeline.session import MAX_REPLY_BYTES, open_session
 from ptu_collectors.pipeline.tokens import Tokens
 
 if TYPE_CHECKING:
@@ -160,6 +160,7 @@ class Azure:
         transport = RequestsTransport(
             session=self._session,
             session_owner=False,
+            connection_data_block_size=MAX_REPLY_BYTES,  # the session has read the body, so hand it over in one piece
             connection_timeout=self._timeout_seconds,
             read_timeout=self._timeout_seconds * (_LOG_QUERY_TIMEOUTS if api is Api.LOGS else 1),
         )

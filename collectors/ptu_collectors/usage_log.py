@@ -1,4 +1,4 @@
-"""The request usage log in Log Analytics: the only source of cache share on standard deployments, and of percentiles."""
+"""The usage log in Log Analytics: the only source of cache share on standard deployments, and of percentiles."""
 
 from collections.abc import Mapping
 from datetime import datetime

@@ -11,7 +11,7 @@ from ptu_collectors.metrics.replies import Answer
 
 Rest = tuple[str, ...]  # the dimension values after the deployment's name
 _TOTAL = ("total",)
-_WAYS_TO_MERGE = (np.sum, np.max, np.min)
+_WAYS_TO_MERGE: tuple[Callable[..., Values], ...] = (np.sum, np.max, np.min)
 
 
 class Lookup:

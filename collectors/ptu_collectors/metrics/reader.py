@@ -157,7 +157,9 @@ class MetricsReader:
         for account, total in totals.items():
             if isinstance(total, CollectError):
                 doubts[account] = CollectError(f"it shows no traffic by deployment, and its total is unknown: {total}")
-            elif total.errors or not total.series or any(_sum(total, name, caller).any() for name in total.series):
+            elif total.errors or not total.series:
+                doubts[account] = CollectError("it shows no traffic by deployment, and no total; try again later")
+            elif any(_sum(total, name, caller).any() for name in total.series):
                 doubts[account] = CollectError("its traffic came back without deployment names; try again later")
             elif short:
                 self._idle_until[account] = now + _IDLE_SECONDS
@@ -185,6 +187,8 @@ def _may_be_about_size(error: CollectError, minutes: int) -> bool:
 
 def _has_empty_split(answer: Answer) -> bool:
     splits = [answer.series[name] for name in names.INPUT.values() if name in answer.series]
+    if names.INPUT[Family.MODELS] in answer.errors and not any(splits):
+        return False  # the failed metric is reported, which says more
     return bool(splits) and all(each.dimensions[0].lower() in ("", "__empty") for split in splits for each in split)
 
 

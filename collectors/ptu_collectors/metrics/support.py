@@ -12,6 +12,7 @@ from ptu_collectors.metrics.names import Query
 from ptu_collectors.pipeline.guard import Api
 
 _REMEMBER_SECONDS = 86_400
+_PAUSE_AFTER_FAILURE_SECONDS = 300
 _ABOUT_A_METRIC = re.compile(r"metric configuration|valid metrics|dimension|aggregation|sampling", re.IGNORECASE)
 
 
@@ -34,6 +35,7 @@ class Support:
         self._azure = azure
         self._defined: dict[Account, tuple[float, frozenset[str]]] = {}
         self._rejected_until: dict[tuple[Account, str, tuple[str, ...]], float] = {}
+        self._paused_until: dict[str, float] = {}
 
     def names(self, account: Account, query: Query) -> tuple[str, ...]:
         """Those of the query's names that the account is not known to lack."""
@@ -48,13 +50,15 @@ class Support:
     def look_up(self, accounts: Sequence[Account]) -> None:
         """Stops at the first failure, since the rest can be learned from rejections."""
         for account in accounts:
-            if self._definitions(account) is not None:
+            paused = self._azure.clock() < self._paused_until.get(account.subscription_id, 0)
+            if paused or self._definitions(account) is not None:
                 continue
             path = f"{account.resource_id}/providers/Microsoft.Insights/metricDefinitions"
             try:
                 with attempt("list metric definitions"):
                     found = self._azure.list_resources(path, "2024-02-01", _Definition, Api.METRIC_DEFINITIONS)
             except CollectError:
+                self._paused_until[account.subscription_id] = self._azure.clock() + _PAUSE_AFTER_FAILURE_SECONDS
                 return
             if found:  # every account has some, so an empty list is a fault and must not silence it for a day
                 names = frozenset(each.name.value.lower() for each in found)

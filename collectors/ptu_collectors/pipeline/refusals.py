@@ -24,7 +24,7 @@ def safe_code(code: str | None) -> str:
 
 def refusal(response: HttpResponse, *, denies_with_401: bool) -> CollectError:
     try:
-        fault = msgspec.json.decode(response.content, type=_Fault)
+        fault = msgspec.json.decode(response.read(), type=_Fault)
     except (ValueError, RecursionError):
         fault = _Fault()
     fault = fault.error or fault
