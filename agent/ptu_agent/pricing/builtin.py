@@ -25,7 +25,7 @@ class _TokenEntry(_Dated):
     batch: ByCategory[float] | None = None
     regional: bool = False
     recent: bool = False
-    factors: dict[DeploymentType, dict[str, float]] = {}
+    factors: dict[DeploymentType, dict[str, float | ByCategory[float]]] = {}
     note: str = ""
 
     def global_price(self, tier: Tier) -> ByCategory[float] | None:
@@ -106,7 +106,7 @@ class BuiltInPrices:
             return None
         return PtuPrice(entry.price[term], Source("built-in", self._places.as_of))
 
-    def _factor(self, entry: _TokenEntry, kind: DeploymentType, location: str) -> float | None:
+    def _factor(self, entry: _TokenEntry, kind: DeploymentType, location: str) -> float | ByCategory[float] | None:
         if kind is DeploymentType.GLOBAL:
             return 1 if in_public_cloud(location) else None
         if location in entry.factors.get(kind, {}):

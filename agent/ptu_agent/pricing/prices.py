@@ -47,6 +47,7 @@ def first_minute(since: date | None) -> int:
     return to_minute(datetime.combine(since, time(), UTC)) if since else 0
 
 
-def scaled(prices: ByCategory[float], factor: float) -> ByCategory[float]:
+def scaled(prices: ByCategory[float], factor: float | ByCategory[float]) -> ByCategory[float]:
+    factors = factor if isinstance(factor, tuple) else (factor,) * len(prices)
     # Rounded, so that 0.2 x 1.1 is the 0.22 that Azure lists and a new source does not look like a new price.
-    return ByCategory(*(round(price * factor, 10) for price in prices))
+    return ByCategory(*(round(price * each, 10) for price, each in zip(prices, factors, strict=True)))
