@@ -1,0 +1,43 @@
+"""Serve an estate from a process of its own, until stdin closes or SIGTERM arrives."""
+
+import argparse
+import json
+import os
+import signal
+import sys
+import time
+from contextlib import suppress
+
+from ptu_simulator.demo import demo_estate
+from ptu_simulator.server import Simulator
+from ptu_simulator.synthetic import SIZES, synthetic_estate
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="python -m ptu_simulator", description=__doc__)
+    parser.add_argument("--estate", choices=("demo", *SIZES), default="demo")
+    parser.add_argument("--port", type=int, default=0, help="default: any free one")
+    parser.add_argument("--now", type=int, metavar="MINUTE", help="start the clock at this minute since the epoch")
+    parser.add_argument("--days", type=int, default=35, help="the age of the usual and large estates")
+    options = parser.parse_args()
+
+    real_minute = int(time.time() // 60)
+    now = real_minute if options.now is None else options.now
+    is_demo = options.estate == "demo"
+    estate = demo_estate(now) if is_demo else synthetic_estate(*SIZES[options.estate], now, options.days)
+    try:
+        simulator = Simulator(estate, lambda: time.time() + (now - real_minute) * 60, options.port)
+    except (OSError, OverflowError) as error:
+        parser.error(f"cannot listen on port {options.port} ({error}); choose another with --port")
+
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    with suppress(KeyboardInterrupt), simulator:
+        ready = {"endpoints": simulator.endpoints, "identity_environment": simulator.identity_environment}
+        sys.stdout.write(json.dumps(ready) + "\n")
+        sys.stdout.flush()
+        while os.read(sys.stdin.fileno(), 4096):
+            pass
+
+
+if __name__ == "__main__":
+    main()

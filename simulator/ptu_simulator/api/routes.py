@@ -1,0 +1,57 @@
+"""Which path is answered by what, and the checks that come before the answer."""
+
+import re
+from collections.abc import Callable
+from typing import NamedTuple
+
+from ptu_simulator.api import definitions, identity, inventory, logs, metrics, offers, prices, reservations
+from ptu_simulator.api.exchange import AzureError, Json, Request
+
+
+class Route(NamedTuple):
+    kind: str
+    pattern: str
+    answer: Callable[[Request], Json]
+    method: str = "GET"
+    is_resource_manager: bool = True
+    needs_token: bool = True
+
+
+def _not_found(request: Request) -> Json:
+    raise AzureError(404, "NotFound", f"The simulator has no such operation on {request.path}.")
+
+
+_SUBSCRIPTION = "/subscriptions/(?P<subscription>[^/]+)"
+_SERVICES = "/providers/microsoft.cognitiveservices"
+_PROVIDER = _SUBSCRIPTION + _SERVICES
+_LOCATION = f"{_PROVIDER}/locations/(?P<location>[^/]+)"
+_ACCOUNT = f"{_SUBSCRIPTION}/resourcegroups/(?P<group>[^/]+){_SERVICES}/accounts/(?P<account>[^/]+)"
+_GROUP = "/providers/microsoft.management/managementgroups/(?P<group>[^/]+)"
+_ROUTES = (
+    Route("batch", f"/regions/(?P<region>[^/]+){_SUBSCRIPTION}/metrics:getbatch", metrics.batch_metrics, "POST", False),
+    Route("metrics", f"{_ACCOUNT}/providers/microsoft.insights/metrics", metrics.resource_metrics),
+    Route("definitions", f"{_ACCOUNT}/providers/microsoft.insights/metricdefinitions", definitions.definitions),
+    Route("subscriptions", "/subscriptions", inventory.subscriptions),
+    Route("accounts", f"{_PROVIDER}/accounts", inventory.accounts),
+    Route("deployments", f"{_ACCOUNT}/deployments", inventory.deployments),
+    Route("deleted_accounts", f"{_PROVIDER}/deletedaccounts", inventory.deleted_accounts),
+    Route("descendants", f"{_GROUP}/descendants", inventory.descendants),
+    Route("usages", f"{_LOCATION}/usages", offers.usages),
+    Route("models", f"{_LOCATION}/models", offers.models),
+    Route("capacities", f"{_LOCATION}/modelcapacities", offers.capacities),
+    Route("capacities", f"{_PROVIDER}/modelcapacities", offers.capacities),
+    Route("reservations", "/providers/microsoft.capacity/reservations", reservations.reservations),
+    Route("logs", "/v1/workspaces/(?P<workspace>[^/]+)/query", logs.query_logs, "POST", False),
+    Route("prices", "/api/retail/prices", prices.retail_prices, is_resource_manager=False, needs_token=False),
+    Route("identity", "/identity/token", identity.token, is_resource_manager=False, needs_token=False),
+)
+_UNKNOWN = Route("unknown", "", _not_found, is_resource_manager=False, needs_token=False)
+
+
+def find_route(method: str, path: str) -> tuple[Route, dict[str, str]]:
+    """The route and the named parts of its path. Azure ignores letter case and doubled slashes."""
+    plain_path = re.sub("/+", "/", path.lower()).rstrip("/")
+    for route in _ROUTES:
+        if route.method == method and (match := re.fullmatch(route.pattern, plain_path)):
+            return route, match.groupdict()
+    return _UNKNOWN, {}

@@ -1,0 +1,38 @@
+"""Bearer tokens that the simulator accepts, and a credential that hands them to the Azure SDKs."""
+
+import time
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from azure.core.credentials import AccessToken
+
+TOKEN_LIFETIME_SECONDS = 3600
+_PREFIX = "simulated-token."
+
+
+def issue_token(now_seconds: float) -> str:
+    return f"{_PREFIX}{int(now_seconds) + TOKEN_LIFETIME_SECONDS}"
+
+
+def token_expiry_seconds(token: str) -> int | None:
+    """When a token expires, or None if the simulator did not issue it."""
+    digits = token.removeprefix(_PREFIX)
+    return int(digits) if token.startswith(_PREFIX) and digits.isdecimal() else None
+
+
+class FakeCredential:
+    """A token credential that needs no network. Give it the simulator's clock."""
+
+    def __init__(self, clock: Callable[[], float] = time.time) -> None:
+        self._clock = clock
+        self.scopes: set[str] = set()
+
+    def get_token(self, *scopes: str, **_options: object) -> "AccessToken":
+        from azure.core.credentials import AccessToken
+
+        self.scopes.update(scopes)
+        now = self._clock()
+        # The SDKs judge expiry by the wall clock and cannot see another one jump, so they must ask every time.
+        refresh_at = now + TOKEN_LIFETIME_SECONDS if self._clock is time.time else min(now, time.time())
+        return AccessToken(issue_token(now), int(refresh_at))

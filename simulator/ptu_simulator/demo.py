@@ -1,0 +1,126 @@
+"""The demo estate: one deployment for each story, true at any hour of any weekday.
+
+| Story                                   | Deployment             | Alerts that it should raise                      |
+|-----------------------------------------|------------------------|--------------------------------------------------|
+| Healthy                                 | support-chat           | none                                             |
+| Office hours only                       | office-copilot         | page: sustained under-utilization                |
+| Saturated and spilling                  | search-rerank          | ticket: heavy spillover                          |
+| ... and its target                      | search-rerank-overflow | none                                             |
+| Throttled with no spillover             | claims-extraction      | page: sustained throttling                       |
+| Model retiring in 25 days               | legacy-summaries       | ticket: model retiring                           |
+| Reservation lapsing in 6 days           | fraud-scoring          | ticket: reservation lapsing (risk-global-year)   |
+| Forgotten on hourly billing             | hackathon-demo         | page: idle on hourly billing                     |
+| Unknown model                           | atlas-pilot            | ticket: unpriced                                 |
+| Reservation of the wrong type           | translation            | tickets: deployed but unreserved; reserved but   |
+|                                         |                        | undeployed (analytics-regional-year)             |
+| Standard, would be cheaper on PTUs      | catalog-enrichment     | none; advice to move it                          |
+| Standard, rightly so                    | prompt-sandbox         | none                                             |
+
+hackathon-demo is also unreserved and under-utilized, and translation cannot break even at the hourly rate. Those have
+the same cause as the alerts above. Each reservation is scoped to one resource group, so no story covers another.
+"""
+
+from dataclasses import replace
+
+from ptu_simulator.catalogue import DATA_ZONE, GLOBAL, GLOBAL_STANDARD, MODELS, REGIONAL, requests_to_fill
+from ptu_simulator.deployment import Deployment
+from ptu_simulator.estate import Account, Estate, Subscription
+from ptu_simulator.profiles import Call, Diurnal, During, OfficeHours
+from ptu_simulator.reservation import Reservation
+from ptu_simulator.times import DAY, HOUR, add_months
+
+DEMO_WORKSPACE_ID = "d0000000-0000-4000-8000-0000000000aa"
+
+_LUNA, _TERRA, _SOL, _RETIRING, _UNKNOWN = "gpt-5.6-luna", "gpt-5.6-terra", "gpt-6-sol", "gpt-4.1", "atlas-large"
+_CHAT = Call(input_tokens=2000, output_tokens=200, cache_rate=0.5)
+_DOCUMENT = Call(input_tokens=3000, output_tokens=250, cache_rate=0.4)
+_SEARCH = Call(input_tokens=1500, output_tokens=40, cache_rate=0.2)
+_STANDARD_CAPACITY = 2000
+
+
+def demo_estate(now_minute: int) -> Estate:
+    now = now_minute // HOUR * HOUR
+    launch, lapsing_start = now - 100 * DAY, add_months(now + 6 * DAY, -12)
+    assistants, documents, risk = _assistants(launch), _documents(launch), _risk(lapsing_start)
+    lab, analytics = _lab(now, launch), _analytics(launch)
+    production = Subscription(
+        "d0000000-0000-4000-8000-000000000001", [assistants, documents, risk], "Production", default_quota=600
+    )
+    innovation = Subscription("d0000000-0000-4000-8000-000000000002", [lab, analytics], "Innovation", default_quota=300)
+
+    def yearly(name: str, units: int, sku: str, subscription: Subscription, account: Account) -> Reservation:
+        scope = subscription.group_scope(account)
+        return Reservation(name, units, launch, sku=sku, scope=scope, location=account.location, renew=True)
+
+    reservations = [
+        yearly("assistants-global-year", 230, GLOBAL, production, assistants),
+        yearly("documents-global-year", 55, GLOBAL, production, documents),
+        replace(yearly("risk-global-year", 40, GLOBAL, production, risk), start=lapsing_start, renew=False),
+        yearly("lab-data-zone-year", 20, DATA_ZONE, innovation, lab),
+        yearly("analytics-regional-year", 50, REGIONAL, innovation, analytics),
+    ]
+    models = {
+        name: replace(model, retires=now + (25 if name == _RETIRING else 540) * DAY) for name, model in MODELS.items()
+    }
+    return Estate([production, innovation], reservations, models=models, workspaces={DEMO_WORKSPACE_ID})
+
+
+def _steady(units: float, model: str, call: Call, seed: int, swing: float = 0.04, noise: float = 0.04) -> Diurnal:
+    return Diurnal(requests_to_fill(units, model, call), call, swing=swing, noise=noise, seed=seed)
+
+
+def _busy(name: str, model: str, units: int, call: Call, created: int, owner: str, sku: str = GLOBAL) -> Deployment:
+    """Between 84% and 99% in every minute: over a yearly break-even, and never throttled."""
+    traffic = _steady(0.915 * units, model, call, seed=sum(name.encode()), noise=0.035)
+    return Deployment(name, model, units, sku, created, traffic, tags={"owner": owner})
+
+
+def _standard(name: str, model: str, created: int, owner: str) -> Deployment:
+    return Deployment(name, model, _STANDARD_CAPACITY, GLOBAL_STANDARD, created, tags={"owner": owner})
+
+
+def _assistants(launch: int) -> Account:
+    office = OfficeHours(requests_to_fill(62, _TERRA, _CHAT), _CHAT, noise=0.2, lunch_dip=0.35, seed=10)
+    overload = _steady(80, _SOL, _SEARCH, seed=20, swing=0.18, noise=0.1)
+    overflow = _standard("search-rerank-overflow", _SOL, launch, "search")
+    deployments = [
+        _busy("support-chat", _TERRA, 100, _CHAT, launch, "customer-support"),
+        Deployment("office-copilot", _TERRA, 80, GLOBAL, launch, office, tags={"owner": "workplace"}),
+        Deployment("search-rerank", _SOL, 50, GLOBAL, launch, overload, overflow.name, {"owner": "search"}),
+        overflow,
+    ]
+    return Account("contoso-assistants", deployments, "rg-assistants", idle_form="bare")
+
+
+def _documents(launch: int) -> Account:
+    overload = _steady(40, _LUNA, _DOCUMENT, seed=30, swing=0.08, noise=0.08)
+    deployments = [
+        Deployment("claims-extraction", _LUNA, 30, GLOBAL, launch, overload, tags={"owner": "claims"}),
+        _busy("legacy-summaries", _RETIRING, 25, _DOCUMENT, launch, "claims"),
+    ]
+    return Account("contoso-documents", deployments, "rg-documents", "swedencentral", kind="OpenAI")
+
+
+def _risk(created: int) -> Account:
+    return Account("contoso-risk", [_busy("fraud-scoring", _LUNA, 40, _CHAT, created, "risk")], "rg-risk")
+
+
+def _lab(now: int, launch: int) -> Account:
+    hackathon = now - 26 * DAY
+    three_days = During(_steady(12, _TERRA, _CHAT, seed=40, swing=0.7, noise=0.2), end=hackathon + 3 * DAY)
+    experiments = OfficeHours(12, _CHAT, noise=0.8, seed=50)
+    deployments = [
+        Deployment("hackathon-demo", _TERRA, 25, GLOBAL, hackathon, three_days, tags={"owner": "innovation-lab"}),
+        _busy("atlas-pilot", _UNKNOWN, 20, Call(800, 150), launch, "innovation-lab", DATA_ZONE),
+        replace(_standard("prompt-sandbox", _LUNA, launch, "innovation-lab"), traffic=experiments),
+    ]
+    return Account("contoso-lab", deployments, "rg-lab")
+
+
+def _analytics(launch: int) -> Account:
+    pipeline = _steady(62, _TERRA, _DOCUMENT, seed=60)
+    deployments = [
+        _busy("translation", _TERRA, 50, _DOCUMENT, launch, "localization", DATA_ZONE),
+        replace(_standard("catalog-enrichment", _TERRA, launch, "commerce"), traffic=pipeline),
+    ]
+    return Account("contoso-analytics", deployments, "rg-analytics", "westus3")

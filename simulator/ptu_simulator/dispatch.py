@@ -1,0 +1,64 @@
+"""Turns a routed request into a status, headers and a body, by way of Azure's checks and any injected error."""
+
+from typing import NamedTuple
+
+import msgspec
+
+from ptu_simulator.api.exchange import AzureError, Request
+from ptu_simulator.api.identity import require_token
+from ptu_simulator.api.metrics import batch_resource_ids
+from ptu_simulator.api.routes import Route
+from ptu_simulator.api.throttling import Throttle
+from ptu_simulator.faults import NotJson, Status
+
+_ERROR_CODES = {429: "TooManyRequests", 500: "InternalServerError", 503: "ServiceUnavailable", 529: "Throttled"}
+
+
+class Reply(NamedTuple):
+    status: int
+    headers: dict[str, str]
+    body: bytes
+
+
+def accounts_named(route: Route, request: Request) -> list[str]:
+    """The lower-case names of the accounts that a request concerns."""
+    if route.kind != "batch":
+        return [request.parts["account"]] if "account" in request.parts else []
+    try:
+        return [resource_id.rpartition("/")[2].lower() for resource_id in batch_resource_ids(request.body)]
+    except AzureError:
+        return []  # the route itself refuses the body
+
+
+def answer(route: Route, request: Request, throttle: Throttle) -> Reply:
+    if page := request.effect(NotJson):
+        return Reply(page.status, {"Content-Type": "text/html"}, b"<html><body><h1>Bad Gateway</h1></body></html>")
+    headers = {"Content-Type": "application/json; charset=utf-8"}
+    try:
+        headers |= _admit(route, request, throttle)
+        return Reply(200, headers, msgspec.json.encode(route.answer(request)))
+    except AzureError as error:
+        if error.retry_after_seconds is not None:
+            headers["Retry-After"] = str(error.retry_after_seconds)
+        if error.status == 401:
+            headers["WWW-Authenticate"] = 'Bearer error="invalid_token"'
+        details = {"code": error.code, "message": str(error)}
+        is_bare = route.kind == "metrics" and error.status == 400
+        return Reply(error.status, headers, msgspec.json.encode(details if is_bare else {"error": details}))
+
+
+def _admit(route: Route, request: Request, throttle: Throttle) -> dict[str, str]:
+    """Raises the error that stops a request at the door, or returns the rate limit header."""
+    if fault := request.effect(Status):
+        code = fault.code or _ERROR_CODES.get(fault.status, "Error")
+        raise AzureError(fault.status, code, f"The request failed: {code}.", fault.retry_after_seconds)
+    if route.needs_token:
+        require_token(request)
+    if route.is_resource_manager or route.kind == "batch":
+        request.required("api-version")
+    if not route.is_resource_manager:
+        return {}
+    if route.kind == "definitions":
+        throttle.take_definitions(request)
+    level = "subscription" if "subscription" in request.parts else "tenant"
+    return {f"x-ms-ratelimit-remaining-{level}-reads": str(throttle.take_read(request))}

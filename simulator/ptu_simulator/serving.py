@@ -1,0 +1,109 @@
+"""What becomes of offered demand: it is served, spilled to a standard deployment, or refused with 429."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ptu_simulator.catalogue import Model
+from ptu_simulator.deployment import Deployment, Phase
+from ptu_simulator.estate import Account, Estate
+from ptu_simulator.profiles import CACHED, INPUT, OUTPUT, Floats, Mask, Traffic, no_traffic
+
+# How far over capacity the peak of an overloaded minute reads. Azure documents no bound.
+PEAK_LOAD = 1.15
+
+
+@dataclass
+class Served:
+    """One phase of one deployment. Every array spans the whole period asked for, and is zero outside the phase."""
+
+    deployment: Deployment
+    phase: Phase
+    model: Model
+    alive: Mask
+    direct: Traffic
+    spilled_in: Traffic
+    spilled_out: Traffic
+    throttled: Traffic
+    throttled_spill: Traffic
+    load: Floats  # offered demand over capacity; zero on a standard deployment
+
+    @property
+    def total(self) -> Traffic:
+        return self.direct + self.spilled_in
+
+    @property
+    def utilization_percent(self) -> Floats:
+        return self._percent(self.deployment.admitted_load)
+
+    @property
+    def peak_percent(self) -> Floats:
+        return self._percent(max(PEAK_LOAD, self.deployment.admitted_load))
+
+    def _percent(self, highest_load: float) -> Floats:
+        return np.minimum(self.load, highest_load) * (100 * self.deployment.utilization_bias)
+
+
+def serve(estate: Estate, account: Account, start: int, end: int) -> list[Served]:
+    """The outcome of every minute in [start, end), for each deployment of an account."""
+    minutes = np.arange(start, end)
+    outcomes = []
+    for deployment in account.deployments:
+        for phase in deployment.phases(start, end):
+            alive = (minutes >= phase.start) & (minutes < min(phase.end, account.deleted))
+            offered = deployment.traffic.demand(start, end) * alive
+            nothing = (no_traffic(end - start) for _ in range(4))
+            spilled_in, spilled_out, throttled, throttled_spill = nothing
+            outcomes.append(
+                Served(
+                    deployment,
+                    phase,
+                    estate.models[phase.model],
+                    alive,
+                    offered,
+                    spilled_in,
+                    spilled_out,
+                    throttled,
+                    throttled_spill,
+                    np.zeros(end - start),
+                )
+            )
+    standard = [served for served in outcomes if not served.phase.is_provisioned]
+    for served in outcomes:
+        if served.phase.is_provisioned:
+            _admit(served)
+            _spill(served, standard)
+    for served in standard:
+        _apply_rate_limit(served)
+    return outcomes
+
+
+def _admit(served: Served) -> None:
+    offered, model = served.direct, served.model
+    capacity = served.phase.capacity * model.tokens_per_minute_per_ptu
+    served.load = model.normalized(offered[INPUT], offered[CACHED], offered[OUTPUT]) / capacity
+    served.throttled = _excess(offered, served.load / served.deployment.admitted_load)
+    served.direct = offered - served.throttled
+
+
+def _spill(source: Served, standard: list[Served]) -> None:
+    for target in standard:
+        if target.deployment.name == source.phase.spillover:
+            moved = source.throttled * target.alive
+            source.throttled -= moved
+            source.spilled_out += moved
+            target.spilled_in += moved
+
+
+def _apply_rate_limit(served: Served) -> None:
+    limit = served.deployment.token_limit_per_minute
+    if limit is not None:
+        load = (served.total[INPUT] + served.total[OUTPUT]) / limit
+        served.throttled, served.throttled_spill = _excess(served.direct, load), _excess(served.spilled_in, load)
+        served.direct -= served.throttled
+        served.spilled_in -= served.throttled_spill
+
+
+def _excess(offered: Traffic, load: Floats) -> Traffic:
+    """The share of each minute's traffic that lies above a load of 1, in whole tokens and requests."""
+    return np.asarray(np.rint(offered * (1 - 1 / np.maximum(load, 1))), np.int64)

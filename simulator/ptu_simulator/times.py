@@ -1,0 +1,28 @@
+"""The estate keeps time in whole minutes since the Unix epoch; these convert to and from Azure's spellings."""
+
+from datetime import UTC, datetime
+
+from dateutil.relativedelta import relativedelta
+
+HOUR = 60
+DAY = 24 * HOUR
+FOREVER = 2**40
+
+
+def minute_of(text: str) -> int:
+    """The minute of an ISO 8601 date or time, which is UTC unless it says otherwise."""
+    moment = datetime.fromisoformat(text)
+    return int(moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()) // 60
+
+
+def iso(minute: int) -> str:
+    return datetime.fromtimestamp(minute * 60, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+
+
+def precise_iso(minute: int) -> str:
+    """Resource Manager writes seven decimals, one more than most parsers expect."""
+    return iso(minute).replace("Z", ".0000000Z")
+
+
+def add_months(minute: int, months: int) -> int:
+    return int((datetime.fromtimestamp(minute * 60, UTC) + relativedelta(months=months)).timestamp()) // 60

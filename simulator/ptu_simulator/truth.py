@@ -1,0 +1,162 @@
+"""Ground truth for tests: the tokens really served, and the bill that Azure would send."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import NamedTuple, get_args
+
+import numpy as np
+
+from ptu_simulator.catalogue import GLOBAL, ptu_prices, token_price_factor
+from ptu_simulator.estate import PURGE_DELAY, Account, Estate, Subscription
+from ptu_simulator.profiles import REQUESTS, Floats, Integers
+from ptu_simulator.reservation import SHARED, Reservation, ScopeKind, management_group_scope
+from ptu_simulator.serving import Served, serve
+from ptu_simulator.times import DAY, HOUR
+
+
+class Totals(NamedTuple):
+    """What a deployment served, spill from others included, and the requests that it turned away."""
+
+    requests: int
+    input_tokens: int
+    cached_tokens: int
+    output_tokens: int
+    spilled_requests: int
+    throttled_requests: int
+
+
+@dataclass(frozen=True)
+class Bill:
+    """USD, with reservations amortized over their terms."""
+
+    reservations: float
+    hourly: float
+    tokens: float
+
+    @property
+    def total(self) -> float:
+        return self.reservations + self.hourly + self.tokens
+
+
+@dataclass
+class Usage:
+    """The PTU-minutes of one phase of a deployment that no reservation has covered, hour by hour."""
+
+    scopes: set[str]
+    location: str
+    sku: str
+    uncovered: Floats
+
+
+class Cover(NamedTuple):
+    """PTU-minutes of one reservation, hour by hour."""
+
+    reserved: Floats
+    used: Floats
+
+
+def served_totals(estate: Estate, start: int, end: int) -> dict[tuple[str, str], Totals]:
+    """Totals over the minutes [start, end), by account name and deployment name."""
+    sums: dict[tuple[str, str], Integers] = {}
+    for account, _, served in _served_in_pieces(estate, start, end):
+        refused = served.throttled + served.throttled_spill
+        counts = np.array([*served.total.sum(axis=1), served.spilled_out[REQUESTS].sum(), refused[REQUESTS].sum()])
+        key = (account.name, served.deployment.name)
+        sums[key] = sums.get(key, 0) + counts
+    return {key: Totals(*counts.tolist()) for key, counts in sums.items()}
+
+
+def bill(estate: Estate, start: int, end: int) -> Bill:
+    """What the minutes [start, end) cost."""
+    hours = hour_edges(start, end)
+    usages, _ = match_reservations(estate, hours)
+    factors = {
+        sku: np.array([estate.price_change(sku, hour).factor for hour in hours[:-1].tolist()])
+        for sku in {usage.sku for usage in usages}
+    }
+    hourly = sum(ptu_prices(u.sku, u.location).hour * float(u.uncovered @ factors[u.sku]) / HOUR for u in usages)
+    return Bill(
+        reservations=sum(_amortized(estate, reservation, start, end) for reservation in _paid_for(estate)),
+        hourly=hourly,
+        tokens=sum(_token_cost(estate, *piece) for piece in _served_in_pieces(estate, start, end)),
+    )
+
+
+def hour_edges(start: int, end: int) -> Integers:
+    """[start, end) cut at each clock hour."""
+    return np.array([start, *range(start // HOUR * HOUR + HOUR, end, HOUR), end])
+
+
+def match_reservations(estate: Estate, hours: Integers) -> tuple[list[Usage], dict[str, Cover]]:
+    """Apply each reservation to each hour, narrowest scope first. Scarce cover is shared pro rata."""
+    usages = [usage for subscription, account in estate.accounts() for usage in _usages(subscription, account, hours)]
+    covers = {}
+    nothing = np.zeros(len(hours) - 1)
+    for reservation in sorted(_paid_for(estate), key=lambda r: get_args(ScopeKind).index(r.scope_kind)):
+        terms = reservation.terms(int(hours[-1]))
+        reserved = reservation.quantity * sum((_overlap(hours, term.start, term.end) for term in terms), nothing)
+        eligible = [usage for usage in usages if _applies(reservation, usage)]
+        wanted = sum((usage.uncovered for usage in eligible), nothing)
+        used = np.minimum(reserved, wanted)
+        covered_share = np.divide(used, wanted, out=nothing.copy(), where=wanted > 0)
+        for usage in eligible:
+            usage.uncovered = usage.uncovered * (1 - covered_share)
+        covers[reservation.name] = Cover(reserved, used)
+    return usages, covers
+
+
+def _paid_for(estate: Estate) -> list[Reservation]:
+    return [r for r in estate.reservations if r.is_for_ptus and r.state == "Succeeded"]
+
+
+def _usages(subscription: Subscription, account: Account, hours: Integers) -> Iterator[Usage]:
+    groups = map(management_group_scope, subscription.management_groups)
+    scopes = {scope.lower() for scope in (subscription.group_scope(account), subscription.scope, *groups, SHARED)}
+    for deployment in account.deployments:
+        for phase in deployment.phases(int(hours[0]), int(hours[-1])):
+            if phase.is_provisioned:
+                minutes = _overlap(hours, phase.start, min(phase.end, account.deleted + PURGE_DELAY))
+                yield Usage(scopes, account.location, phase.sku, phase.capacity * minutes)
+
+
+def _applies(reservation: Reservation, usage: Usage) -> bool:
+    in_reach = reservation.sku == GLOBAL or reservation.location == usage.location
+    return reservation.sku == usage.sku and in_reach and reservation.scope.lower() in usage.scopes
+
+
+def _overlap(hours: Integers, start: int, end: int) -> Floats:
+    """The minutes of each hour that lie in [start, end)."""
+    return np.maximum(np.minimum(hours[1:], end) - np.maximum(hours[:-1], start), 0).astype(np.float64)
+
+
+def _amortized(estate: Estate, reservation: Reservation, start: int, end: int) -> float:
+    prices = ptu_prices(reservation.sku, reservation.location)
+    list_price = reservation.quantity * (prices.month if reservation.term == "P1M" else prices.year)
+    cost = 0.0
+    for term in reservation.terms(end):
+        paid = list_price * estate.price_change(reservation.sku, term.start).factor
+        cost += paid * max(0, min(end, term.end) - max(start, term.start)) / (term.end - term.start)
+    return cost
+
+
+def _token_cost(estate: Estate, account: Account, minute: int, served: Served) -> float:
+    _, input_tokens, cached_tokens, output_tokens = served.total.sum(axis=1).tolist()
+    if served.phase.is_provisioned or input_tokens + output_tokens == 0:
+        return 0.0
+    model, sku = served.model, served.phase.sku
+    factor = token_price_factor(model, sku, account.location)
+    if model.prices is None or factor is None:
+        raise ValueError(f"{model.name} has no {sku} price. Give the model prices, or use another SKU.")
+    prices = model.prices
+    cost = (input_tokens - cached_tokens) * prices.input + cached_tokens * prices.cached + output_tokens * prices.output
+    return float(cost / 1e6 * factor * estate.price_change(model.name, minute).factor)
+
+
+def _served_in_pieces(estate: Estate, start: int, end: int) -> Iterator[tuple[Account, int, Served]]:
+    """Outcomes with the first minute of their piece. A piece has one price, and at most a week to bound memory."""
+    price_changes = (change.minute for change in estate.price_changes if start < change.minute < end)
+    for first, last in pairwise(sorted({*range(start, end, 7 * DAY), *price_changes, end})):
+        for _, account in estate.accounts():
+            for served in serve(estate, account, first, last):
+                yield account, first, served
