@@ -438,3 +438,20 @@ def test_microsofts_example_of_a_batch_is_decoded_and_its_coarse_steps_refused(s
     server.replies(example)
     (result,) = MetricsReader(azure).read({ACCOUNT: [deployment()]}, START, START + 3, {})
     assert "other than one minute" in str(result.error)
+
+
+@pytest.mark.parametrize(("utilization_metric", "calls"), [(V2, [3, 6, 3]), ("ProvisionedUtilization", [6, 6, 6])])
+def test_both_kinds_share_a_batch_while_the_openai_family_is_seen_to_show_all(
+    utilization_metric, calls, monitor, reader, server, clock
+):
+    monitor.lacking["other"] = MODELS
+    monitor.tokens([100])
+    monitor.put(utilization_metric, [40])
+    for account in ("main", "other"):
+        monitor.put("ProcessedPromptTokens", [100], account=account)
+    read_both(reader, minutes=1)
+    for elapsed_seconds, expected_calls in zip((899, 1, 60), calls, strict=True):
+        clock.now += elapsed_seconds
+        server.requests.clear()
+        expect(read_both(reader, minutes=1)[0], input_tokens=[100], utilization_percent=[40])
+        assert len(server.requests) == expected_calls

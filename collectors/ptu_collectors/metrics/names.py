@@ -19,6 +19,9 @@ TOTAL = "TotalTokens"
 ACTIVE = "ActiveTokens"
 CACHE_READ = "cacheReadInputTokens"
 CACHE_WRITES = ("ephemeral5mInputTokens", "ephemeral1hInputTokens")
+OPENAI_FAMILY = {ACTIVE} | {
+    each[Family.OPENAI] for each in (INPUT, OUTPUT, UTILIZATION, FIRST_RESPONSE, SPEED, REQUESTS)
+}
 
 
 class Query(Struct, frozen=True):

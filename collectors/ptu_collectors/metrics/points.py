@@ -17,6 +17,8 @@ Values = NDArray[np.float64]
 # no use must not read as that, so it is negative until `as_counts` or `as_readings` has been applied.
 UNUSABLE = -1.0
 
+SHORT_MINUTES = 60  # a poll is shorter than this, and a step of a backfill longer
+
 _stamp_of = attrgetter("timeStamp")
 
 
@@ -31,6 +33,7 @@ class Window(dict[str, int]):
         self.start_minute = start_minute
         self.end_minute = end_minute
         self.minutes = end_minute - start_minute
+        self.is_short = self.minutes <= SHORT_MINUTES
         times = np.arange(start_minute, end_minute).astype("datetime64[m]")
         self.stamps: list[str] = np.datetime_as_string(times, unit="s", timezone="UTC").tolist()
         super().__init__(zip(self.stamps, range(self.minutes), strict=True))

@@ -1,7 +1,7 @@
 """Reading accounts' minutes: by batch where that is allowed, and in halves where a reply is too large."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from contextlib import AbstractContextManager
 from functools import partial
@@ -18,17 +18,16 @@ from ptu_collectors.metrics.blocks import account_minutes
 from ptu_collectors.metrics.calls import Answers, Caller
 from ptu_collectors.metrics.lookup import Lookup
 from ptu_collectors.metrics.names import Query
-from ptu_collectors.metrics.points import Values, as_counts, as_readings, decode, window_of
+from ptu_collectors.metrics.points import SHORT_MINUTES, Values, as_readings, decode, window_of
 from ptu_collectors.metrics.replies import Answer
+from ptu_collectors.metrics.sharing import Sharing, openai_only
 from ptu_collectors.metrics.support import Support
+from ptu_collectors.metrics.unsplit import EmptySplits, read_unsplit
 from ptu_collectors.minutes import AccountFailure, AccountMinutes, Family
 
 _BATCH_REFUSAL_SECONDS = 3600
-_IDLE_SECONDS = 900  # for which an account found idle is not checked again by short reads
-_SHORT_READ_MINUTES = 60
 _ACCOUNT_THREADS = 8
 _ABOUT_SIZE = re.compile(r"serializ|too (large|big|many)|size|exceed", re.IGNORECASE)
-_UNSPLIT_INPUT = Query(tuple(names.INPUT.values()), "total")
 
 Wanted = Mapping[Account, Sequence[Deployment]]
 Families = Mapping[tuple[Account, str], Family]
@@ -51,7 +50,8 @@ class MetricsReader:
         self._azure = azure
         self._support = Support(azure)
         self._batch_refused_until: dict[str, float] = {}
-        self._idle_until: dict[Account, float] = {}
+        self._sharing = Sharing(azure.clock)
+        self._empty_splits = EmptySplits(azure.clock)
 
     def read(
         self, wanted: Wanted, start_minute: int, end_minute: int, families: Families, *, batch: bool = True
@@ -122,7 +122,7 @@ class MetricsReader:
         except (TooLargeError, RejectedError) as error:
             if not _may_be_about_size(error, minutes) or (minutes == 1 and len(accounts) == 1):
                 raise
-        if minutes <= _SHORT_READ_MINUTES and len(accounts) > 1:
+        if minutes <= SHORT_MINUTES and len(accounts) > 1:
             half = len(accounts) // 2
             return self._read_or_halve(job.only(accounts[:half])) + self._read_or_halve(job.only(accounts[half:]))
         middle = job.start_minute + minutes // 2
@@ -132,40 +132,31 @@ class MetricsReader:
     def _read_whole(self, job: _Job) -> list[Result]:
         window = window_of(job.start_minute, job.end_minute)
         caller = Caller(self._azure, self._support, window, batch=job.batch)
-        answers: Answers = {account: Answer(0, window.minutes) for account in job.wanted}
-        for query in names.queries_for(each for deployments in job.wanted.values() for each in deployments):
-            answered = _answered(answers)
-            for account, answer in caller.ask(list(answered), query).items():
-                if isinstance(answer, Answer):
-                    answered[account].add(answer)
-                else:
-                    answers[account] = answer
-        answers |= self._check_empty_splits(caller, _answered(answers))
-        return [_result(job, caller, account, answer) for account, answer in answers.items()]
+        queries = names.queries_for(each for deployments in job.wanted.values() for each in deployments)
+        shared = (
+            window.is_short and self._sharing.is_possible(job.wanted) and self._support.differs(job.wanted, queries)
+        )
+        answers = _ask_all(caller, job.wanted, map(openai_only, queries) if shared else queries)
+        answers |= self._empty_splits.check(caller, _answered(answers))
+        results = [_result(job, caller, account, answer) for account, answer in answers.items()]
+        if window.is_short and not shared and self._support.differs(job.wanted, queries):
+            for result, answer in zip(results, answers.values(), strict=True):
+                if isinstance(result, AccountMinutes) and isinstance(answer, Answer):
+                    self._sharing.observe(result, job.wanted[result.account], answer)
+        return results
 
-    def _check_empty_splits(self, caller: Caller, answers: Mapping[Account, Answer]) -> dict[Account, CollectError]:
-        """A split can come back empty although there was traffic. Returns the accounts that cannot be called idle."""
-        empty = [account for account, answer in answers.items() if _has_empty_split(answer)]
-        now, short = self._azure.clock(), caller.window.minutes <= _SHORT_READ_MINUTES
-        if short and all(now < self._idle_until.get(account, 0) for account in empty):
-            return {}
-        try:
-            totals = caller.ask(empty, _UNSPLIT_INPUT)
-        except CollectError as error:
-            totals = dict.fromkeys(empty, error)
-        doubts = {}
-        for account, total in totals.items():
-            if isinstance(total, CollectError):
-                doubts[account] = CollectError(f"it shows no traffic by deployment, and its total is unknown: {total}")
-            elif total.errors or not total.series:
-                doubts[account] = CollectError("it shows no traffic by deployment, and no total; try again later")
-            elif any(_sum(total, name, caller).any() for name in total.series):
-                doubts[account] = CollectError("its traffic came back without deployment names; try again later")
-            elif short:
-                self._idle_until[account] = now + _IDLE_SECONDS
-        for account in doubts:
-            self._idle_until.pop(account, None)
-        return doubts
+
+def _ask_all(caller: Caller, accounts: Iterable[Account], queries: Iterable[Query]) -> Answers:
+    """An account that fails one query is left out of the rest."""
+    answers: Answers = {account: Answer(0, caller.window.minutes) for account in accounts}
+    for query in queries:
+        answered = _answered(answers)
+        for account, answer in caller.ask(list(answered), query).items():
+            if isinstance(answer, Answer):
+                answered[account].add(answer)
+            else:
+                answers[account] = answer
+    return answers
 
 
 def _reading(accounts: Sequence[Account]) -> AbstractContextManager[None]:
@@ -182,24 +173,7 @@ def _may_be_about_size(error: CollectError, minutes: int) -> bool:
     """How Azure words its size limit is not documented, so any rejection of a long read is worth a smaller one."""
     if not isinstance(error, RejectedError):
         return True
-    return "retention" not in error.detail and (minutes > _SHORT_READ_MINUTES or bool(_ABOUT_SIZE.search(error.detail)))
-
-
-def _has_empty_split(answer: Answer) -> bool:
-    splits = [answer.series[name] for name in names.INPUT.values() if name in answer.series]
-    if names.INPUT[Family.MODELS] in answer.errors and not any(splits):
-        return False  # the failed metric is reported, which says more
-    return bool(splits) and all(each.dimensions[0].lower() in ("", "__empty") for split in splits for each in split)
-
-
-def _sum(answer: Answer, metric: str, caller: Caller) -> Values:
-    series = (as_counts(decode(each.data, ("total",), caller.window)[0]) for each in answer.series[metric])
-    return sum(series, np.zeros(caller.window.minutes))
-
-
-def _unsplit(caller: Caller, account: Account, metric: str) -> Values | None:
-    answer = caller.ask_one(account, Query((metric,), "total"))
-    return _sum(answer, metric, caller) if metric in answer.series else None
+    return "retention" not in error.detail and (minutes > SHORT_MINUTES or bool(_ABOUT_SIZE.search(error.detail)))
 
 
 def _result(job: _Job, caller: Caller, account: Account, answer: Answer | CollectError) -> Result:
@@ -207,7 +181,7 @@ def _result(job: _Job, caller: Caller, account: Account, answer: Answer | Collec
         with _reading([account]):
             if isinstance(answer, CollectError):
                 raise answer
-            lookup = Lookup(answer, caller.window, partial(_unsplit, caller, account))
+            lookup = Lookup(answer, caller.window, partial(read_unsplit, caller, account))
             return account_minutes(account, job.wanted[account], lookup, job.families)
     except CollectError as error:
         return AccountFailure(account, error)

@@ -1,7 +1,7 @@
 """Which metrics each account lacks. One such name fails a whole call, so it is learned once and then left out."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from msgspec import Struct
 
@@ -46,6 +46,9 @@ class Support:
             if (defined is None or name.lower() in defined)
             and self._rejected_until.get((account, name, query.split), 0) <= now
         )
+
+    def differs(self, accounts: Iterable[Account], queries: Sequence[Query]) -> bool:
+        return len({tuple(self.names(account, query) for query in queries) for account in accounts}) > 1
 
     def look_up(self, accounts: Sequence[Account]) -> None:
         """Stops at the first failure, since the rest can be learned from rejections."""
