@@ -5,16 +5,16 @@ a deployment of n. Over the intervals with d > n that is sum(v) - n * sum(v / d)
 intervals are a prefix.
 """
 
-import math
-
 import numpy as np
 from msgspec import Struct
 from numpy.typing import NDArray
 
+from ptu_agent.pricing.catalogue import SizeRule
+
 Floats = NDArray[np.float64]
 Sizes = NDArray[np.int64]
 
-_ROUNDING = 1e-9  # a demand of 30.000000000000004 PTUs fits in 30
+_ROUNDING = 1e-9
 
 
 class SizeCurve(Struct, frozen=True):
@@ -40,11 +40,8 @@ def first_lowest(costs: Floats) -> int:
 
 
 def valid_sizes(minimum: int, step: int, peak_units: float) -> Sizes:
-    """Zero, the minimum, and each larger multiple of the step, up to the first size that holds the peak."""
-    if peak_units - _ROUNDING <= minimum:
-        return np.array([0, minimum], dtype=np.int64)
-    multiples = np.arange(minimum // step + 1, math.ceil((peak_units - _ROUNDING) / step) + 1, dtype=np.int64)
-    return np.concatenate(([0, minimum], multiples * step))
+    """Zero, and every size that can be deployed, up to the first that holds the peak."""
+    return np.array([0, *SizeRule(minimum, step).sizes_up_to(peak_units)], dtype=np.int64)
 
 
 def size_curve(demand_units: Floats, value: Floats, sizes: Sizes) -> SizeCurve:

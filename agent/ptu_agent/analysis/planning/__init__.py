@@ -1,0 +1,1 @@
+"""Every size and term, replayed on recorded traffic."""

@@ -1,0 +1,127 @@
+"""Traffic as one model would see it: demand in PTUs, and its worth at today's prices."""
+
+import numpy as np
+from msgspec import Struct
+from msgspec.structs import replace
+
+from ptu_agent.analysis.optimizer import Floats, SizeCurve, Sizes, first_lowest, size_curve, valid_sizes
+from ptu_agent.analysis.planning.deferral import deferred_curve
+from ptu_agent.analysis.planning.result import Question, WhatIf
+from ptu_agent.analysis.sizing import normalized_tokens, payg_value, term_minutes
+from ptu_agent.errors import UserError
+from ptu_agent.periods import HOUR
+from ptu_agent.pricing.book import PriceBook
+from ptu_agent.pricing.catalogue import Model, SizeRule
+from ptu_agent.pricing.categories import ByCategory
+from ptu_agent.pricing.names import TYPE_NAMES
+from ptu_agent.pricing.prices import PtuPrice, TokenPrice
+from ptu_agent.traffic.series import Traffic
+from ptu_collectors.facts import Term
+
+MAX_PEAK_UNITS = 500_000
+PERCENTILE_WITHOUT_SPILLOVER = 99.0
+
+
+class Workload(Struct, frozen=True, kw_only=True):
+    model: Model
+    rule: SizeRule
+    traffic: Traffic
+    demand_units: Floats
+    value: Floats
+    token_price: TokenPrice
+    ptu_prices: dict[Term, PtuPrice]  # shortest term first
+    peak_percentile: float | None
+    what_if: WhatIf
+
+    @property
+    def wait_intervals(self) -> int:
+        return int(self.what_if.deadline_hours * HOUR // self.traffic.interval_minutes)
+
+    def price_per_unit_interval(self, term: Term) -> float:
+        return self.ptu_prices[term].amount / term_minutes(term) * self.traffic.interval_minutes
+
+    def curve(self, span: slice = slice(None), sizes: Sizes | None = None) -> SizeCurve:
+        """Replay some of the intervals, at every size that is allowed for them unless told which."""
+        demand, value = self.demand_units[span], self.value[span]
+        if sizes is None:
+            sizes = valid_sizes(*self.rule, float(np.nanmax(demand)))
+            if self.peak_percentile is not None:
+                sizes = sizes[(sizes == 0) | (sizes >= self.rule.fit(percentile(demand, self.peak_percentile)))]
+        if self.what_if.deferrable:
+            return deferred_curve(demand, value, sizes, self.what_if.deferrable, self.wait_intervals)
+        return size_curve(demand, value, sizes)
+
+    def cheapest(self, curve: SizeCurve) -> tuple[Term | None, int]:
+        """The term, and the size's position in the curve. A tie goes to the shorter term and the smaller size."""
+        costs = np.concatenate([curve.costs(self.price_per_unit_interval(term)) for term in self.ptu_prices])
+        term_position, position = divmod(first_lowest(costs), len(curve.units))
+        return list(self.ptu_prices)[term_position] if position else None, position
+
+
+def percentile(demand_units: Floats, percent: float) -> float:
+    """The least demand that this share of the known intervals stays within."""
+    return float(np.percentile(demand_units[~np.isnan(demand_units)], percent, method="inverted_cdf"))
+
+
+def build_workload(traffic: Traffic, question: Question, book: PriceBook, now_minute: int) -> Workload:
+    model = book.catalogue.require(question.model)
+    assert model.weights and model.input_tpm_per_ptu  # noqa: PT018 - `require` checks both
+    kind, location = question.deployment_type, question.location
+    rule = model.size_rule(kind)
+    token_price = book.tokens(model.name, question.model_version, kind, location, now_minute)
+    ptu_prices = {term: price for term in Term if (price := book.ptu(kind, location, term, now_minute))}
+    if token_price is None or not ptu_prices:
+        what = "PTUs" if token_price else f"the tokens of {model.name}"
+        place = f" in {location}" if location else ""
+        raise UserError(
+            f"There is no {TYPE_NAMES[kind]} price in {book.currency} for {what}{place}, "
+            "and a plan needs one. Check --location and --model-version, or add it under `prices` in the config."
+        )
+
+    traffic = replace(traffic, tokens=_changed(traffic.tokens, question.what_if))
+    demand = normalized_tokens(traffic.tokens, model.weights) / (model.input_tpm_per_ptu * traffic.interval_minutes)
+    workload = Workload(
+        model=model,
+        rule=rule,
+        traffic=traffic,
+        demand_units=demand,
+        value=payg_value(traffic.tokens, token_price),
+        token_price=token_price,
+        ptu_prices=ptu_prices,
+        peak_percentile=question.peak_percentile
+        or (None if model.supports_spillover else PERCENTILE_WITHOUT_SPILLOVER),
+        what_if=question.what_if,
+    )
+    _check(workload)
+    return workload
+
+
+def _changed(tokens: ByCategory[Floats], what_if: WhatIf) -> ByCategory[Floats]:
+    if what_if.cache_rate is not None:
+        inputs = tokens.plain_input + tokens.cache_read + tokens.cache_write
+        read = inputs * what_if.cache_rate
+        written = np.minimum(tokens.cache_write, inputs - read)
+        tokens = ByCategory(inputs - read - written, read, written, tokens.output)
+    return ByCategory(*(series * (1 + what_if.growth) for series in tokens))
+
+
+def _check(workload: Workload) -> None:
+    if not (np.nansum(workload.demand_units) > 0 and np.nansum(workload.value) > 0):
+        raise UserError(
+            "There is no traffic to plan for: every interval is empty. Check the columns and the time range."
+        )
+    if (peak := np.nanmax(workload.demand_units)) > MAX_PEAK_UNITS:
+        raise UserError(
+            f"The busiest interval needs {peak:,.0f} PTUs, over the limit of {MAX_PEAK_UNITS:,}. "
+            "Check that the columns hold tokens per interval and not running totals, and check --time-unit."
+        )
+    if workload.what_if.deferrable and workload.peak_percentile is not None:
+        raise UserError(
+            "--deferrable spills the work that misses its deadline, so it needs a model with spillover "
+            "and cannot be used with --peak-percentile."
+        )
+    if workload.what_if.deferrable and not workload.wait_intervals:
+        raise UserError(
+            f"--deadline-hours is shorter than the file's {workload.traffic.interval_minutes:,}-minute intervals, "
+            "so no work could move. Give a longer deadline or a finer file."
+        )
