@@ -81,6 +81,11 @@ def read_header(cells: list[str], named: dict[Role, str]) -> Layout:
         clock = next((simple.index(name) for name in ("time", "hour") if name in simple), None)
     layout = Layout(header, positions, clock)
     _refuse_unread_cache_column(layout, named)
+    if "rpm" in simple and Role.INPUT not in named:
+        raise UserError(
+            f"Beside a column of RPM, {layout.name(Role.INPUT)!r} may be tokens per request. Multiply them out "
+            f"or, if they are each row's total, confirm it with --column {Role.INPUT}=NAME."
+        )
     return layout
 
 

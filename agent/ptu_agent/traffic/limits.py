@@ -4,7 +4,7 @@ from ptu_agent.errors import UserError
 from ptu_agent.periods import DAY
 
 MAX_BYTES = 256 * 2**20  # on disk, and again once unpacked
-MAX_ROWS = 5_000_000
+MAX_LINES = 5_000_000
 MAX_LINE_CHARACTERS = 100_000
 MAX_SHEET_CELLS = 10_000_000
 MAX_JSON_OBJECTS = 3_000_000

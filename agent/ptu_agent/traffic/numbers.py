@@ -31,9 +31,10 @@ class Column(NamedTuple):
     def error(self, row: int | np.integer[Any], problem: str) -> UserError:
         return UserError(f"Line {self.lines[row]}, column {self.name!r}: {self.cells[row][:60]!r} {problem}")
 
-    def unplain_rows(self) -> NDArray[np.intp]:
-        """The rows that hold anything but bare digits."""
-        return np.flatnonzero(~np.strings.isdecimal(self.cells))
+    def unplain_rows(self, mark: DecimalMark | None = None) -> NDArray[np.intp]:
+        """The rows that hold more than digits, and a decimal point if that is the mark. The rest convert in bulk."""
+        digits = np.strings.replace(self.cells, ".", "", 1) if mark is DecimalMark.POINT else self.cells
+        return np.flatnonzero(~np.strings.isdecimal(digits))
 
 
 def is_number(cell: str) -> bool:
@@ -60,7 +61,7 @@ def find_decimal_mark(columns: list[Column], comma_separated: bool) -> DecimalMa
 def read_numbers(column: Column, mark: DecimalMark) -> Floats:
     """NaN where a cell is blank or says that it has no value."""
     cells = column.cells.copy()
-    for row in column.unplain_rows():
+    for row in column.unplain_rows(mark):
         cell = cells[row]
         if _PATTERNS[mark].fullmatch(cell):
             cells[row] = re.sub(f"[{_SPACERS}]", "", cell).translate(_TO_PLAIN[mark])

@@ -3,6 +3,7 @@
 import gzip
 import io
 import json
+import re
 import zlib
 from pathlib import Path
 
@@ -55,7 +56,9 @@ def _parse(content: bytes, options: ReadOptions, remarks: Remarks) -> Traffic:
         text.seek(0)
         if not opening:
             raise UserError("The file is empty. Export it again.")
-        if opening.removeprefix("[").lstrip().startswith("{"):
+        if re.search(r"^\[?\s*\{", opening, re.MULTILINE):
             return read_azure_json(text.read(), options, remarks)
+        if max(content.count(b"\n"), content.count(b"\r")) > limits.MAX_LINES:
+            raise limits.too_large(f"{limits.MAX_LINES:,} lines")
         table = open_text_table(text, options)
     return to_traffic(read_records(table, options, remarks), options, remarks)

@@ -36,7 +36,7 @@ class Traffic(Struct, frozen=True, kw_only=True):
 
     @property
     def idle(self) -> NDArray[np.bool_]:
-        return ~np.stack(self.tokens).any(axis=0)
+        return np.asarray(~np.stack(self.tokens).any(axis=0))
 
     @property
     def period(self) -> Period:

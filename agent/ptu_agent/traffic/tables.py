@@ -6,6 +6,7 @@ import re
 import zipfile
 import zlib
 from collections.abc import Iterator
+from functools import partial
 from itertools import chain, islice
 from typing import NamedTuple, TextIO
 
@@ -19,6 +20,8 @@ Rows = Iterator[tuple[int, list[str]]]  # each with its line number
 
 _SEPARATORS = ",;\t|"
 _MAX_HEADER_CELLS = 1000
+_ROW_REFERENCE = re.compile(rb"""r(?<=\sr)\s*=\s*["'][A-Za-z]{0,9}(\d{1,12})""")  # as in <c r="B12">
+_COLUMN_REFERENCE = re.compile(rb"""r(?<=\sr)\s*=\s*["']([A-Za-z]{1,9})\d""")
 
 
 class Table(NamedTuple):
@@ -54,17 +57,13 @@ def _likeliest_header(rows: list[list[str]], options: ReadOptions) -> tuple[int,
 
 
 def _lines(text: TextIO) -> Iterator[str]:
-    for number in range(1, limits.MAX_ROWS + 1):
-        if not (line := text.readline(limits.MAX_LINE_CHARACTERS + 1)):
-            return
+    for number, line in enumerate(iter(partial(text.readline, limits.MAX_LINE_CHARACTERS + 1), ""), start=1):
         if len(line) > limits.MAX_LINE_CHARACTERS:
             raise UserError(
                 f"Line {number} is over the limit of {limits.MAX_LINE_CHARACTERS:,} characters. "
                 "Export the times and token counts without the prompts."
             )
         yield line
-    if text.read(1):
-        raise limits.too_large(f"{limits.MAX_ROWS:,} lines")
 
 
 def _split(lines: Iterator[str], separator: str, lines_above: int) -> Rows:
@@ -89,7 +88,7 @@ def open_workbook_table(content: bytes, options: ReadOptions, remarks: Remarks) 
         if options.sheet not in (None, *book.sheet_names):
             raise UserError(f"There is no sheet {options.sheet!r}. Give --sheet one of {book.sheet_names}.")
         for name in [options.sheet] if options.sheet else book.sheet_names:
-            values = book.get_sheet_by_name(name).to_python(skip_empty_area=False)
+            values = book.get_sheet_by_name(name, load_merged_cells=False).to_python(skip_empty_area=False)
             rows: Rows = enumerate((list(map(_as_text, row)) for row in values), start=1)
             if top := list(islice(rows, limits.MAX_ROWS_ABOVE_HEADER)):
                 at, score = _likeliest_header([cells for _, cells in top], options)
@@ -111,19 +110,21 @@ def _check_workbook_size(content: bytes) -> None:
     """A sheet is loaded as a full rectangle, so one cell in a far corner costs as much as a sheet that is full."""
     with zipfile.ZipFile(io.BytesIO(content)) as archive:
         limits.check_size(sum(member.file_size for member in archive.infolist()))
+        if "xl/workbook.xml" not in archive.namelist():
+            raise UserError("This archive is not an .xlsx workbook. Unpack it, or save it as .xlsx or CSV.")
         cells = 0
         for member in archive.infolist():
             with archive.open(member) as part:
                 xml = part.read(member.file_size + 1)
-            height = max((int(row) for row in set(re.findall(rb' r="[A-Z]{0,9}(\d{1,9})"', xml))), default=0)
-            width = max(map(_column_number, set(re.findall(rb' r="([A-Z]{1,9})\d', xml))), default=0)
+            height = max((int(row) for row in set(_ROW_REFERENCE.findall(xml))), default=0)
+            width = max(map(_column_number, set(_COLUMN_REFERENCE.findall(xml))), default=0)
             cells += height * width
     if cells > limits.MAX_SHEET_CELLS:
         raise limits.too_large(f"{limits.MAX_SHEET_CELLS:,} cells, empty ones included")
 
 
 def _column_number(letters: bytes) -> int:
-    return sum((letter - ord("A") + 1) * 26**place for place, letter in enumerate(reversed(letters)))
+    return sum((letter - ord("A") + 1) * 26**place for place, letter in enumerate(reversed(letters.upper())))
 
 
 def _as_text(value: object) -> str:

@@ -8,7 +8,6 @@ from zoneinfo import ZoneInfo
 import numpy as np
 
 from ptu_agent.traffic import limits
-from ptu_agent.traffic.columns import simplified
 from ptu_agent.traffic.numbers import Column, is_number, read_numbers
 from ptu_agent.traffic.options import DateOrder, DecimalMark, ReadOptions, TimeUnit
 from ptu_agent.traffic.series import Floats, Remarks
@@ -19,10 +18,10 @@ _PLAUSIBLE_SECONDS = (1e9, 4e9)  # 2001 to 2096
 _PLAUSIBLE_SERIAL_DAYS = (43_831, 55_153)  # 2020 to 2050, as spreadsheets count
 _SERIAL_DAY_OF_EPOCH = 25_569
 _UNITS = {  # seconds in one, and how a column's name may end to say so
-    TimeUnit.MILLISECONDS: (0.001, "ms"),
-    TimeUnit.SECONDS: (1, "(?:offset|time|timestamp|elapsed)s|secs?|seconds?"),
+    TimeUnit.MILLISECONDS: (0.001, "ms|msecs?|millis(?:econds?)?"),
+    TimeUnit.SECONDS: (1, r"(?:\b|offset|time|elapsed)sec(?:ond)?s?|\bs"),
     TimeUnit.MINUTES: (60, "min|minutes?"),
-    TimeUnit.HOURS: (3600, "(?:offset|time|elapsed)h|hours?"),
+    TimeUnit.HOURS: (3600, r"\bh|hours?"),
     TimeUnit.DAYS: (_DAY_SECONDS, "days?"),
 }
 _CLOCK = re.compile(
@@ -62,7 +61,7 @@ def _check(column: Column, values: Floats, lowest: float, highest: float, proble
 
 def _from_numbers(column: Column, numbers: Floats, options: ReadOptions, remarks: Remarks) -> Times:
     _check(column, numbers, 0, 1e19, "is not a time. Correct the cell or remove the row.")
-    name = simplified(column.name)
+    name = re.sub(r"[\W_]+", " ", column.name.casefold()).strip()
     unit = options.time_unit or next((u for u, (_, end) in _UNITS.items() if re.search(f"(?:{end})$", name)), None)
     lowest, highest = _PLAUSIBLE_SECONDS
     scales = [_UNITS[options.time_unit][0]] if options.time_unit else [1, 1e-3, 1e-6, 1e-9]

@@ -11,6 +11,7 @@ from ptu_agent.traffic.series import Traffic
 from ptu_collectors.facts import Term
 
 _WEEKS_FOR_A_YEAR = 4
+_LONG_RISE = 20  # intervals
 _BUSY_SHARE = 0.9  # traffic that is this rarely idle more likely has outages in its recording than quiet spells
 
 
@@ -27,6 +28,9 @@ def traffic_cautions(traffic: Traffic, question: Question) -> Iterator[str]:
             f"No tokens in {idle:,} of {known:,} intervals, which count as idle. If they were not recorded, "
             "give --empty-as unknown."
         )
+    rises = np.diff(traffic.tokens.output[traffic.known])
+    if len(rises) >= _LONG_RISE and rises.min() >= 0 and np.median(rises) > 0:
+        yield "Tokens only ever rise. If the file holds running totals, this plan is wrong: export the increases."
     if traffic.interval_minutes > 1:
         yield (
             f"Intervals of {traffic.interval_minutes:,} minutes hide the bursts that spill, which flatters PTUs. "

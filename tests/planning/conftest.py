@@ -1,0 +1,21 @@
+import pytest
+
+from ptu_agent.traffic.options import ReadOptions
+from ptu_agent.traffic.reader import read_traffic
+
+
+@pytest.fixture
+def saved(tmp_path):
+    """Save text or bytes, and give the path."""
+
+    def save(content):
+        path = tmp_path / "traffic"
+        path.write_bytes(content.encode() if isinstance(content, str) else content)
+        return path
+
+    return save
+
+
+@pytest.fixture
+def read(saved):
+    return lambda content, **options: read_traffic(saved(content), ReadOptions(**options))
