@@ -43,6 +43,10 @@ class Period(NamedTuple):
     def clip(self, other: "Period") -> "Period":
         return Period(max(self.start, other.start), min(self.end, other.end))
 
+    def widened(self, step: int) -> "Period":
+        """Out to whole hours, say, or whole UTC days."""
+        return Period(floor_to(self.start, step), ceil_to(self.end, step))
+
     def overlaps(self, other: "Period") -> bool:
         return max(self.start, other.start) < min(self.end, other.end)
 

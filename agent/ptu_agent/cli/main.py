@@ -1,10 +1,16 @@
 """`ptu-agent`: the entry point."""
 
 import sys
+from typing import Annotated
 
 import typer
 
+from ptu_agent import __version__
+from ptu_agent.cli.plan import plan
+from ptu_agent.cli.run import demo, run
+from ptu_agent.cli.size import size
 from ptu_agent.errors import UserError
+from ptu_collectors.errors import CollectError
 
 app = typer.Typer(
     help="Is your Azure provisioned throughput paying for itself?",
@@ -15,14 +21,26 @@ app = typer.Typer(
 )
 
 
+for command in (demo, run, size, plan):
+    app.command()(command)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        typer.echo(__version__)
+        raise typer.Exit
+
+
 @app.callback()
-def _options() -> None:
+def _options(
+    _version: Annotated[bool, typer.Option("--version", callback=_print_version, help="Print the version.")] = False,
+) -> None:
     pass
 
 
 def main() -> None:
     try:
         app(prog_name="ptu-agent")
-    except UserError as error:
+    except (UserError, CollectError) as error:
         typer.echo(f"Error: {error}", err=True)
         sys.exit(1)

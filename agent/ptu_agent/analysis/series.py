@@ -1,0 +1,49 @@
+"""One deployment minute by minute, for the optimizer and the charts."""
+
+import numpy as np
+from msgspec import Struct
+from numpy.typing import NDArray
+
+from ptu_agent.analysis.timeline import Timeline
+from ptu_agent.analysis.tokens import CacheShares, cache_shares, categorized, weighed
+from ptu_agent.history.sums import Floats, is_known, spilled_in_share
+from ptu_agent.periods import DAY, HOUR, Period
+from ptu_agent.pricing.categories import ByCategory
+from ptu_collectors.minutes import Column
+
+
+class Series(Struct, frozen=True):
+    """Each array has a value for every minute of `period`."""
+
+    period: Period
+    known: NDArray[np.bool_]  # it existed, and its tokens are known
+    units: Floats  # deployed; 0 on a standard deployment, and where it did not exist
+    used_units: (
+        Floats  # Azure's reading, else from tokens; on a standard deployment, what it would take. NaN is unknown
+    )
+    tokens: ByCategory[Floats]  # 0 where not known
+    throttled_requests: Floats  # NaN is unknown
+    spilled_in_share: Floats  # of a standard deployment's traffic; NaN is unknown
+
+
+def series(timeline: Timeline, deployment_id: int, minutes: Floats, sums: Floats, period: Period) -> Series:
+    """`minutes` is shaped (columns, minutes), and `sums` (sums, hours) for the clock hours that `period` touches."""
+    units, weights = np.zeros(period.minutes), np.full((4, period.minutes), np.nan)
+    exists = np.zeros(period.minutes, bool)
+    rows = np.flatnonzero(timeline.ids == deployment_id)
+    for row in rows.tolist():
+        if (part := timeline.segments[row].span.period.clip(period)).minutes:
+            at = slice(part.start - period.start, part.end - period.start)
+            exists[at], units[at], weights[:, at] = True, timeline.units[row], timeline.units_per_token[:, row, None]
+    known = exists & is_known(minutes)
+    hours = period.widened(HOUR)
+    days = list(hours.split(DAY))
+    fallback = [timeline.fallback_cache_shares(rows[-1:], day.start)[0].sum() for day in days]
+    hourly = cache_shares(sums, np.repeat(fallback, [day.minutes // HOUR for day in days]))
+    within = slice(period.start - hours.start, period.end - hours.start)
+    shares = CacheShares._make(np.repeat(values, HOUR)[within] for values in hourly)
+    inputs, outputs = (np.where(known, minutes[column], 0) for column in (Column.INPUT_TOKENS, Column.OUTPUT_TOKENS))
+    tokens = categorized(inputs, outputs, shares)
+    metered = minutes[Column.UTILIZATION_PERCENT] * units / 100
+    used = np.where(known, np.where(metered > 0, metered, weighed(tokens, weights)), np.nan)
+    return Series(period, known, units, used, tokens, minutes[Column.THROTTLED_REQUESTS], spilled_in_share(minutes))

@@ -1,0 +1,70 @@
+"""Figures for a reservation, and for several deployments and reservations together."""
+
+from collections.abc import Iterable, Sequence
+
+from ptu_agent.analysis.figures import Figures, ReservationFigures, Totals
+from ptu_agent.analysis.tally import Reserved
+from ptu_agent.analysis.verdicts import known, quotient
+from ptu_agent.periods import HOUR
+
+
+def reservation_figures(amounts: Sequence[float]) -> ReservationFigures:
+    reserved, unused = amounts[Reserved.UNIT_MINUTES], amounts[Reserved.UNUSED_UNIT_MINUTES]
+    judged = unused + amounts[Reserved.VALUED_UNIT_MINUTES]  # NaN where its use is out of sight
+    loss = amounts[Reserved.UNUSED_COST] + amounts[Reserved.VALUED_COST] - amounts[Reserved.VALUE]
+    return ReservationFigures(
+        reserved_unit_hours=reserved / HOUR,
+        unused_unit_hours=known(unused / HOUR),
+        deployed_ratio=quotient(reserved - unused, reserved),
+        cost=known(amounts[Reserved.COST]),
+        unused_cost=known(amounts[Reserved.UNUSED_COST]),
+        coverage_ratio=quotient(judged, reserved),
+        payg_value=amounts[Reserved.VALUE] if judged > 0 else None,
+        loss=known(loss) if judged > 0 else None,
+    )
+
+
+def totals(deployments: Iterable[Figures], reservations: Iterable[ReservationFigures] | None = None) -> Totals:
+    """Without `reservations`, as for one owner's deployments, there is no undeployed part."""
+    provisioned = [figures for figures in deployments if figures.economics or figures.bill]
+    economics = [figures.economics for figures in provisioned if figures.economics]
+    priced = [figures.economics for figures in provisioned if figures.economics and figures.bill]
+    compared = [f for f in provisioned if f.economics and f.economics.loss is not None]
+    spills = [figures.spillover for figures in provisioned if figures.spillover]
+    unused = None if reservations is None else [one.unused_cost for one in reservations]
+    undeployed = 0.0 if unused == [] else _sum(unused or ())
+    buckets = [_sum(getattr(one, name) for one in priced) for name in ("served_cost", "idle_cost", "premium_cost")]
+    deployed_bill = _sum(figures.bill for figures in provisioned)
+    # With deployments and none of them compared, the undeployed part alone would pass for the whole.
+    is_compared = bool(compared or (undeployed and not provisioned))
+    value = _sum(figures.payg_value for figures in compared) or 0.0
+    cost = (_sum(f.economics.cost for f in compared if f.economics) or 0.0) + (undeployed or 0.0)
+    rated = [(one.utilization_ratio, one.deployed_unit_hours) for one in economics if one.utilization_ratio is not None]
+    return Totals(
+        bill=_sum([deployed_bill, undeployed]) if deployed_bill or not provisioned else None,
+        served_cost=buckets[0],
+        idle_cost=buckets[1],
+        premium_cost=buckets[2],
+        undeployed_cost=undeployed,
+        unmeasured_cost=deployed_bill and max(0.0, round(deployed_bill - (_sum(buckets) or 0), 6)),
+        spillover_cost=_sum(spill.cost for spill in spills),
+        spillover_is_estimate=any(spill.is_estimate for spill in spills),
+        compared_cost=cost if is_compared else None,
+        payg_value=value if is_compared else None,
+        loss=cost - value if is_compared else None,
+        cost_is_lower_bound=any(one.cost_is_lower_bound for one in economics),
+        utilization_ratio=_weighted(rated),
+        coverage_ratio=_weighted([(figures.coverage_ratio, figures.existing_minutes) for figures in provisioned]),
+        provisioned=len(provisioned),
+        unpriced=len(economics) - len(compared),
+    )
+
+
+def _sum(amounts: Iterable[float | None]) -> float | None:
+    present = [amount for amount in amounts if amount is not None]
+    return sum(present) if present else None
+
+
+def _weighted(ratios: Sequence[tuple[float, float]]) -> float | None:
+    """Each ratio with its denominator, which makes this a sum over a sum."""
+    return quotient(sum(ratio * weight for ratio, weight in ratios), sum(weight for _, weight in ratios))

@@ -1,0 +1,30 @@
+"""`ptu-agent run` and `ptu-agent demo`."""
+
+from typing import Annotated
+
+import typer
+
+from ptu_agent.cli.options import ConfigOption
+
+OnceOption = Annotated[bool, typer.Option("--once", help="Collect, backfill, print the metrics page and exit.")]
+
+
+def run(config: ConfigOption = None, once: OnceOption = False) -> None:
+    """Watch every deployment that the Azure identity can read."""
+    from ptu_agent.cli.running import run_agent
+    from ptu_agent.cli.startup import start
+    from ptu_agent.runtime.agent import open_agent
+    from ptu_collectors.connection import default_credential
+
+    settings = start(config)
+    credential = default_credential(settings.azure.resolved_endpoints())
+    run_agent(open_agent(settings, credential, scheduled=not once), once=once)
+
+
+def demo(config: ConfigOption = None, once: OnceOption = False) -> None:
+    """Run the whole agent on a simulated estate. Needs no Azure account."""
+    from ptu_agent.cli.running import run_agent
+    from ptu_agent.cli.startup import start
+    from ptu_agent.runtime.demo import demo_settings, open_demo
+
+    run_agent(open_demo(demo_settings(start(config)), scheduled=not once), once=once)

@@ -1,0 +1,86 @@
+"""Runs an agent in the foreground: its progress bar, its signals and its exit."""
+
+import logging
+import os
+import signal
+import sys
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, suppress
+
+from rich.console import Console
+from rich.progress import Progress
+
+from ptu_agent.config.settings import Settings
+from ptu_agent.history.database import HistoryError
+from ptu_agent.history.health import HEALTH
+from ptu_agent.history.kinds import EXTENT
+from ptu_agent.history.store import AlreadyRunningError, open_history
+from ptu_agent.runtime.agent import Agent
+from ptu_agent.runtime.demo import open_demo
+from ptu_agent.runtime.server import serving
+
+_DEMO_LASTS_SECONDS = 45 * 60  # inside the default `stale_after`
+
+logger = logging.getLogger(__name__)
+
+
+def run_agent(opening: AbstractContextManager[Agent], *, once: bool) -> None:
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        with opening as agent:
+            if once:
+                with _backfill_progress(agent):
+                    published = agent.run_once()
+                sys.stdout.buffer.writelines(published.metrics)
+                return
+            with serving(agent) as url, _backfill_progress(agent):
+                agent.start()
+                logger.info("Serving %s/ and %s/metrics. History is in %s.", url, url, agent.settings.data_dir)
+                while True:
+                    time.sleep(3600)
+    except KeyboardInterrupt:
+        logger.info("Stopped.")
+        sys.stderr.flush()
+        # History is closed by now. A normal exit would wait for any thread that is still in a call to Azure.
+        os._exit(1 if once else 0)
+
+
+def ensure_demo_history(settings: Settings) -> None:
+    """Run the demo once, unless it is running or has just done so."""
+    with suppress(HistoryError), open_history(settings.data_dir, writable=False) as history:
+        is_recent = time.time() - history.documents.get(EXTENT).end * 60 < _DEMO_LASTS_SECONDS
+        if is_recent and history.documents.get(HEALTH).backfill_ratio == 1:
+            return
+    with suppress(AlreadyRunningError), open_demo(settings, scheduled=False) as agent, _backfill_progress(agent):
+        agent.run_once()
+
+
+@contextmanager
+def _backfill_progress(agent: Agent) -> Iterator[None]:
+    """A bar on a terminal, and a line for each quarter elsewhere."""
+    console, done = Console(stderr=True), threading.Event()
+
+    def follow() -> None:
+        while (ratio := agent.ingest.backfill.ratio) is None or ratio >= 1:
+            if done.wait(0.1) or ratio is not None:
+                return
+        quarter = 0
+        with Progress(console=console, transient=True, redirect_stdout=False, disable=not console.is_terminal) as bar:
+            task = bar.add_task("Backfilling, newest first", total=1)
+            while (ratio := agent.ingest.backfill.ratio or 0) < 1 and not done.wait(0.2):
+                bar.update(task, completed=ratio)
+                if not console.is_terminal and int(ratio * 4) > quarter:
+                    quarter = int(ratio * 4)
+                    logger.info("Backfill is at %d%%.", ratio * 100)
+        if agent.ingest.backfill.ratio == 1:
+            logger.info("Backfill is complete.")
+
+    thread = threading.Thread(target=follow, name="progress", daemon=True)
+    thread.start()
+    try:
+        yield
+    finally:
+        done.set()
+        thread.join()

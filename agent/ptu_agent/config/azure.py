@@ -1,0 +1,45 @@
+"""Which Azure to read, and how often."""
+
+from typing import Annotated, Literal
+
+import msgspec
+from pydantic import AfterValidator, BeforeValidator, HttpUrl, TypeAdapter
+
+from ptu_agent.config.values import Duration, Name, Names, Section, between, parse_duration
+from ptu_collectors.clouds import CLOUDS, Endpoints
+
+
+def _checked_url(url: str) -> str:
+    TypeAdapter(HttpUrl).validate_python(url.replace("{region}", "eastus"))
+    return url.rstrip("/")
+
+
+Url = Annotated[str, AfterValidator(_checked_url)]
+
+
+class EndpointOverrides(Section):
+    resource_manager: Url | None = None
+    metrics: Url | None = None
+    prices: Url | None = None
+    logs: Url | None = None
+
+
+class AzureSettings(Section):
+    cloud: Annotated[Literal["public", "usgov", "china"], BeforeValidator(lambda name: str(name).lower())] = "public"
+    subscriptions: Names = ()
+    endpoints: EndpointOverrides = EndpointOverrides()
+    workspace_id: Name | None = None
+    timeout: Annotated[Duration, between("0.1s", "5m")] = parse_duration("30s")
+
+    def resolved_endpoints(self) -> Endpoints:
+        return msgspec.structs.replace(CLOUDS[self.cloud], **self.endpoints.model_dump(exclude_none=True))
+
+
+class Polling(Section):
+    metrics: Annotated[Duration, between("1s", "30m")] = parse_duration("1m")
+    deployments: Annotated[Duration, between("1s", "30m")] = parse_duration("5m")
+    reservations: Annotated[Duration, between("1s", "12h")] = parse_duration("1h")
+    quota: Annotated[Duration, between("1s", "12h")] = parse_duration("1h")
+    prices: Annotated[Duration, between("1s", "7d")] = parse_duration("1d")
+    # Azure's newest minutes are incomplete and may read as zero.
+    settle: Annotated[Duration, between("1m", "1h")] = parse_duration("5m")

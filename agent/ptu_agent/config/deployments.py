@@ -1,0 +1,80 @@
+"""Which deployments to watch, and what their owners have said about them, in config or in Azure tags."""
+
+from collections.abc import Sequence
+from fnmatch import fnmatchcase
+from typing import Annotated, Any
+
+from msgspec import Struct
+from pydantic import BeforeValidator, Field, ValidationError
+
+from ptu_agent.config.values import Name, Ratio, Section, parse_ratio
+from ptu_collectors.facts import Deployment
+
+TAG_PREFIX = "ptu-"
+
+
+class Selector(Section):
+    """Shell-style patterns, all of which must match."""
+
+    subscription_id: Name = "*"
+    resource_group: Name = "*"
+    account: Name = "*"
+    deployment: Name = "*"
+    location: Name = "*"
+    tags: dict[Name, Name] = Field(default_factory=dict)
+
+    def matches(self, deployment: Deployment) -> bool:
+        account = deployment.account
+        return (
+            fnmatchcase(deployment.name, self.deployment)
+            and fnmatchcase(account.name, self.account)
+            and fnmatchcase(account.resource_group, self.resource_group)
+            and fnmatchcase(account.subscription_id, self.subscription_id)
+            and fnmatchcase(account.location, self.location)
+            and all(
+                key in deployment.tags and fnmatchcase(deployment.tags[key].lower(), pattern)
+                for key, pattern in self.tags.items()
+            )
+        )
+
+
+class Wishes(Section):
+    # Capped so that 20, meant as 20%, is an error and not a licence to lose twenty times the value.
+    accepted_premium: Annotated[float, BeforeValidator(parse_ratio), Field(ge=0, le=4)] | None = None
+    standby: bool | None = None
+    latency_critical: bool | None = None
+    min_tokens_per_second: Annotated[float, Field(gt=0)] | None = None
+    cache_share: Ratio | None = None
+
+
+class DeploymentRule(Selector, Wishes):
+    pass
+
+
+class Intent(Struct, frozen=True):
+    """What holds for one deployment once its tags and the config have been read."""
+
+    accepted_premium: float = 0
+    standby: bool = False
+    latency_critical: bool = False
+    min_tokens_per_second: float | None = None
+    cache_share: float | None = None  # of input, to assume where Azure does not say
+    unreadable_tags: tuple[str, ...] = ()
+
+
+_TAGS = {TAG_PREFIX + key.replace("_", "-"): key for key in Wishes.model_fields}
+
+
+def intent_for(deployment: Deployment, rules: Sequence[DeploymentRule]) -> Intent:
+    """Config wins over tags, and a later rule over an earlier one."""
+    stated: dict[str, Any] = {}
+    unreadable = []
+    for tag in _TAGS.keys() & deployment.tags.keys():
+        try:
+            stated |= Wishes.model_validate({_TAGS[tag]: deployment.tags[tag].strip()}).model_dump(exclude_none=True)
+        except ValidationError:
+            unreadable.append(tag)
+    for rule in rules:
+        if rule.matches(deployment):
+            stated |= rule.model_dump(include=set(Wishes.model_fields), exclude_none=True)
+    return Intent(**stated, unreadable_tags=tuple(sorted(unreadable)))

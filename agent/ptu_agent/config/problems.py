@@ -1,0 +1,73 @@
+"""Turns a failed validation into lines that name the key, the value and the fix."""
+
+import dataclasses
+import reprlib
+from collections.abc import Mapping
+from difflib import get_close_matches
+from pathlib import Path
+from typing import Any, get_args, get_type_hints
+
+from pydantic import BaseModel, ValidationError
+from pydantic_core import ErrorDetails
+
+from ptu_agent.config.settings import Settings
+
+_SECRET_WORDS = ("token", "password", "secret", "url", "key", "webhook")
+_MOST_PROBLEMS = 10
+_FIXES = {
+    "missing": "this key is required: add it",
+    "tuple_type": "write a list, one `- item` a line",
+    "model_type": "write `key: value` lines, indented below it",
+    "dataclass_type": "write `key: value` lines, indented below it",
+    "dict_type": "write `key: value` lines, indented below it",
+    "datetime_from_date_parsing": "write the date year first, such as 2027-01-31",
+    "date_from_datetime_parsing": "write the date year first, such as 2027-01-31",
+    "float_parsing": "write a number with a decimal point and no separators, such as 1234.5",
+}
+
+
+def describe_problems(error: ValidationError, path: Path | None, variables: Mapping[tuple[str, ...], str]) -> str:
+    lines = ["The settings are not valid."]
+    for problem in error.errors()[:_MOST_PROBLEMS]:
+        keys = tuple(map(str, problem["loc"]))
+        origin = next((name for prefix, name in variables.items() if keys[: len(prefix)] == prefix), path)
+        subject = f"{'.'.join(keys)}{_shown_value(problem)} (in {origin}): " if keys else ""
+        lines.append(f"  {subject}{_fix(problem)}")
+    return "\n".join(lines)
+
+
+def _shown_value(problem: ErrorDetails) -> str:
+    value = problem["input"]
+    keys = [str(key) for key in problem["loc"]]
+    may_be_secret = keys[0] == "server" or any(
+        word in key for key in keys for word in _SECRET_WORDS if "tokens" not in key
+    )
+    if may_be_secret or isinstance(value, dict | list) or "@" in str(value):
+        return ""
+    shortened = reprlib.Repr()
+    shortened.maxstring = 80
+    return f" = {shortened.repr(value)}"
+
+
+def _fix(problem: ErrorDetails) -> str:
+    if problem["type"] not in ("extra_forbidden", "unexpected_keyword_argument"):
+        return _FIXES.get(problem["type"]) or problem["msg"].removeprefix("Value error, ")
+    known = _keys_at(Settings, problem["loc"][:-1])
+    if meant := get_close_matches(str(problem["loc"][-1]), known, n=1):
+        return f"unknown key. Did you mean `{meant[0]}`?"
+    return f"unknown key. Remove it, or use one of: {', '.join(known)}"
+
+
+def _keys_at(kind: Any, location: tuple[int | str, ...]) -> list[str]:
+    """The keys allowed at `location` below the type `kind`."""
+    if isinstance(kind, type) and issubclass(kind, BaseModel):
+        fields = {name: field.annotation for name, field in kind.model_fields.items()}
+    elif dataclasses.is_dataclass(kind):
+        fields = get_type_hints(kind)
+    else:
+        return [key for member in get_args(kind) for key in _keys_at(member, location)]
+    # List positions and map keys in the location name no field.
+    for depth, key in enumerate(location):
+        if isinstance(key, str) and key in fields:
+            return _keys_at(fields[key], location[depth + 1 :])
+    return list(fields)

@@ -1,0 +1,7 @@
+"""The weekly report and its delivery."""
+
+from ptu_agent.config.values import Section
+
+
+class ReportSettings(Section):
+    pass

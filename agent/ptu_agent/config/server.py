@@ -1,0 +1,39 @@
+"""Where the HTTP server listens, and how it is protected."""
+
+from typing import Annotated, NamedTuple, Self
+
+from pydantic import BeforeValidator, SecretStr, model_validator
+
+from ptu_agent.config.values import Section, UserPath
+
+
+class Address(NamedTuple):
+    host: str
+    port: int
+
+
+def _parse_address(given: object) -> Address:
+    if isinstance(given, Address):
+        return given
+    host, _, port = str(given).strip().rpartition(":")
+    if not port.isdecimal() or int(port) > 65_535 or "/" in host:
+        raise ValueError("write host:port, such as 127.0.0.1:10788, or 0.0.0.0:10788 for every interface")
+    return Address(host.strip("[]") or "127.0.0.1", int(port))
+
+
+Listen = Annotated[Address, BeforeValidator(_parse_address)]
+
+
+class ServerSettings(Section):
+    tls_cert_file: UserPath | None = None
+    tls_key_file: UserPath | None = None
+    token: SecretStr | None = None
+    token_file: UserPath | None = None
+
+    @model_validator(mode="after")
+    def _is_consistent(self) -> Self:
+        if (self.tls_cert_file is None) != (self.tls_key_file is None):
+            raise ValueError("set both `tls_cert_file` and `tls_key_file`, or neither")
+        if self.token is not None and self.token_file is not None:
+            raise ValueError("set `token` or `token_file`, not both")
+        return self

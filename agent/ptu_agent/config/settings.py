@@ -1,0 +1,64 @@
+"""Every setting, with its default. The agent runs with none given."""
+
+from typing import Annotated, Literal, Self
+
+from platformdirs import user_data_path
+from pydantic import BeforeValidator, Field, model_validator
+
+from ptu_agent.config.alerts import Alerts
+from ptu_agent.config.azure import AzureSettings, Polling
+from ptu_agent.config.deployments import DeploymentRule, Selector
+from ptu_agent.config.report import ReportSettings
+from ptu_agent.config.reservations import DeclaredReservation
+from ptu_agent.config.server import Address, Listen, ServerSettings
+from ptu_agent.config.values import Duration, Name, Names, Ratio, Section, UserPath, between, parse_duration
+from ptu_agent.pricing.overrides import ModelOverride, PriceOverrides
+from ptu_collectors.facts import Deployment
+
+
+class AnalysisSettings(Section):
+    ceiling: Annotated[Ratio, Field(gt=0)] = 0.8
+    assumed_cache_share: Ratio = 0
+    global_reservations_cross_regions: bool = True
+    shared_reservation_subscriptions: Names = ()
+    peak_percentile: Annotated[float, Field(ge=50, le=100)] = 99
+
+
+class Settings(Section):
+    listen: Listen = Address("127.0.0.1", 10788)
+    data_dir: UserPath = Field(default_factory=lambda: user_data_path("ptu-agent", appauthor=False))
+    backfill: Annotated[Duration, between("0d", "93d")] = parse_duration("30d")
+    retention: Annotated[Duration, between("31d", "3660d")] = parse_duration("400d")
+    stale_after: Annotated[Duration, between("1s", "1d")] = parse_duration("1h")
+    log_level: Annotated[
+        Literal["debug", "info", "warning", "error"], BeforeValidator(lambda level: str(level).lower())
+    ] = "info"
+    server: ServerSettings = ServerSettings()
+    azure: AzureSettings = AzureSettings()
+    polling: Polling = Polling()
+    include: tuple[Selector, ...] = ()
+    exclude: tuple[Selector, ...] = ()
+    owner_tag: Name = "owner"
+    tags: Names = ()
+    deployments: tuple[DeploymentRule, ...] = ()
+    reservations: tuple[DeclaredReservation, ...] | None = None  # None: nothing declared. Empty: none owned
+    prices: PriceOverrides = PriceOverrides()
+    models: dict[Name, ModelOverride] = Field(default_factory=dict)
+    analysis: AnalysisSettings = AnalysisSettings()
+    alerts: Alerts = Alerts()
+    report: ReportSettings = ReportSettings()
+
+    @model_validator(mode="after")
+    def _is_consistent(self) -> Self:
+        if self.backfill > self.retention:
+            raise ValueError("`backfill` is longer than `retention`: shorten the one or lengthen the other")
+        if self.stale_after.seconds < 2 * max(self.polling.metrics, self.polling.deployments).seconds:
+            raise ValueError("raise `stale_after` to at least twice `polling.metrics` and `polling.deployments`")
+        ids = [reservation.id for reservation in self.reservations or ()]
+        if len(set(ids)) < len(ids):
+            raise ValueError("two entries under `reservations` have one `id`: give each its own")
+        return self
+
+    def watches(self, deployment: Deployment) -> bool:
+        included = not self.include or any(selector.matches(deployment) for selector in self.include)
+        return included and not any(selector.matches(deployment) for selector in self.exclude)

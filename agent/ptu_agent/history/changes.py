@@ -1,0 +1,20 @@
+"""Which minutes' figures may have changed, so that the analysis can keep the rest."""
+
+import threading
+
+from ptu_agent.periods import Period, merged
+
+
+class Changes:
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._periods: list[Period] = []
+
+    def add(self, period: Period) -> None:
+        with self._lock:
+            self._periods = merged([*self._periods, period])
+
+    def take(self) -> list[Period]:
+        with self._lock:
+            periods, self._periods = self._periods, []
+        return periods

@@ -1,0 +1,39 @@
+"""The documents that the collectors leave in history."""
+
+from typing import Generic, TypeVar
+
+from msgspec import Struct
+
+from ptu_agent.history.documents import Document
+from ptu_agent.history.reservations import ReservationHistory
+from ptu_agent.periods import Period
+from ptu_agent.pricing.quotes import Quote
+from ptu_collectors.facts import Capacity, DeletedAccount, LoggedUsage, Quota, Retirement
+
+T = TypeVar("T")
+
+
+class Listing(Struct, Generic[T], frozen=True):
+    """What a collector last returned, and when."""
+
+    minute: int = 0
+    items: tuple[T, ...] = ()
+
+
+# From the oldest minute that any backfill has aimed for to the newest that a poll has asked for, answered or not.
+EXTENT = Document("extent", Period, Period(0, 0))
+# For each subscription in view, when all its deployments were last listed: 0 if they never have been.
+SUBSCRIPTIONS: Document[dict[str, int]] = Document("subscriptions", dict[str, int], {})
+RESERVATIONS = Document("reservations", ReservationHistory, ReservationHistory())
+
+# By location.
+QUOTES = Document("quotes", Listing[Quote], Listing[Quote]())
+RETIREMENTS = Document("retirements", Listing[Retirement], Listing[Retirement]())
+
+# By subscription.
+QUOTA = Document("quota", Listing[Quota], Listing[Quota]())
+CAPACITY = Document("capacity", Listing[Capacity], Listing[Capacity]())
+DELETED_ACCOUNTS = Document("deleted_accounts", Listing[DeletedAccount], Listing[DeletedAccount]())
+
+DAILY_USAGE = Document("daily_usage", Listing[LoggedUsage], Listing[LoggedUsage]())  # by the day's first minute
+RECENT_USAGE = Document("recent_usage", Listing[LoggedUsage], Listing[LoggedUsage]())  # the last 24 hours

@@ -1,0 +1,154 @@
+"""Each deployment's minutes, and their hourly sums.
+
+A day of one deployment is one block. A poll would rewrite every such block each minute, so short writes go to blocks
+of an hour, which overlay the day until `compact` folds them in.
+"""
+
+import json
+from collections import defaultdict
+from collections.abc import Sequence
+
+import numpy as np
+from zstandard import ZstdError
+
+from ptu_agent.history.changes import Changes
+from ptu_agent.history.codec import pack, unpack
+from ptu_agent.history.database import DamagedHistoryError, Database
+from ptu_agent.history.sums import Floats, Sum, hourly_sums, is_busy
+from ptu_agent.periods import DAY, HOUR, Period, floor_to
+from ptu_collectors.minutes import Column
+
+_LONGEST_OVERLAY_MINUTES = 4 * HOUR
+_DEPLOYMENTS_AT_ONCE = 250  # bounds the memory taken by a fleet-wide read of an hour
+# Averages carry noise in their last digits, which would double the size of the file.
+_AVERAGES = [
+    Column.UTILIZATION_PERCENT,
+    Column.PEAK_UTILIZATION_PERCENT,
+    Column.FIRST_RESPONSE_MS,
+    Column.TOKENS_PER_SECOND,
+]
+_AMONG = "deployment_id IN (SELECT value FROM json_each(?)) AND length_minutes = ?"
+
+
+class MinuteStore:
+    def __init__(self, database: Database, changes: Changes) -> None:
+        self._database = database
+        self._changes = changes
+
+    def read(self, ids: Sequence[int], period: Period) -> Floats:
+        """Shaped (columns, deployments, minutes), with NaN for unknown."""
+        return self._overlaid("minutes", ids, period, np.full((len(Column), len(ids), period.minutes), np.nan))
+
+    def sums(self, ids: Sequence[int], starts: Sequence[int], ends: Sequence[int], period: Period) -> Floats:
+        """For each stretch of a deployment, its sums in each clock hour that `period` touches: (sums, rows, hours)."""
+        hours = period.widened(HOUR)
+        first = np.maximum(starts, period.start)[:, None]
+        last = np.minimum(ends, period.end)[:, None]
+        hour_starts = np.arange(hours.start, hours.end, HOUR)
+        overlap = np.minimum(last, hour_starts + HOUR) - np.maximum(first, hour_starts)
+        result = np.zeros((len(Sum), *overlap.shape))
+        if (overlap == HOUR).any():
+            self._overlaid("sums", ids, hours, result)
+            result[:, overlap != HOUR] = 0
+        is_partial = (overlap > 0) & (overlap < HOUR)
+        for hour in np.flatnonzero(is_partial.any(axis=0)).tolist():
+            minute = np.arange(HOUR) + hours.start + hour * HOUR
+            partial = np.flatnonzero(is_partial[:, hour])
+            for rows in np.split(partial, range(_DEPLOYMENTS_AT_ONCE, len(partial), _DEPLOYMENTS_AT_ONCE)):
+                minutes = self.read([ids[row] for row in rows], Period(int(minute[0]), int(minute[-1]) + 1))
+                minutes[Column.INPUT_TOKENS][(minute < first[rows]) | (minute >= last[rows])] = np.nan
+                result[:, rows, hour] = hourly_sums(minutes)[..., 0]
+        return result
+
+    def write(self, ids: Sequence[int], start_minute: int, minutes: Floats) -> None:
+        """Lay `minutes`, shaped (columns, deployments, minutes), over what is stored."""
+        for part in Period(start_minute, start_minute + minutes.shape[2]).split(DAY):
+            length = DAY if part.minutes > _LONGEST_OVERLAY_MINUTES else HOUR
+            for piece in part.split(length):
+                new = minutes[..., piece.start - start_minute : piece.end - start_minute]
+                self._merge(ids, piece.widened(length), piece, new)
+
+    def compact(self, before_minute: int) -> None:
+        """Fold the hours of days that ended by `before_minute` into their day's block."""
+        days = self._database.query(
+            "SELECT DISTINCT deployment_id, start_minute - start_minute % ? FROM blocks "
+            "WHERE deployment_id IN (SELECT id FROM deployments) AND length_minutes = ? AND start_minute < ?",
+            (DAY, HOUR, floor_to(before_minute, DAY)),
+        )
+        for deployment_id, start in days:
+            day = Period(start, start + DAY)
+            with self._database.transaction():
+                self._put([deployment_id], day, self.read([deployment_id], day))
+
+    def forget(self, before_minute: int) -> None:
+        with self._database.transaction() as connection:
+            connection.execute(
+                "DELETE FROM blocks WHERE deployment_id IN (SELECT id FROM deployments) "
+                "AND length_minutes IN (?, ?) AND start_minute < ?",
+                (HOUR, DAY, floor_to(before_minute, DAY)),
+            )
+
+    def _merge(self, ids: Sequence[int], block: Period, piece: Period, new: Floats) -> None:
+        new = new.copy()
+        new[_AVERAGES] = new[_AVERAGES].astype(np.float32)
+        with self._database.transaction():
+            stored = self.read(ids, block)
+            old = stored[..., piece.start - block.start : piece.end - block.start]
+            # Traffic that Azure has once reported did happen: a later reply without it is the faulty one.
+            would_erase = is_busy(old) & ~is_busy(new)
+            differs = (new != old) & ~np.isnan(new) & ~would_erase
+            changed = np.flatnonzero(differs.any(axis=(0, 2))).tolist()
+            if not changed:
+                return
+            np.copyto(old, new, where=differs)
+            self._put([ids[row] for row in changed], block, stored if len(changed) == len(ids) else stored[:, changed])
+        self._changes.add(piece)
+
+    def _put(self, ids: Sequence[int], block: Period, minutes: Floats) -> None:
+        blobs = zip(ids, pack(hourly_sums(minutes)), pack(minutes), strict=True)
+        with self._database.transaction() as connection:
+            if block.minutes == DAY:
+                connection.execute(
+                    f"DELETE FROM blocks WHERE {_AMONG} AND start_minute >= ? AND start_minute < ?",
+                    (json.dumps(ids), HOUR, *block),
+                )
+            connection.executemany(
+                "INSERT INTO blocks VALUES (?, ?, ?, ?, ?) "
+                "ON CONFLICT DO UPDATE SET sums = excluded.sums, minutes = excluded.minutes",
+                [(id_, block.minutes, block.start, sums, packed) for id_, sums, packed in blobs],
+            )
+
+    def _overlaid(self, field: str, ids: Sequence[int], period: Period, result: Floats) -> Floats:
+        """Fill `result` from the `field` of the day blocks, and then of the hour blocks."""
+        step = HOUR if field == "sums" else 1
+        rows_of = defaultdict(list)
+        for row, deployment_id in enumerate(ids):
+            rows_of[deployment_id].append(row)
+        with self._database.reading():
+            hours = self._select(field, list(rows_of), HOUR, period)
+            # Decoding a day only to overlay all that is wanted of it would be most of a poll's work.
+            wanted = [hours.get(hour, {}) for hour in range(floor_to(period.start, HOUR), period.end, HOUR)]
+            uncovered = [id_ for id_ in rows_of if not all(id_ in hour for hour in wanted)]
+            days = self._select(field, uncovered, DAY, period) if uncovered else {}
+        for length, found in ((DAY, days), (HOUR, hours)):
+            for start, blob_of in found.items():
+                part = period.clip(Period(start, start + length))
+                rows = [row for id_ in blob_of for row in rows_of[id_]]
+                times = slice((part.start - start) // step, (part.end - start) // step)
+                try:
+                    values = unpack([blob_of[ids[row]] for row in rows], len(result), length // step, times)
+                except (ZstdError, ValueError, TypeError) as error:
+                    raise DamagedHistoryError(self._database.path, error) from error
+                result[:, rows, (part.start - period.start) // step : (part.end - period.start) // step] = values
+        return result
+
+    def _select(self, field: str, ids: list[int], length: int, period: Period) -> dict[int, dict[int, bytes]]:
+        """Blobs by their first minute, then by deployment."""
+        found: dict[int, dict[int, bytes]] = defaultdict(dict)
+        for start, deployment_id, blob in self._database.query(
+            f"SELECT start_minute, deployment_id, {field} FROM blocks WHERE {_AMONG} "
+            "AND start_minute > ? AND start_minute < ?",
+            (json.dumps(ids), length, period.start - length, period.end),
+        ):
+            found[start][deployment_id] = blob
+        return found

@@ -1,0 +1,58 @@
+"""Opens the history in a `data_dir`."""
+
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from ptu_agent.history.changes import Changes
+from ptu_agent.history.database import FILE_NAME, Database, HistoryError
+from ptu_agent.history.deployments import DeploymentStore
+from ptu_agent.history.documents import DocumentStore
+from ptu_agent.history.minutes import MinuteStore
+
+
+class AlreadyRunningError(HistoryError):
+    pass
+
+
+class History:
+    def __init__(self, database: Database) -> None:
+        self.path = database.path
+        self.changes = Changes()
+        self.deployments = DeploymentStore(database)
+        self.minutes = MinuteStore(database, self.changes)
+        self.documents = DocumentStore(database)
+
+
+@contextmanager
+def sole_writer(data_dir: Path) -> Iterator[None]:
+    """Hold `data_dir`, creating it if need be. The lock goes with the process, however that ends."""
+    with ExitStack() as stack:
+        try:
+            data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)  # it shows spend
+            stack.enter_context(FileLock(data_dir / "agent.lock", timeout=0, thread_local=False))
+        except Timeout:
+            raise AlreadyRunningError(
+                f"Another ptu-agent is already running on {data_dir}. Stop it, or give this one its own `data_dir`. "
+                "`status`, `report` and `export` work beside it."
+            ) from None
+        except OSError as error:
+            raise HistoryError(f"Cannot write to {data_dir}: {error.strerror}. Choose another `data_dir`.") from None
+        yield
+
+
+@contextmanager
+def open_history(data_dir: Path, *, writable: bool) -> Iterator[History]:
+    """A writer holds `sole_writer` first. A reader sees history as it was on opening."""
+    path = data_dir / FILE_NAME
+    if not writable and not path.exists():
+        raise HistoryError(
+            f"There is no history in {data_dir} yet. Start `ptu-agent run` with the same config, or add --demo."
+        )
+    database = Database(path, writable=writable)
+    try:
+        yield History(database)
+    finally:
+        database.close()

@@ -1,0 +1,26 @@
+"""What every collecting job works with."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from ptu_agent.config.settings import Settings
+from ptu_agent.history.deployments import Record
+from ptu_agent.history.store import History
+from ptu_collectors.connection import Azure
+
+Failures = Mapping[str, Exception]  # by the subscription, account or location concerned
+
+
+@dataclass(frozen=True)
+class Context:
+    settings: Settings
+    azure: Azure
+    history: History
+    patience_seconds: float | None  # how long a job waits for its slowest part; None waits for the call to time out
+
+    @property
+    def now_minute(self) -> int:
+        return int(self.azure.clock() // 60)
+
+    def watched(self) -> list[Record]:
+        return [record for record in self.history.deployments.all() if self.settings.watches(record.facts)]

@@ -1,0 +1,60 @@
+"""Reads the newest settled minutes, and those before them again in case they have changed."""
+
+from functools import partial
+
+from ptu_agent.history.kinds import EXTENT
+from ptu_agent.ingest.context import Context, Failures
+from ptu_agent.ingest.readings import (
+    LONGEST_DELAY_MINUTES,
+    Readings,
+    Wanted,
+    batches,
+    by_account,
+    is_worth_asking_apart,
+)
+from ptu_agent.ingest.tasks import Tasks
+from ptu_agent.periods import Period
+from ptu_collectors.facts import Account
+
+_REREAD_MINUTES = 20
+_LONGEST_POLL_MINUTES = LONGEST_DELAY_MINUTES + 5  # anything older is the backfill's
+
+
+class Poll:
+    def __init__(self, context: Context, readings: Readings) -> None:
+        self._context = context
+        self._readings = readings
+        self._tasks = Tasks()
+
+    def collect(self) -> Failures:
+        context, troubled = self._context, self._readings.troubled
+        end = context.now_minute - context.settings.polling.settle.minutes
+        wanted = by_account(r for r in context.watched() if r.spans[-1].period.end > end - _LONGEST_POLL_MINUTES)
+        together = {account: records for account, records in wanted.items() if account not in troubled}
+        apart = {account: records for account, records in wanted.items() if account in troubled}
+        failures = self._read([*batches(together, float("inf"))], apart, end)
+        doubted = {a: records for a, records in together.items() if is_worth_asking_apart(failures.get(a))}
+        failures = {account: error for account, error in failures.items() if account not in doubted}
+        failures |= self._read([], doubted, end)
+        troubled -= wanted.keys() - failures.keys()
+        troubled |= doubted.keys() & failures.keys()
+        context.history.documents.update(EXTENT, partial(self._extended, end))
+        return {account.name: error for account, error in failures.items()}
+
+    def _read(self, batched: list[Wanted], apart: Wanted, end_minute: int) -> dict[Account, Exception]:
+        failures: dict[Account, Exception] = {}
+
+        def read(wanted: Wanted, *, batch: bool) -> None:
+            newest = min(record.progress.newest_minute or 0 for records in wanted.values() for record in records)
+            start = max(end_minute - _LONGEST_POLL_MINUTES, min(end_minute - _REREAD_MINUTES, newest - 2))
+            failures.update(self._readings.read(wanted, Period(start, end_minute), batch=batch, live=True))
+
+        tasks = {(tuple(wanted), True): partial(read, wanted, batch=True) for wanted in batched}
+        tasks |= {((account,), False): partial(read, {account: apart[account]}, batch=False) for account in apart}
+        unfinished = self._tasks.run(tasks, self._context.patience_seconds)
+        return failures | {account: error for (accounts, _), error in unfinished.items() for account in accounts}
+
+    def _extended(self, end_minute: int, extent: Period) -> Period:
+        settings = self._context.settings
+        start = min(extent.start or end_minute, end_minute - max(settings.backfill.minutes, _LONGEST_POLL_MINUTES))
+        return Period(max(start, end_minute - settings.retention.minutes), end_minute)

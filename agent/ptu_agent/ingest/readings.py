@@ -1,0 +1,138 @@
+"""Reads accounts' minutes into history, and notes how far each deployment has been read."""
+
+import threading
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import partial
+
+import numpy as np
+from msgspec.structs import replace
+from numpy.typing import NDArray
+
+from ptu_agent.history.deployments import Progress, Record
+from ptu_agent.history.sums import Floats, is_busy, is_known
+from ptu_agent.ingest.context import Context
+from ptu_agent.periods import HOUR, Period, floor_to, merged
+from ptu_collectors.errors import CollectError, NotSignedIn, Throttled
+from ptu_collectors.facts import Account
+from ptu_collectors.metrics.reader import MetricsReader
+from ptu_collectors.minutes import AccountFailure, AccountMinutes, Family
+
+# Some accounts' minutes arrive this late, and read as zero until they do.
+LONGEST_DELAY_MINUTES = 30
+_FINAL_AFTER_MINUTES = 2 * HOUR
+_ACCOUNTS_PER_BATCH = 50
+
+Wanted = Mapping[Account, Sequence[Record]]
+
+
+def final_before(now_minute: int) -> int:
+    """Minutes before this are not expected to change. It moves by the hour, so each is read once more, in bulk."""
+    return floor_to(now_minute - _FINAL_AFTER_MINUTES, HOUR)
+
+
+def batches(wanted: Wanted, most_deployments: float) -> Iterator[Wanted]:
+    """The batch API takes up to 50 accounts, of one subscription and region."""
+    regions: dict[tuple[str, str], list[Account]] = defaultdict(list)
+    for account in sorted(wanted):
+        regions[account.subscription_id, account.location].append(account)
+    for accounts in regions.values():
+        batch: dict[Account, Sequence[Record]] = {}
+        for account in accounts:
+            size = sum(map(len, batch.values())) + len(wanted[account])
+            if batch and (len(batch) == _ACCOUNTS_PER_BATCH or size > most_deployments):
+                yield batch
+                batch = {}
+            batch[account] = wanted[account]
+        yield batch
+
+
+def by_account(records: Iterable[Record]) -> dict[Account, list[Record]]:
+    grouped = defaultdict(list)
+    for record in records:
+        grouped[record.facts.account].append(record)
+    return grouped
+
+
+class Readings:
+    def __init__(self, context: Context) -> None:
+        self._context = context
+        self._reader = MetricsReader(context.azure)
+        self._lock = threading.Lock()
+        self.points = 0
+        self.duplicate_series = 0
+        self.troubled: set[Account] = set()  # asked for apart until they answer, so that they spoil no batch
+
+    def read(self, wanted: Wanted, period: Period, *, batch: bool, live: bool) -> dict[Account, Exception]:
+        """Returns the accounts that failed, in whole or in part."""
+        now = self._context.now_minute
+        deployments = {account: [record.facts for record in records] for account, records in wanted.items()}
+        families = {
+            (account, record.facts.name): record.progress.family
+            for account, records in wanted.items()
+            for record in records
+            if record.progress.family
+        }
+        failures: dict[Account, Exception] = {}
+        for result in self._reader.read(deployments, *period, families, batch=batch):
+            if isinstance(result, AccountFailure):
+                failures[result.account] = result.error
+                continue
+            self._store(result, wanted[result.account], now, live=live)
+            if not result.complete:
+                failures[result.account] = PartlyReadError(result.account)
+        return failures
+
+    def _store(self, result: AccountMinutes, records: Sequence[Record], now_minute: int, *, live: bool) -> None:
+        minutes = np.stack([result.blocks[record.facts.name] for record in records], axis=1)
+        if live:
+            minutes = minutes[..., : _settled_length(minutes, now_minute - result.start_minute)]
+        history = self._context.history
+        history.minutes.write([record.id for record in records], result.start_minute, minutes)
+        steps = {}
+        for record, known in zip(records, is_known(minutes), strict=True):
+            read = _runs(known, result.start_minute)
+            final = [period.clip(Period(0, final_before(now_minute))) for period in read] if result.complete else []
+            polled = now_minute if live and read else 0
+            steps[record.id] = partial(_advanced, read, final, polled, result.families.get(record.facts.name))
+        history.deployments.advance(steps)
+        with self._lock:
+            self.points += result.points
+            self.duplicate_series += result.duplicate_series
+
+
+class PartlyReadError(CollectError):
+    def __init__(self, account: Account) -> None:
+        super().__init__(f"Azure left out some metrics of {account.name}. They are asked for again.")
+
+
+def is_worth_asking_apart(error: Exception | None) -> bool:
+    """One account can fail or hang a whole batch. Asking each by itself finds out which, and serves the rest."""
+    return isinstance(error, CollectError) and not isinstance(error, Throttled | NotSignedIn | PartlyReadError)
+
+
+def _settled_length(minutes: Floats, age_minutes: int) -> int:
+    """An account that fell silent minutes ago cannot be told from one whose data is late, so its silence waits."""
+    busy = np.flatnonzero(is_busy(minutes).any(axis=0))
+    if busy.size and age_minutes - busy[-1] <= LONGEST_DELAY_MINUTES:
+        return int(busy[-1]) + 1
+    return int(minutes.shape[2])
+
+
+def _runs(known: NDArray[np.bool_], start_minute: int) -> list[Period]:
+    if known.all():
+        return [Period(start_minute, start_minute + len(known))]
+    edges = np.flatnonzero(np.diff(known, prepend=False, append=False)) + start_minute
+    return [Period(*pair) for pair in edges.reshape(-1, 2).tolist()]
+
+
+def _advanced(
+    read: list[Period], final: list[Period], polled_minute: int, family: Family | None, progress: Progress
+) -> Progress:
+    return replace(
+        progress,
+        read=tuple(merged([*progress.read, *read])),
+        final=tuple(merged([*progress.final, *final])),
+        polled_minute=max(progress.polled_minute, polled_minute),
+        family=family or progress.family,
+    )

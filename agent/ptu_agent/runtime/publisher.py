@@ -1,0 +1,88 @@
+"""Turns history into the one snapshot that every view shows, rendered ahead of any request."""
+
+import logging
+import threading
+import time
+import zlib
+from collections.abc import Callable
+from contextlib import suppress
+
+from msgspec import Struct
+from msgspec.structs import replace
+from prometheus_client import CollectorRegistry, ProcessCollector, generate_latest
+
+from ptu_agent.analysis.snapshot import Snapshot
+from ptu_agent.config.settings import Settings
+from ptu_agent.errors import UserError
+from ptu_agent.history.database import HistoryError
+from ptu_agent.history.health import HEALTH, Health
+from ptu_agent.history.store import History
+from ptu_agent.runtime.analyst import Analyst
+from ptu_agent.views.metrics.page import render_metrics
+
+_LONGEST_SLEEP_SECONDS = 60  # so that figures go stale on time even if every collector hangs
+_REST_FACTOR = 8  # a backfill's progress gets at most a ninth of the time spent on showing it
+_GZIP = 31  # zlib's name for that framing
+
+logger = logging.getLogger(__name__)
+
+
+class Published(Struct, frozen=True):
+    snapshot: Snapshot
+    metrics: tuple[bytes, ...]  # in parts, which saves a second copy of a page of many megabytes
+    gzipped_metrics: bytes
+    at_seconds: float
+
+
+class Publisher:
+    def __init__(
+        self, history: History, settings: Settings, clock: Callable[[], float], health: Callable[[], Health]
+    ) -> None:
+        self._history = history
+        self._settings = settings
+        self._clock = clock
+        self._health = health
+        self._process = CollectorRegistry()
+        ProcessCollector(registry=self._process)
+        self._wanted = threading.Event()
+        self._rested_at_seconds = 0.0
+        self.analyst = Analyst(history, settings, int(clock() // 60))
+        self.current: Published | None = None
+
+    def publish(self, *, terms: bool = True) -> Published:
+        health = self._health()
+        self.analyst.refresh(int(self._clock() // 60))
+        snapshot = replace(self.analyst.snapshot(terms=terms), health=health)
+        parts = (*render_metrics(snapshot, self._settings), generate_latest(self._process))
+        compressor = zlib.compressobj(1, wbits=_GZIP)
+        gzipped = b"".join([*map(compressor.compress, parts), compressor.flush()])
+        self.current = Published(snapshot, parts, gzipped, self._clock())
+        if health.collectors:
+            with suppress(HistoryError):  # on a full disk, the page is how anyone hears of it
+                self._history.documents.put(HEALTH, health)
+        return self.current
+
+    def request(self) -> None:
+        self._wanted.set()
+
+    def request_if_rested(self) -> None:
+        if time.monotonic() >= self._rested_at_seconds:
+            self.request()
+
+    def run(self, stop: threading.Event) -> None:
+        """The first page goes out without the term-to-date figures, which may take a year of history to work out."""
+        self._wanted.set()
+        self._publish_safely(stop, terms=False)
+        while not stop.is_set():
+            self._wanted.wait(min(_LONGEST_SLEEP_SECONDS, self._settings.stale_after.seconds / 2))
+            self._wanted.clear()
+            self._publish_safely(stop, terms=True)
+
+    def _publish_safely(self, stop: threading.Event, *, terms: bool) -> None:
+        started, self._rested_at_seconds = time.monotonic(), float("inf")
+        try:
+            self.publish(terms=terms)
+        except Exception as error:
+            if not stop.is_set():
+                logger.error("The figures were not updated: %s", error, exc_info=not isinstance(error, UserError))
+        self._rested_at_seconds = time.monotonic() + max(0.5, _REST_FACTOR * (time.monotonic() - started))

@@ -1,0 +1,125 @@
+"""Builds the analysis's timeline from history."""
+
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+from msgspec.structs import replace
+
+from ptu_agent.analysis.covers import build_covers, known_until
+from ptu_agent.analysis.doubts import first_busy_minute, implied_units, until_last_traffic, with_inferred_sizes
+from ptu_agent.analysis.timeline import Segment, Timeline
+from ptu_agent.config.deployments import intent_for
+from ptu_agent.config.settings import Settings
+from ptu_agent.history import kinds
+from ptu_agent.history.deployments import Record
+from ptu_agent.history.spans import Basis, Span
+from ptu_agent.history.store import History
+from ptu_agent.history.sums import Floats, Sum
+from ptu_agent.periods import DAY, HOUR, Period
+from ptu_agent.pricing.book import PriceBook
+from ptu_agent.pricing.catalogue import Catalogue
+from ptu_agent.pricing.quotes import Quote
+from ptu_collectors.facts import LoggedUsage
+
+_CALIBRATION_MINUTES = 3 * DAY  # enough to reach past a weekend
+
+
+class Timelines:
+    """Keeps what is costly to work out from one timeline to the next."""
+
+    def __init__(self, history: History, settings: Settings) -> None:
+        self._history = history
+        self._settings = settings
+        self._quotes: list[Quote] = []
+        self._book = PriceBook(Catalogue(settings.models), settings.prices)
+        self._settled: dict[tuple[int, Period, Basis], tuple[Span, list[Span]]] = {}
+
+    def build(self, records: Sequence[Record], extent: Period, now_minute: int) -> Timeline:
+        documents, settings = self._history.documents, self._settings
+        reservations = documents.get(kinds.RESERVATIONS)
+        visible = {id_: bool(minute) for id_, minute in documents.get(kinds.SUBSCRIPTIONS).items()}
+        return Timeline(
+            [segment for record in records for segment in self._segments(record, extent)],
+            build_covers(reservations, settings.reservations, self._book, settings.analysis, visible, now_minute),
+            known_until(reservations, settings.reservations, now_minute),
+            self._book,
+            self._logged_cache_shares(records),
+        )
+
+    def update_prices(self) -> int | None:
+        """Take up the stored quotes. Returns the first minute whose prices that may have changed."""
+        quotes = [quote for listing in self._history.documents.parts(kinds.QUOTES).values() for quote in listing.items]
+        if quotes == self._quotes:
+            return None
+        changed = set(quotes) ^ set(self._quotes)
+        self._quotes, self._book = quotes, PriceBook(self._book.catalogue, self._settings.prices, quotes)
+        return min((quote.effective_minute for quote in changed), default=None)
+
+    def forget(self, changes: Sequence[Period]) -> None:
+        """Doubts are settled from traffic, so new traffic reopens them."""
+        self._settled = {
+            key: spans
+            for key, spans in self._settled.items()
+            if not any(change.overlaps(Period(key[1].start, key[1].end + _CALIBRATION_MINUTES)) for change in changes)
+        }
+
+    def _segments(self, record: Record, extent: Period) -> list[Segment]:
+        share = intent_for(record.facts, self._settings.deployments).cache_share
+        share = self._settings.analysis.assumed_cache_share if share is None else share
+        return [
+            Segment(record.id, part, share)
+            for span in record.spans
+            if span.billed
+            for part in self._without_doubt(record, span, extent)
+            if part.period.minutes
+        ]
+
+    def _without_doubt(self, record: Record, span: Span, extent: Period) -> list[Span]:
+        if span.basis == Basis.OBSERVED or (span.basis == Basis.ASSUMED and not span.facts.units):
+            return [span]
+        key = (record.id, span.period, span.basis)
+        if key not in self._settled or self._settled[key][0] != span:
+            self._settled[key] = span, self._settle(record, span, extent)
+        return self._settled[key][1]
+
+    def _settle(self, record: Record, span: Span, extent: Period) -> list[Span]:
+        if span.basis == Basis.MAYBE_GONE:
+            return [until_last_traffic(span, self._history.minutes.read([record.id], span.period)[:, 0])]
+        held = span.period.clip(Period(extent.start or span.period.end, span.period.end))
+        if span.basis == Basis.MAYBE_UNBORN:
+            span = replace(span, period=Period(self._first_traffic(record, held), span.period.end))
+            held = span.period
+        facts, model = span.facts, self._book.catalogue.find(span.facts.model)
+        rule = model.sizes.get(facts.deployment_type) if model and facts.deployment_type else None
+        if not (rule and facts.units and held.minutes):
+            return [span]
+        calibration = [
+            implied_units(self._sums(record, period), model) / other.facts.units
+            for other in record.spans
+            if other.basis == Basis.OBSERVED and other.facts.model == facts.model and other.facts.units
+            if (period := other.period.clip(Period(held.start - DAY, held.end + _CALIBRATION_MINUTES))).minutes
+        ]
+        implied = implied_units(self._sums(record, held), model)
+        return with_inferred_sizes(span, held.widened(HOUR), implied, np.concatenate([[], *calibration]), rule)
+
+    def _first_traffic(self, record: Record, period: Period) -> int:
+        busy = np.flatnonzero(self._sums(record, period)[Sum.BUSY_MINUTES]) if period.minutes else np.empty(0, int)
+        if not busy.size:
+            return period.end
+        hour = list(period.split(HOUR))[busy[0]]
+        return first_busy_minute(self._history.minutes.read([record.id], hour)[:, 0], hour)
+
+    def _sums(self, record: Record, period: Period) -> Floats:
+        return self._history.minutes.sums([record.id], [period.start], [period.end], period)[:, 0]
+
+    def _logged_cache_shares(self, records: Sequence[Record]) -> dict[int, dict[int, float]]:
+        days = self._history.documents.parts(kinds.DAILY_USAGE)
+        ids = {(record.facts.account.resource_id, record.facts.name): record.id for record in records} if days else {}
+        return {int(day): dict(_cache_shares(listing.items, ids)) for day, listing in days.items()}
+
+
+def _cache_shares(usage: Iterable[LoggedUsage], ids: dict[tuple[str, str], int]) -> Iterable[tuple[int, float]]:
+    for one in usage:
+        id_ = ids.get((one.account_resource_id, one.deployment))
+        if id_ and one.input_tokens and one.cached_tokens is not None:
+            yield id_, min(one.cached_tokens / one.input_tokens, 1.0)

@@ -1,0 +1,120 @@
+"""The agent's own health, and the thresholds that the rules compare with."""
+
+from collections.abc import Callable
+
+from ptu_agent import __version__
+from ptu_agent.analysis.snapshot import AccountState, Snapshot
+from ptu_agent.config.alerts import Alerts
+from ptu_agent.config.settings import Settings
+from ptu_agent.history.health import CollectorHealth
+from ptu_agent.views.metrics.declaring import Group, Metric, Value, timestamp
+from ptu_agent.views.metrics.deployments import ACCOUNT_LABELS, account_labels
+
+
+def _threshold(key: str) -> Callable[[Settings], Value]:
+    return lambda settings: getattr(settings.alerts, key)
+
+
+GROUPS = (
+    Group[None](
+        "Agent",
+        ("version",),
+        lambda *_: [({"version": __version__}, None)],
+        (
+            Metric(
+                "ptu_agent_build_info",
+                "Always 1. The page is rendered after each poll: a scrape never calls Azure.",
+                lambda _: 1,
+            ),
+        ),
+    ),
+    Group[Snapshot](
+        "Agent",
+        (),
+        lambda snapshot, _: [({}, snapshot)],
+        (
+            Metric("ptu_snapshot_timestamp_seconds", "When the page was worked out.", lambda s: timestamp(s.minute)),
+            Metric("ptu_window_end_timestamp_seconds", "Where the windows end.", lambda s: timestamp(s.settled_minute)),
+            Metric(
+                "ptu_advice_timestamp_seconds", "When the advice was worked out.", lambda s: timestamp(s.advice_minute)
+            ),
+            Metric(
+                "ptu_reservations_known", "1 if reservations are visible or declared.", lambda s: s.reservations_known
+            ),
+            Metric(
+                "ptu_backfill_progress_ratio",
+                "Of the minutes that history should hold, the share that has been read.",
+                lambda s: s.health.backfill_ratio,
+            ),
+            Metric("ptu_azure_points_total", "Data points received.", lambda s: s.health.points, kind="counter"),
+            Metric(
+                "ptu_azure_duplicate_series_total",
+                "Series dropped as a second spelling of one deployment.",
+                lambda s: s.health.duplicate_series,
+                kind="counter",
+            ),
+        ),
+    ),
+    Group[int](
+        "Agent",
+        ("api", "status"),
+        lambda snapshot, _: (({"api": api, "status": status}, n) for api, status, n in snapshot.health.azure_calls),
+        (
+            Metric(
+                "ptu_azure_calls_total",
+                "Requests to Azure, by HTTP status; `error` where no whole reply came.",
+                float,
+                kind="counter",
+            ),
+        ),
+    ),
+    Group[CollectorHealth](
+        "Agent",
+        ("collector",),
+        lambda snapshot, _: (({"collector": name}, health) for name, health in snapshot.health.collectors.items()),
+        (
+            Metric("ptu_collector_success", "1 if every part of its last run succeeded.", lambda h: h.success),
+            Metric(
+                "ptu_collector_last_success_timestamp_seconds",
+                "When it last did. Absent if it never has.",
+                lambda h: h.last_success_seconds,
+            ),
+            Metric("ptu_collector_duration_seconds", "How long its last run took.", lambda h: h.duration_seconds),
+            Metric(
+                "ptu_collector_errors_total", "Parts of its runs that have failed.", lambda h: h.errors, kind="counter"
+            ),
+        ),
+    ),
+    Group[AccountState](
+        "Agent",
+        ACCOUNT_LABELS,
+        lambda snapshot, _: ((account_labels(state.account), state) for state in snapshot.accounts),
+        (
+            Metric(
+                "ptu_account_data_timestamp_seconds",
+                "The end of the account's newest settled minute.",
+                lambda a: timestamp(a.newest_minute),
+            ),
+            Metric("ptu_account_stale", "1 if any of its deployments is stale.", lambda a: a.is_stale),
+        ),
+    ),
+    Group[Settings](
+        "Thresholds",
+        (),
+        lambda _, settings: [({}, settings)],
+        (
+            Metric(
+                "ptu_threshold_ceiling_ratio", "Busier than this is never under-utilized.", lambda s: s.analysis.ceiling
+            ),
+            Metric(
+                "ptu_threshold_stale_after_seconds",
+                "The age at which figures leave the page.",
+                lambda s: s.stale_after.seconds,
+            ),
+            *(
+                Metric(f"ptu_threshold_{key}", field.description or "", _threshold(key))
+                for key, field in Alerts.model_fields.items()
+            ),
+        ),
+    ),
+)

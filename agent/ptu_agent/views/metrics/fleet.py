@@ -1,0 +1,153 @@
+"""The whole estate, its prices and the advice."""
+
+from collections.abc import Iterator
+
+from ptu_agent.analysis.figures import Totals
+from ptu_agent.analysis.snapshot import Advice, Snapshot
+from ptu_agent.config.settings import Settings
+from ptu_agent.pricing.book import PtuPrice, Source, TokenPrice
+from ptu_agent.views.metrics.declaring import By, Group, Labels, Metric, timestamp
+from ptu_agent.views.metrics.deployments import IDENTITY, existing, identity
+
+_SOURCE = ("source", "as_of", "note")
+_MODEL = ("model", "model_version", "deployment_type", "location")
+
+
+def _totals(snapshot: Snapshot, _: Settings) -> Iterator[tuple[Labels, Totals]]:
+    if any(not state.is_stale for state in existing(snapshot)) or not snapshot.accounts:
+        yield from (({"window": name}, window.fleet) for name, window in snapshot.windows.items())
+
+
+def _source(source: Source) -> dict[str, str]:
+    return dict(zip(_SOURCE, (source.origin, str(source.as_of or ""), source.note), strict=True))
+
+
+def _token_prices(snapshot: Snapshot, _: Settings) -> Iterator[tuple[Labels, TokenPrice]]:
+    for state in existing(snapshot):
+        if price := state.token_price:
+            facts = state.facts
+            model = (facts.model, facts.model_version, facts.sku, facts.account.location)
+            yield dict(zip(_MODEL, model, strict=True)) | _source(price.source), price
+
+
+def _ptu_prices(snapshot: Snapshot, _: Settings) -> Iterator[tuple[Labels, PtuPrice]]:
+    for state in existing(snapshot):
+        for term, price in state.ptu_prices.items():
+            labels = {"deployment_type": state.facts.sku, "location": state.facts.account.location, "term": term}
+            yield labels | _source(price.source), price
+
+
+def _advice(snapshot: Snapshot, _: Settings) -> Iterator[tuple[Labels, Advice]]:
+    for advice in snapshot.advice:
+        state = snapshot.deployments.get(advice.deployment_id or 0)
+        labels = {"action": advice.action, "reservation_id": advice.reservation_id or "", "term": advice.term or ""}
+        yield (identity(state) if state else {}) | labels | {"summary": advice.summary}, advice
+
+
+GROUPS = (
+    Group[Totals](
+        "Fleet",
+        ("window",),
+        _totals,
+        (
+            Metric(
+                "ptu_fleet_bill",
+                "Every priced PTU and reservation in view, deleted deployments included.",
+                lambda t: t.bill,
+                money=True,
+            ),
+            Metric(
+                "ptu_fleet_ledger",
+                "Where the bill went. `unmeasured` is for minutes whose use is not known.",
+                By(
+                    "bucket",
+                    {
+                        "served": lambda t: t.served_cost,
+                        "idle": lambda t: t.idle_cost,
+                        "hourly_premium": lambda t: t.premium_cost,
+                        "undeployed": lambda t: t.undeployed_cost,
+                        "unmeasured": lambda t: t.unmeasured_cost,
+                    },
+                ),
+                money=True,
+            ),
+            Metric(
+                "ptu_fleet_cost",
+                "The part of the bill whose tokens are known and priced, with the undeployed part.",
+                lambda t: t.compared_cost,
+                money=True,
+            ),
+            Metric(
+                "ptu_fleet_payg_value",
+                "What those tokens would have cost on pay-as-you-go.",
+                lambda t: t.payg_value,
+                money=True,
+            ),
+            Metric("ptu_fleet_loss", "That cost less that value. Negative for a saving.", lambda t: t.loss, money=True),
+            Metric(
+                "ptu_fleet_cost_is_lower_bound",
+                "1 if any cost is at the yearly rate because reservations are not known.",
+                lambda t: t.cost_is_lower_bound,
+            ),
+            Metric(
+                "ptu_fleet_spillover_cost",
+                "What spilled requests cost, beside the bill.",
+                lambda t: t.spillover_cost,
+                money=True,
+            ),
+            Metric(
+                "ptu_fleet_utilization_ratio", "PTU-time used over PTU-time deployed.", lambda t: t.utilization_ratio
+            ),
+            Metric(
+                "ptu_fleet_coverage_ratio",
+                "The share of provisioned deployments' minutes that is known.",
+                lambda t: t.coverage_ratio,
+            ),
+        ),
+    ),
+    Group[Advice](
+        "Advice",
+        (*IDENTITY, "reservation_id", "action", "term", "summary"),
+        _advice,
+        (
+            Metric("ptu_advice_info", "Always 1, for each item. Labels that do not apply are left out.", lambda _: 1),
+            Metric(
+                "ptu_advice_saving_per_month",
+                "What it saves in 30 days. Items can be added up.",
+                lambda a: a.monthly_saving,
+                money=True,
+            ),
+            Metric("ptu_advice_units", "The size or quantity advised.", lambda a: a.units),
+            Metric(
+                "ptu_advice_start_timestamp_seconds", "When the saving begins.", lambda a: timestamp(a.starts_minute)
+            ),
+        ),
+    ),
+    Group[TokenPrice](
+        "Prices",
+        (*_MODEL, *_SOURCE),
+        _token_prices,
+        (
+            Metric(
+                "ptu_price_per_million_tokens",
+                "The pay-as-you-go price in use.",
+                By(
+                    "category",
+                    {
+                        "input": lambda p: p.per_million.plain_input,
+                        "cache_read": lambda p: p.per_million.cache_read,
+                        "cache_write": lambda p: p.per_million.cache_write,
+                        "output": lambda p: p.per_million.output,
+                    },
+                ),
+                money=True,
+            ),
+        ),
+    ),
+    Group[PtuPrice](
+        "Prices",
+        ("deployment_type", "location", "term", *_SOURCE),
+        _ptu_prices,
+        (Metric("ptu_price_per_unit", "One PTU for an hour, or for a whole term.", lambda p: p.amount, money=True),),
+    ),
+)

@@ -1,0 +1,73 @@
+"""Renders a snapshot in Prometheus's text format.
+
+prometheus-client's renderer escapes every label of every sample anew, which would be most of a poll's work on a large
+estate. Here a subject's labels are written once for all its metrics.
+"""
+
+from collections.abc import Iterator
+from functools import lru_cache
+from typing import Any
+
+from ptu_agent.analysis.snapshot import Snapshot
+from ptu_agent.config.settings import Settings
+from ptu_agent.views.metrics import agent, deployments, fleet, reservations, windows
+from ptu_agent.views.metrics.declaring import By, Group, Labels, Metric
+
+CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
+GROUPS: tuple[Group[Any], ...] = (
+    *deployments.GROUPS,
+    *windows.GROUPS,
+    *reservations.GROUPS,
+    *fleet.GROUPS,
+    *agent.GROUPS,
+)
+
+_ESCAPES = str.maketrans({"\\": r"\\", '"': r"\"", "\n": r"\n", "\r": " "})
+
+
+def label_names(group: Group[Any], metric: Metric[Any]) -> tuple[str, ...]:
+    extra = (metric.value.label,) if isinstance(metric.value, By) else ()
+    return (*group.labels, *extra, *(("currency",) if metric.money else ()))
+
+
+def families(snapshot: Snapshot, settings: Settings) -> Iterator[tuple[Metric[Any], list[str]]]:
+    """Each metric with its sample lines, which have no line ending."""
+    for group in GROUPS:
+        # A dict, because several deployments share a price and Prometheus refuses a page with a series twice.
+        subjects = {_label_text(labels): subject for labels, subject in group.subjects(snapshot, settings)}
+        for metric in group.metrics:
+            value, name = metric.value, metric.name
+            variants = value.values.items() if isinstance(value, By) else [("", value)]
+            lines = []
+            for variant, read in variants:
+                own = {value.label: variant} if isinstance(value, By) else {}
+                extra = _label_text(own | {"currency": snapshot.currency if metric.money else ""})
+                extra = f",{extra}" if extra else ""
+                lines += [
+                    f"{name}{{{labels}{extra}}} {number:.15g}"
+                    if labels
+                    else f"{name}{_braced(extra[1:])} {number:.15g}"
+                    for labels, subject in subjects.items()
+                    if (number := read(subject)) is not None
+                ]
+            yield metric, lines
+
+
+def render_metrics(snapshot: Snapshot, settings: Settings) -> Iterator[bytes]:
+    for metric, lines in families(snapshot, settings):
+        if lines:
+            header = (f"# HELP {metric.name} {metric.help}", f"# TYPE {metric.name} {metric.kind}")
+            yield "\n".join((*header, *lines, "")).encode(errors="replace")
+
+
+def _label_text(labels: Labels) -> str:
+    return ",".join([_pair(name, value) for name, value in labels.items() if value])
+
+
+@lru_cache(maxsize=32_768)
+def _pair(name: str, value: str) -> str:
+    return f'{name}="{value.translate(_ESCAPES)}"'
+
+
+def _braced(labels: str) -> str:
+    return f"{{{labels}}}" if labels else ""

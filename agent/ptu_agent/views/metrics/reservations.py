@@ -1,0 +1,183 @@
+"""Reservations, and the quota and capacity that bound them."""
+
+from collections.abc import Iterator
+
+from ptu_agent.analysis.figures import ReservationFigures
+from ptu_agent.analysis.snapshot import ReservationState, Snapshot
+from ptu_agent.config.settings import Settings
+from ptu_agent.views.metrics.declaring import Group, Labels, Metric, timestamp
+from ptu_agent.views.metrics.deployments import ACCOUNT_LABELS, account_labels
+from ptu_collectors.facts import PROVISIONED_SKUS, Capacity, DeletedAccount, Quota
+
+_PLACE = ("subscription_id", "location", "deployment_type")
+
+
+def _active(snapshot: Snapshot, _: Settings) -> Iterator[tuple[Labels, ReservationState]]:
+    return (({"reservation_id": id_}, state) for id_, state in snapshot.reservations.items() if state.active)
+
+
+def _described(snapshot: Snapshot, settings: Settings) -> Iterator[tuple[Labels, ReservationState]]:
+    for labels, state in _active(snapshot, settings):
+        facts = state.facts
+        described = {
+            "name": facts.name,
+            "deployment_type": PROVISIONED_SKUS[facts.deployment_type] if facts.deployment_type else facts.sku,
+            "location": facts.location,
+            "term": facts.term or "",
+            "scope": facts.scope.kind,
+            "scope_name": facts.scope.name or ",".join(facts.scope.subscription_ids or ()),
+        }
+        yield {**labels, **described}, state
+
+
+def _by_window(snapshot: Snapshot, settings: Settings) -> Iterator[tuple[Labels, ReservationFigures]]:
+    for labels, state in _active(snapshot, settings):
+        by_window = {name: window.reservations.get(state.facts.id) for name, window in snapshot.windows.items()}
+        for name, figures in (by_window | {"term": state.term_to_date}).items():
+            if figures and state.unused_units is not None:
+                yield {**labels, "window": name}, figures
+
+
+def _place(fact: Quota | Capacity) -> dict[str, str]:
+    return dict(zip(_PLACE, (fact.subscription_id, fact.location, PROVISIONED_SKUS[fact.deployment_type]), strict=True))
+
+
+GROUPS = (
+    Group[ReservationState](
+        "Reservations",
+        ("reservation_id", "name", "deployment_type", "location", "term", "scope", "scope_name"),
+        _described,
+        (Metric("ptu_reservation_info", "Always 1, for each reservation in force.", lambda _: 1),),
+    ),
+    Group[ReservationState](
+        "Reservations",
+        ("reservation_id",),
+        _active,
+        (
+            Metric("ptu_reservation_units", "PTUs reserved.", lambda r: r.facts.units),
+            Metric(
+                "ptu_reservation_unused_units",
+                "PTUs that cover no deployment now. Absent if any part of its scope is out of sight.",
+                lambda r: r.unused_units,
+            ),
+            Metric(
+                "ptu_reservation_unused_cost_per_day",
+                "What those cost in a day.",
+                lambda r: r.unused_cost_per_day,
+                money=True,
+            ),
+            Metric(
+                "ptu_reservation_start_timestamp_seconds",
+                "When the present term began.",
+                lambda r: timestamp(r.term.start),
+            ),
+            Metric("ptu_reservation_expiry_timestamp_seconds", "When it ends.", lambda r: r.facts.ends_at.timestamp()),
+            Metric("ptu_reservation_renews", "1 if it renews by itself.", lambda r: r.facts.renews),
+            Metric(
+                "ptu_reservation_resolved",
+                "0 if its type or its subscriptions could not be found out.",
+                lambda r: r.resolved,
+            ),
+            Metric("ptu_reservation_cost_per_month", "What it costs in 30 days.", lambda r: r.monthly_cost, money=True),
+            Metric(
+                "ptu_reservation_lapsed_cost_per_month",
+                "What the PTUs that it covers would cost in 30 days at the hourly rate.",
+                lambda r: r.monthly_cost_if_lapsed,
+                money=True,
+            ),
+            Metric(
+                "ptu_reservation_azure_utilization_ratio",
+                "Deployed over reserved, as Azure saw it over a day. Tokens play no part.",
+                lambda r: r.facts.azure_utilization_ratio,
+            ),
+            Metric(
+                "ptu_reservation_used_elsewhere",
+                "1 if Azure sees more of it used than the deployments in view explain.",
+                lambda r: r.used_elsewhere,
+            ),
+        ),
+    ),
+    Group[ReservationFigures](
+        "Reservations, by window and term to date",
+        ("reservation_id", "window"),
+        _by_window,
+        (
+            Metric(
+                "ptu_reservation_cost",
+                "Its amortized cost. The window `term` is the present term, as far back as history goes.",
+                lambda f: f.cost,
+                money=True,
+            ),
+            Metric(
+                "ptu_reservation_unused_cost",
+                "The part of that which covered no deployment.",
+                lambda f: f.unused_cost,
+                money=True,
+            ),
+            Metric(
+                "ptu_reservation_deployed_ratio", "PTU-time covered over PTU-time reserved.", lambda f: f.deployed_ratio
+            ),
+            Metric(
+                "ptu_reservation_coverage_ratio",
+                "The share of PTU-time reserved that was unused, or whose traffic is known and priced.",
+                lambda f: f.coverage_ratio,
+            ),
+            Metric(
+                "ptu_reservation_payg_value",
+                "What the tokens served on its PTUs would have cost on pay-as-you-go.",
+                lambda f: f.payg_value,
+                money=True,
+            ),
+            Metric(
+                "ptu_reservation_loss",
+                "Cost less that value, over the share that is known. Negative for a saving.",
+                lambda f: f.loss,
+                money=True,
+            ),
+        ),
+    ),
+    Group[Quota](
+        "Quota, capacity and deleted accounts",
+        _PLACE,
+        lambda snapshot, _: ((_place(quota), quota) for quota in snapshot.quotas),
+        (
+            Metric(
+                "ptu_quota_used_units",
+                "PTU quota in use. One pool may show in several regions: do not add them up.",
+                lambda q: q.used_units,
+            ),
+            Metric("ptu_quota_limit_units", "PTU quota granted.", lambda q: q.limit_units),
+        ),
+    ),
+    Group[Capacity](
+        "Quota, capacity and deleted accounts",
+        (*_PLACE, "model", "model_version"),
+        lambda snapshot, _: (
+            (_place(c) | {"model": c.model, "model_version": c.model_version}, c) for c in snapshot.capacities
+        ),
+        (
+            Metric(
+                "ptu_capacity_available_units", "PTUs of a model that Azure could deploy.", lambda c: c.available_units
+            ),
+        ),
+    ),
+    Group[DeletedAccount](
+        "Quota, capacity and deleted accounts",
+        (*ACCOUNT_LABELS, "location"),
+        lambda snapshot, _: (
+            (account_labels(d.account) | {"location": d.account.location}, d) for d in snapshot.deleted_accounts
+        ),
+        (
+            Metric(
+                "ptu_deleted_account_info",
+                "Always 1, for a soft-deleted account. Its PTUs are billed until it is purged.",
+                lambda _: 1,
+            ),
+            Metric(
+                "ptu_deleted_account_purge_timestamp_seconds",
+                "When Azure will purge it.",
+                lambda d: d.purges_at.timestamp() if d.purges_at else None,
+            ),
+        ),
+    ),
+)

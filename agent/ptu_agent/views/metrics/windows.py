@@ -1,0 +1,211 @@
+"""Each deployment's figures over each window."""
+
+from collections.abc import Callable, Iterator
+from typing import TypeVar
+
+from ptu_agent.analysis.figures import Economics, Figures, Spillover, Traffic, Verdict
+from ptu_agent.analysis.snapshot import DeploymentState, Snapshot
+from ptu_agent.config.settings import Settings
+from ptu_agent.views.metrics.declaring import By, Group, Labels, Metric, Value, seconds
+from ptu_agent.views.metrics.deployments import IDENTITY, existing, identity
+
+S = TypeVar("S")
+
+_LABELS = (*IDENTITY, "window")
+_VERDICT_WINDOW = "7d"
+
+
+def _each(
+    pick: Callable[[DeploymentState, Figures], S | None], only_window: str | None = None
+) -> Callable[[Snapshot, Settings], Iterator[tuple[Labels, S]]]:
+    def subjects(snapshot: Snapshot, _: Settings) -> Iterator[tuple[Labels, S]]:
+        for state in existing(snapshot):
+            labels = identity(state)
+            for name, window in snapshot.windows.items():
+                figures = window.deployments.get(state.id) if only_window in (None, name) else None
+                if figures and (subject := pick(state, figures)) is not None:
+                    yield labels | {"window": name}, subject
+
+    return subjects
+
+
+def _is(verdict: Verdict) -> Callable[[Figures], Value]:
+    return lambda figures: figures.verdict == verdict
+
+
+GROUPS = (
+    Group[Figures](
+        "Deployments, by window",
+        _LABELS,
+        _each(lambda _, figures: figures),
+        (
+            Metric(
+                "ptu_deployment_coverage_ratio",
+                "Of the minutes in which it existed, the share that is known.",
+                lambda f: f.coverage_ratio,
+            ),
+        ),
+    ),
+    Group[Traffic](
+        "Deployments, by window",
+        _LABELS,
+        _each(lambda state, figures: None if state.is_stale else figures.traffic),
+        (
+            Metric(
+                "ptu_deployment_input_tokens", "Input tokens served, cached ones included.", lambda t: t.input_tokens
+            ),
+            Metric("ptu_deployment_output_tokens", "Output tokens served.", lambda t: t.output_tokens),
+            Metric(
+                "ptu_deployment_cached_tokens",
+                "Input tokens read from the cache. Absent if Azure gave no count at all.",
+                lambda t: None if t.assumed_cache_ratio >= 1 else t.cached_tokens,
+            ),
+            Metric(
+                "ptu_deployment_assumed_cache_ratio",
+                "The share of input whose cache rate had to be assumed.",
+                lambda t: t.assumed_cache_ratio,
+            ),
+            Metric("ptu_deployment_requests", "Requests of every status.", lambda t: t.requests),
+            Metric(
+                "ptu_deployment_throttled_requests",
+                "Requests answered 429, and so not spilled.",
+                lambda t: t.throttled_requests,
+            ),
+            Metric("ptu_deployment_failed_requests", "Requests answered 5xx.", lambda t: t.failed_requests),
+            Metric(
+                "ptu_deployment_first_response_seconds",
+                "Mean time to the first response.",
+                lambda t: t.first_response_seconds,
+            ),
+            Metric(
+                "ptu_deployment_speed_tokens_per_second", "Mean speed of a response.", lambda t: t.tokens_per_second
+            ),
+        ),
+    ),
+    Group[Figures](
+        "Deployments, by window",
+        _LABELS,
+        _each(lambda state, figures: None if state.is_stale or figures.economics else figures),
+        (Metric("ptu_standard_cost", "What a standard deployment's tokens cost.", lambda f: f.payg_value, money=True),),
+    ),
+    Group[Figures](
+        "Provisioned deployments, by window",
+        _LABELS,
+        _each(lambda state, figures: figures if figures.economics and not state.is_stale else None),
+        (
+            Metric(
+                "ptu_deployment_payg_value",
+                "What the tokens served would have cost on pay-as-you-go.",
+                lambda f: f.payg_value,
+                money=True,
+            ),
+            Metric(
+                "ptu_deployment_throttled_seconds",
+                "Time in minutes that held a 429.",
+                lambda f: f.traffic.throttled_minutes and f.traffic.throttled_minutes * 60 if f.traffic else None,
+            ),
+        ),
+    ),
+    Group[Economics](
+        "Provisioned deployments, by window",
+        _LABELS,
+        _each(lambda state, figures: None if state.is_stale else figures.economics),
+        (
+            Metric("ptu_deployment_cost", "What the PTUs cost over the known minutes.", lambda e: e.cost, money=True),
+            Metric(
+                "ptu_deployment_cost_is_lower_bound",
+                "1 if reservations are not known, so that cost is at the yearly rate.",
+                lambda e: e.cost_is_lower_bound,
+            ),
+            Metric(
+                "ptu_deployment_loss",
+                "Cost less pay-as-you-go value. Negative for a saving.",
+                lambda e: e.loss,
+                money=True,
+            ),
+            Metric(
+                "ptu_deployment_ledger",
+                "Where the cost went.",
+                By(
+                    "bucket",
+                    {
+                        "served": lambda e: e.served_cost,
+                        "idle": lambda e: e.idle_cost,
+                        "hourly_premium": lambda e: e.premium_cost,
+                    },
+                ),
+                money=True,
+            ),
+            Metric(
+                "ptu_deployment_utilization_ratio",
+                "PTU-time used over PTU-time deployed. It may pass 1.",
+                lambda e: e.utilization_ratio,
+            ),
+            Metric(
+                "ptu_deployment_azure_utilization_ratio",
+                "Azure's own reading, with idle minutes as zero.",
+                lambda e: e.azure_utilization_ratio,
+            ),
+            Metric(
+                "ptu_deployment_modelled_utilization_ratio",
+                "Normalized tokens over rated throughput.",
+                lambda e: e.modelled_utilization_ratio,
+            ),
+            Metric(
+                "ptu_deployment_break_even_ratio",
+                "The utilization at which this mix of tokens pays for the PTUs. It may pass 1.",
+                lambda e: e.break_even_ratio,
+            ),
+            Metric(
+                "ptu_deployment_target_ratio",
+                "Break-even less the accepted premium, up to the ceiling. Absent for a standby.",
+                lambda e: e.target_ratio,
+            ),
+            Metric(
+                "ptu_deployment_deployed_unit_seconds",
+                "PTU-time deployed, over the known minutes.",
+                lambda e: seconds(e.deployed_unit_hours),
+            ),
+            Metric("ptu_deployment_used_unit_seconds", "PTU-time used.", lambda e: seconds(e.used_unit_hours)),
+            Metric(
+                "ptu_deployment_assumed_size_ratio",
+                "The share of minutes for which the size is assumed. Absent if none.",
+                lambda e: e.assumed_size_ratio or None,
+            ),
+        ),
+    ),
+    Group[Spillover](
+        "Provisioned deployments, by window",
+        _LABELS,
+        _each(lambda state, figures: None if state.is_stale else figures.spillover),
+        (
+            Metric(
+                "ptu_deployment_spillover_requests", "Requests passed to a standard deployment.", lambda s: s.requests
+            ),
+            Metric(
+                "ptu_deployment_spillover_ratio", "Their share of the requests served here or there.", lambda s: s.ratio
+            ),
+            Metric("ptu_deployment_spillover_tokens", "Their tokens.", lambda s: s.tokens),
+            Metric(
+                "ptu_deployment_spillover_cost", "What they cost, at the target's price.", lambda s: s.cost, money=True
+            ),
+            Metric(
+                "ptu_deployment_spillover_is_estimate",
+                "1 if the target had other traffic, so that these go by the share of requests.",
+                lambda s: s.is_estimate if s.requests else None,
+            ),
+        ),
+    ),
+    Group[Figures](
+        "Provisioned deployments, by window",
+        _LABELS,
+        _each(lambda s, figures: figures if s.facts.provisioned and not s.is_stale else None, _VERDICT_WINDOW),
+        (
+            Metric(
+                "ptu_deployment_verdict",
+                f"1 for the verdict that holds over {_VERDICT_WINDOW}, and 0 for the others.",
+                By("verdict", {verdict.value: _is(verdict) for verdict in Verdict}),
+            ),
+        ),
+    ),
+)
