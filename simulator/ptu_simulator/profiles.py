@@ -58,7 +58,7 @@ class _Calls(ABC):
         rate = self.requests_per_minute * self.level(np.arange(start, end))
         call = self.call
         per_request = np.array([1, call.input_tokens, call.input_tokens * call.cache_rate, call.output_tokens])
-        traffic = np.rint(per_request[:, None] * rate).astype(np.int64)
+        traffic: Traffic = np.rint(per_request[:, None] * rate).astype(np.int64)
         traffic[:, traffic[REQUESTS] == 0] = 0
         return traffic
 
@@ -99,9 +99,9 @@ class Diurnal(_Calls):
     seed: int = 0
 
     def level(self, minutes: Integers) -> Floats:
-        wave = 1 + self.swing * np.cos((minutes - self.peak_hour * HOUR) % DAY * (2 * np.pi / DAY))
+        wave: Floats = 1 + self.swing * np.cos((minutes - self.peak_hour * HOUR) % DAY * (2 * np.pi / DAY))
         is_burst = _uniform(minutes // 10, self.seed + 2) < self.bursts_per_day * 10 / DAY
-        return np.where(is_burst, self.burst_factor, 1.0) * wave * _jitter(minutes, self.noise, self.seed)
+        return np.where(is_burst, self.burst_factor * wave, wave) * _jitter(minutes, self.noise, self.seed)
 
 
 @dataclass(frozen=True)
@@ -114,7 +114,7 @@ class During:
 
     def demand(self, start: int, end: int) -> Traffic:
         minutes = np.arange(start, end)
-        return self.profile.demand(start, end) * ((minutes >= self.start) & (minutes < self.end))
+        return np.where((minutes >= self.start) & (minutes < self.end), self.profile.demand(start, end), 0)
 
 
 class Combined:

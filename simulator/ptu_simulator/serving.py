@@ -1,6 +1,6 @@
 """What becomes of offered demand: it is served, spilled to a standard deployment, or refused with 429."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -22,11 +22,17 @@ class Served:
     model: Model
     alive: Mask
     direct: Traffic
-    spilled_in: Traffic
-    spilled_out: Traffic
-    throttled: Traffic
-    throttled_spill: Traffic
-    load: Floats  # offered demand over capacity; zero on a standard deployment
+    spilled_in: Traffic = field(init=False)
+    spilled_out: Traffic = field(init=False)
+    throttled: Traffic = field(init=False)
+    throttled_spill: Traffic = field(init=False)
+    load: Floats = field(init=False)  # offered demand over capacity; zero on a standard deployment
+
+    def __post_init__(self) -> None:
+        minutes = len(self.alive)
+        self.spilled_in, self.spilled_out = no_traffic(minutes), no_traffic(minutes)
+        self.throttled, self.throttled_spill = no_traffic(minutes), no_traffic(minutes)
+        self.load = np.zeros(minutes)
 
     @property
     def total(self) -> Traffic:
@@ -52,22 +58,7 @@ def serve(estate: Estate, account: Account, start: int, end: int) -> list[Served
         for phase in deployment.phases(start, end):
             alive = (minutes >= phase.start) & (minutes < min(phase.end, account.deleted))
             offered = deployment.traffic.demand(start, end) * alive
-            nothing = (no_traffic(end - start) for _ in range(4))
-            spilled_in, spilled_out, throttled, throttled_spill = nothing
-            outcomes.append(
-                Served(
-                    deployment,
-                    phase,
-                    estate.models[phase.model],
-                    alive,
-                    offered,
-                    spilled_in,
-                    spilled_out,
-                    throttled,
-                    throttled_spill,
-                    np.zeros(end - start),
-                )
-            )
+            outcomes.append(Served(deployment, phase, estate.models[phase.model], alive, offered))
     standard = [served for served in outcomes if not served.phase.is_provisioned]
     for served in outcomes:
         if served.phase.is_provisioned:

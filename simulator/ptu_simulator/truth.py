@@ -127,7 +127,7 @@ def _applies(reservation: Reservation, usage: Usage) -> bool:
 
 def _overlap(hours: Integers, start: int, end: int) -> Floats:
     """The minutes of each hour that lie in [start, end)."""
-    return np.maximum(np.minimum(hours[1:], end) - np.maximum(hours[:-1], start), 0).astype(np.float64)
+    return np.diff(np.clip(hours, start, max(start, end))).astype(np.float64)
 
 
 def _amortized(estate: Estate, reservation: Reservation, start: int, end: int) -> float:

@@ -85,8 +85,8 @@ def cut_page(
 ) -> tuple[Sequence[_Item], str | None]:
     """One page of items, and the link to the next."""
     skip = request.integer(skip_parameter, 0)
-    is_first = skip_parameter not in request.query
-    if is_first and (empty_first or request.effect(EmptyPage)):
+    starts_empty = empty_first or request.effect(EmptyPage) is not None
+    if starts_empty and skip_parameter not in request.query:
         size = 0
     foreign = request.effect(ForeignLink)
     if size and skip + size >= len(items) and not foreign:

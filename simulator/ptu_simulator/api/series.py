@@ -98,9 +98,10 @@ def _as_ingested(stream: Stream, metric: Metric, query: MetricQuery, oldest: int
     share = ((minutes >= oldest) & (minutes <= first_incomplete)).astype(np.float64)
     if metric.accumulates:
         share[minutes == first_incomplete] = PARTIAL_SHARE
+    values = stream.values * share
     return replace(
         stream,
-        values=(stream.values * share).astype(stream.values.dtype),
+        values=values.astype(np.int64) if stream.values.dtype == np.int64 else values,
         sampled=stream.sampled & (share > 0),
         peaks=None if stream.peaks is None else stream.peaks * share,
     )
