@@ -82,6 +82,15 @@ def test_any_metrics_give_traffic_or_a_clear_error(read, interval, times, total)
     assert_sound_or_refused(read, json.dumps({"interval": interval, "timespan": "/".join(times[:2]), "value": metrics}))
 
 
+def test_a_date_cell_beyond_any_calendar_gives_a_clear_error(read):
+    book = openpyxl.Workbook()
+    book.active["A1"], book.active["A1"].number_format = -1e18, "yyyy-mm-dd"
+    book.save(file := io.BytesIO())
+
+    with pytest.raises(UserError):
+        read(file.getvalue())
+
+
 def far_corner_workbook():
     book = openpyxl.Workbook()
     book.active["A1"] = book.active["XFD1048576"] = "x"

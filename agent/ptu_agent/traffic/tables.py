@@ -95,6 +95,10 @@ def open_workbook_table(content: bytes, options: ReadOptions, remarks: Remarks) 
                 found[name] = score, top[at][1], chain(top[at + 1 :], rows)
     except (CalamineError, zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError, ValueError) as error:
         raise UserError(f"This is not a readable workbook ({error}). Save it again as .xlsx or CSV.") from None
+    except BaseException as error:
+        if type(error).__name__ != "PanicException":  # how the parser's Rust code gives up; it cannot be imported
+            raise
+        raise UserError(f"A cell cannot be read ({error}). Save the sheet as CSV to find it.") from None
 
     if not found:
         raise UserError("The workbook is empty. Export it again.")
