@@ -1,7 +1,10 @@
 import os
+from contextlib import ExitStack
 
 import pytest
 from hypothesis import HealthCheck, settings
+
+from tests.support.agent import rig_for
 
 settings.register_profile(
     "seeded",
@@ -23,3 +26,10 @@ def _own_environment(monkeypatch, tmp_path):
     monkeypatch.setenv("PTU_AGENT_DATA_DIR", str(tmp_path / "data"))
     # Limits the default credential to variables that are now unset, so it never probes the instance metadata address.
     monkeypatch.setenv("AZURE_TOKEN_CREDENTIALS", "EnvironmentCredential")
+
+
+@pytest.fixture
+def rig(tmp_path):
+    """`rig(estate, **settings)` gives an agent on that estate, which lasts until the test ends."""
+    with ExitStack() as stack:
+        yield lambda estate, **options: stack.enter_context(rig_for(estate, tmp_path / "data", **options))

@@ -1,0 +1,145 @@
+"""The agent against the simulator: in this process on a clock that the test moves, or as a process of its own."""
+
+import os
+import subprocess
+import sys
+from contextlib import ExitStack, contextmanager
+from datetime import UTC, datetime
+
+import requests
+import yaml
+from prometheus_client.parser import text_string_to_metric_families
+
+from ptu_agent.config.settings import Settings
+from ptu_agent.history.store import open_history, sole_writer
+from ptu_agent.runtime.agent import Agent
+from ptu_collectors.connection import Azure
+from ptu_simulator.credential import FakeCredential
+from ptu_simulator.estate import Account, Estate, Subscription
+from ptu_simulator.server import Simulator
+from tests.support.tools import eventually, free_port, running
+
+SUBSCRIPTION = "00000000-0000-4000-8000-000000000001"
+# Five minutes past midnight, so that the windows end on Thursday 2027-01-14 at 00:00 exactly.
+END = int(datetime(2027, 1, 14, tzinfo=UTC).timestamp() // 60)
+NOW = END + 5
+COMMAND = [sys.executable, "-m", "ptu_agent"]
+
+
+def estate_of(*deployments, reservations=(), **account):
+    return Estate([Subscription(SUBSCRIPTION, [Account("acct", list(deployments), **account)])], list(reservations))
+
+
+class Clock:
+    def __init__(self, minute):
+        self.seconds = minute * 60.0
+
+    def __call__(self):
+        return self.seconds
+
+    @property
+    def minute(self):
+        return int(self.seconds // 60)
+
+    def advance(self, minutes):
+        self.seconds += minutes * 60
+
+
+class Page:
+    """A metrics page, read by Prometheus's own parser."""
+
+    def __init__(self, text):
+        self.text = text
+        self.samples = [sample for family in text_string_to_metric_families(text) for sample in family.samples]
+
+    def all(self, name, **labels):
+        return [s for s in self.samples if s.name == name and labels.items() <= s.labels.items()]
+
+    def value(self, name, **labels):
+        """None where the series is absent."""
+        found = self.all(name, **labels)
+        assert len(found) <= 1, found
+        return found[0].value if found else None
+
+
+class Rig:
+    """Nothing is scheduled: the test says when each collector runs."""
+
+    def __init__(self, estate, data_dir, now_minute, settings):
+        self.clock = Clock(now_minute)
+        self.simulator = Simulator(estate, self.clock)
+        self.estate, self.faults = estate, self.simulator.faults
+        self._given = {"data_dir": data_dir, "backfill": "2d"} | settings
+        self._stack = ExitStack()
+
+    def start(self, **settings):
+        """Also restarts it, on the same history."""
+        self.stop()
+        self._given |= settings
+        azure_settings = self._given.get("azure", {}) | {"endpoints": self.simulator.endpoints}
+        self.settings = Settings.model_validate(self._given | {"azure": azure_settings})
+        self._stack.enter_context(sole_writer(self.settings.data_dir))
+        self.history = self._stack.enter_context(open_history(self.settings.data_dir, writable=True))
+        endpoints, timeout = self.settings.azure.resolved_endpoints(), self.settings.azure.timeout.seconds
+        azure = Azure(FakeCredential(self.clock), endpoints, self.clock, timeout, retry_wait_seconds=0)
+        self.agent = Agent(self.settings, azure, self.history, scheduled=False)
+        self._stack.callback(self.agent.stop)
+
+    def stop(self):
+        self._stack.close()
+
+    def collect(self, *jobs, after_minutes=0):
+        """Run the jobs named, or all of them, and publish."""
+        self.clock.advance(after_minutes)
+        for job in jobs or self.agent.ingest.jobs:
+            self.agent.ingest.run(job)
+        return Page(b"".join(self.agent.publisher.publish().metrics).decode())
+
+    @property
+    def snapshot(self):
+        return self.agent.publisher.current.snapshot
+
+
+@contextmanager
+def rig_for(estate, data_dir, now_minute=NOW, **settings):
+    rig = Rig(estate, data_dir, now_minute, settings)
+    with rig.simulator:
+        try:
+            rig.start()
+            yield rig
+        finally:
+            rig.stop()
+
+
+def environment_for(simulator, folder, **settings):
+    """Variables that point a real `ptu-agent` process at the simulator, sign-in included."""
+    azure = settings.get("azure", {}) | {"endpoints": simulator.endpoints}
+    config = folder / "config.yaml"
+    config.write_text(yaml.safe_dump(settings | {"azure": azure}))
+    own = {"PTU_AGENT_CONFIG": str(config), "PTU_AGENT_DATA_DIR": str(folder / "data")}
+    return os.environ | simulator.identity_environment | own
+
+
+def ptu_agent(*arguments, env=None):
+    return subprocess.run(
+        [*COMMAND, *map(str, arguments)], env=env, capture_output=True, text=True, timeout=300, check=False
+    )
+
+
+@contextmanager
+def serving_agent(command, folder, env=None):
+    """`run` or `demo` as a process. Yields its URL and the process, once it is ready."""
+    address = f"127.0.0.1:{free_port()}"
+    env = (env or os.environ | {"PTU_AGENT_DATA_DIR": str(folder / "data")}) | {"PTU_AGENT_LISTEN": address}
+    with running([*COMMAND, command], folder / "agent.log", env=env) as process:
+        eventually(lambda: requests.get(f"http://{address}/readyz", timeout=5).ok)
+        yield f"http://{address}", process
+
+
+def scrape(url):
+    return Page(requests.get(f"{url}/metrics", timeout=30).text)
+
+
+def after_backfill(url):
+    eventually(lambda: scrape(url).value("ptu_backfill_progress_ratio") == 1)
+    return scrape(url)
