@@ -16,11 +16,11 @@ class Series(Struct, frozen=True):
     """Each array has a value for every minute of `period`."""
 
     period: Period
+    exists: NDArray[np.bool_]
     known: NDArray[np.bool_]  # it existed, and its tokens are known
     units: Floats  # deployed; 0 on a standard deployment, and where it did not exist
-    used_units: (
-        Floats  # Azure's reading, else from tokens; on a standard deployment, what it would take. NaN is unknown
-    )
+    used_units: Floats  # Azure's reading, else what the tokens take, on a standard deployment too. NaN is unknown
+    saturated: NDArray[np.bool_]  # it was full at some moment of the minute
     tokens: ByCategory[Floats]  # 0 where not known
     throttled_requests: Floats  # NaN is unknown
     spilled_in_share: Floats  # of a standard deployment's traffic; NaN is unknown
@@ -46,4 +46,6 @@ def series(timeline: Timeline, deployment_id: int, minutes: Floats, sums: Floats
     tokens = categorized(inputs, outputs, shares)
     metered = minutes[Column.UTILIZATION_PERCENT] * units / 100
     used = np.where(known, np.where(metered > 0, metered, weighed(tokens, weights)), np.nan)
-    return Series(period, known, units, used, tokens, minutes[Column.THROTTLED_REQUESTS], spilled_in_share(minutes))
+    saturated = np.fmax(minutes[Column.PEAK_UTILIZATION_PERCENT], minutes[Column.UTILIZATION_PERCENT]) >= 99
+    throttled = minutes[Column.THROTTLED_REQUESTS]
+    return Series(period, exists, known, units, used, saturated, tokens, throttled, spilled_in_share(minutes))

@@ -1,0 +1,1 @@
+"""What to change in the estate, and what each change saves."""
