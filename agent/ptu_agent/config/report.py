@@ -1,7 +1,117 @@
 """The weekly report and its delivery."""
 
-from ptu_agent.config.values import Section
+import datetime
+import re
+from email.utils import parseaddr
+from typing import Annotated, Any, Literal, Self
+from zoneinfo import ZoneInfo, available_timezones
+
+from pydantic import AfterValidator, BeforeValidator, Field, SecretStr, model_validator
+
+from ptu_agent.config.values import Section, UserPath
+
+DAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
+_TIME = re.compile(r"([0-9]{1,2})(?::([0-5][0-9]))?")
+_ADDRESS = re.compile(r"[^\s@<>,;]+@[^\s@<>,;]+")
 
 
-class ReportSettings(Section):
-    pass
+def _parse_zone(given: object) -> ZoneInfo:
+    if isinstance(given, ZoneInfo):
+        return given
+    if given == "UTC":  # the default, for which listing every zone would slow each start
+        return ZoneInfo("UTC")
+    for name in available_timezones():
+        if name.lower() == str(given).strip().lower():
+            return ZoneInfo(name)
+    raise ValueError("name a zone of the IANA database, such as Europe/Berlin, America/New_York or UTC")
+
+
+def _parse_day(given: object) -> str:
+    text = str(given).strip().lower()
+    for day in DAYS:
+        if text in (day, day[:3]):
+            return day
+    raise ValueError("name a day of the week, such as monday")
+
+
+def _parse_time(given: object) -> datetime.time:
+    if isinstance(given, datetime.time):
+        return given
+    if isinstance(given, int) and given >= 60:  # YAML reads 8:00 in base 60, as 480
+        given = f"{given // 60}:{given % 60:02}"
+    match = _TIME.fullmatch(str(given).strip())
+    if not match or int(match[1]) > 23:
+        raise ValueError("write hours and minutes on the 24-hour clock, such as 08:00")
+    return datetime.time(int(match[1]), int(match[2] or 0))
+
+
+def _check_address(given: str) -> str:
+    if not given.isprintable() or given.count("@") != 1 or not _ADDRESS.fullmatch(parseaddr(given)[1]):
+        raise ValueError("write one mail address, such as finops@example.com")
+    return given.strip()
+
+
+def _split_addresses(given: Any) -> Any:
+    return [item for item in re.split("[,;]", given) if item.strip()] if isinstance(given, str) else given
+
+
+MailAddress = Annotated[str, AfterValidator(_check_address)]
+
+
+class _HoldsSecrets(Section):
+    @model_validator(mode="before")
+    @classmethod
+    def _hide_unknown_values(cls, given: Any) -> Any:
+        """The error for a mistyped key quotes its value, which here may be a password."""
+        if isinstance(given, dict):
+            return {key: value if key in cls.model_fields else {} for key, value in given.items()}
+        return given
+
+
+class EmailSettings(_HoldsSecrets):
+    host: Annotated[str, Field(min_length=1)]
+    port: Annotated[int, Field(ge=1, le=65_535)] | None = None  # by default, the usual one for `security`
+    security: Annotated[Literal["starttls", "tls", "none"], BeforeValidator(lambda x: str(x).lower())] = "starttls"
+    username: str | None = None
+    password: SecretStr | None = None
+    password_file: UserPath | None = None
+    sender: MailAddress
+    to: Annotated[tuple[MailAddress, ...], BeforeValidator(_split_addresses), Field(min_length=1)]
+
+    @model_validator(mode="after")
+    def _is_consistent(self) -> Self:
+        if self.password is not None and self.password_file is not None:
+            raise ValueError("set `password` or `password_file`, not both")
+        if (self.username is None) != (self.password is None and self.password_file is None):
+            raise ValueError("set `username` together with `password` or `password_file`, or none of them")
+        if self.username is not None and self.security == "none":
+            raise ValueError("`security: none` would send the password unencrypted: choose starttls or tls")
+        return self
+
+
+class HookSettings(_HoldsSecrets):
+    """A URL to post to. Whoever knows it can post, so all of it is a secret."""
+
+    url: SecretStr | None = None
+    url_file: UserPath | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _text_is_the_url(cls, given: Any) -> Any:
+        return {"url": given} if isinstance(given, str) else given
+
+    @model_validator(mode="after")
+    def _has_one_url(self) -> Self:
+        if (self.url is None) == (self.url_file is None):
+            raise ValueError("set one of `url` and `url_file`")
+        return self
+
+
+class ReportSettings(_HoldsSecrets):
+    timezone: Annotated[ZoneInfo, BeforeValidator(_parse_zone)] = ZoneInfo("UTC")
+    day: Annotated[str, BeforeValidator(_parse_day)] = "monday"
+    time: Annotated[datetime.time, BeforeValidator(_parse_time)] = datetime.time(8)
+    email: EmailSettings | None = None
+    slack: HookSettings | None = None
+    teams: HookSettings | None = None
+    webhook: HookSettings | None = None

@@ -1,0 +1,1 @@
+"""Keeps the weekly reports, and sends them."""
