@@ -9,6 +9,7 @@ from ptu_agent import __version__
 from ptu_agent.cli.plan import plan
 from ptu_agent.cli.run import demo, run
 from ptu_agent.cli.size import size
+from ptu_agent.cli.status import status
 from ptu_agent.errors import UserError
 from ptu_collectors.errors import CollectError
 
@@ -21,7 +22,7 @@ app = typer.Typer(
 )
 
 
-for command in (demo, run, size, plan):
+for command in (demo, run, status, size, plan):
     app.command()(command)
 
 

@@ -1,16 +1,14 @@
 """What `ptu-agent plan` prints."""
 
-import io
 import textwrap
 
 import msgspec
-from rich.console import Console
-from rich.table import Table
 
 from ptu_agent.analysis.planning.result import Option, Plan, TermCurve, Trial
 from ptu_agent.pricing.names import TYPE_NAMES
 from ptu_agent.pricing.prices import Tier
 from ptu_agent.traffic.series import Remarks
+from ptu_agent.views.terminal import paragraphs, table
 from ptu_agent.views.wording import count, money, percent, unit_price
 from ptu_collectors.facts import Term
 
@@ -69,12 +67,12 @@ def _option_json(option: Option) -> dict[str, object]:
 
 def reading_text(plan: Plan, remarks: Remarks) -> str:
     """How the file was understood, and the warnings."""
-    return _joined([_reading(plan, remarks), _warnings(plan, remarks)])
+    return paragraphs([_reading(plan, remarks), _warnings(plan, remarks)])
 
 
 def plan_text(plan: Plan, remarks: Remarks) -> str:
     shown = next((curve for curve in plan.curves if curve.term is plan.cheapest.term), plan.curves[-1])
-    return _joined(
+    return paragraphs(
         [
             _verdict(plan),
             _warnings(plan, remarks),
@@ -160,7 +158,7 @@ def _terms(plan: Plan) -> list[str]:
         for curve in plan.curves
     ]
     header = ["", "Days", "With spillover", "Pay-as-you-go", "Saving", "Utilization", "Break-even"]
-    return ["The best size on each term", *_table(header, rows)]
+    return ["The best size on each term", *table(header, rows)]
 
 
 def _curve(plan: Plan, curve: TermCurve) -> list[str]:
@@ -179,14 +177,14 @@ def _curve(plan: Plan, curve: TermCurve) -> list[str]:
             ]
         )
     header = ["PTU", "Total", "Of it, spillover", "Saving", "Last block", "It costs", "It saves"]
-    return [f"Cost by size on {_TERMS[curve.term]}, for {curve.best.days} days", *_table(header, rows)]
+    return [f"Cost by size on {_TERMS[curve.term]}, for {curve.best.days} days", *table(header, rows)]
 
 
 def _trial(trial: Trial) -> list[str]:
     if not trial.units:
         return ["Fitted on the earlier weeks alone: no PTUs"]
     rows = [[f"Week {w.number}", "fitted" if w.fitted else "judged", percent(w.saving_ratio)] for w in trial.weeks]
-    return [f"Fitted on the earlier weeks alone: {_choice(trial)}", *_table(["", "", "Saving"], rows)]
+    return [f"Fitted on the earlier weeks alone: {_choice(trial)}", *table(["", "", "Saving"], rows)]
 
 
 def _comparisons(plan: Plan) -> list[str]:
@@ -198,7 +196,7 @@ def _comparisons(plan: Plan) -> list[str]:
         ]
         for each in plan.comparisons
     ]
-    return ["Side by side, per 30 days", *_table(["", "Cheapest", "Its cost", "Pay-as-you-go"], rows)] if rows else []
+    return ["Side by side, per 30 days", *table(["", "Cheapest", "Its cost", "Pay-as-you-go"], rows)] if rows else []
 
 
 def _tiers(plan: Plan) -> list[str]:
@@ -213,7 +211,7 @@ def _tiers(plan: Plan) -> list[str]:
         for each in plan.tiers
     ]
     header = ["", "30 days", "Input", "Cache read", "Cache write", "Output"]
-    return ["All of it pay-as-you-go, with prices per million tokens", *_table(header, rows)]
+    return ["All of it pay-as-you-go, with prices per million tokens", *table(header, rows)]
 
 
 def _sources(plan: Plan) -> list[str]:
@@ -230,18 +228,3 @@ def _bullets(sentences: list[str]) -> list[str]:
         textwrap.fill(sentence, _WIDTH, initial_indent="  - ", subsequent_indent="    ", break_on_hyphens=False)
         for sentence in sentences
     ]
-
-
-def _table(header: list[str], rows: list[list[str]]) -> list[str]:
-    table = Table(*header, box=None)
-    for column in table.columns[1:]:
-        column.justify = "right"
-    for row in rows:
-        table.add_row(*row)
-    text = io.StringIO()
-    Console(file=text, width=1000, color_system=None, markup=False, emoji=False).print(table)
-    return [f" {line}".rstrip() for line in text.getvalue().splitlines()]
-
-
-def _joined(sections: list[list[str]]) -> str:
-    return "\n\n".join("\n".join(lines) for lines in sections if lines)

@@ -1,9 +1,10 @@
-"""What `ptu-agent size` prints. Plain text, since importing Rich would take longer than the rest of the command."""
+"""What `ptu-agent size` prints."""
 
 import msgspec
 
 from ptu_agent.analysis.estimate import Estimate, TermCost
 from ptu_agent.pricing.names import TYPE_NAMES
+from ptu_agent.views.terminal import paragraphs, table
 from ptu_agent.views.wording import UNKNOWN, count, money, percent, unit_price
 from ptu_collectors.facts import Term
 
@@ -20,7 +21,7 @@ def size_json(estimate: Estimate) -> str:
 
 def size_text(estimate: Estimate) -> str:
     sections = (_size(estimate), _costs(estimate), _caching(estimate), _prices(estimate), _cautions(estimate))
-    return "\n\n".join("\n".join(lines) for lines in sections if lines)
+    return paragraphs(sections)
 
 
 def _size(estimate: Estimate) -> list[str]:
@@ -37,7 +38,7 @@ def _size(estimate: Estimate) -> list[str]:
     return [
         f"{estimate.model}, {TYPE_NAMES[estimate.deployment_type]}{place}: {count(estimate.units)} PTU",
         "",
-        *_table(["", "Tokens a minute", "Weight", "Normalized"], rows),
+        *table(["", "Tokens a minute", "Weight", "Normalized"], rows),
         "",
         f"  {count(estimate.normalized_tpm)} normalized TPM / {count(estimate.input_tpm_per_ptu)} per PTU"
         f" = {estimate.raw_units:,.2f} PTU",
@@ -61,7 +62,7 @@ def _costs(estimate: Estimate) -> list[str]:
     rows.append(["Pay-as-you-go", "", money(estimate.payg_cost_30d, currency), "", ""])
     return [
         "Cost, if this load runs day and night",
-        *_table(["", "Per PTU", "Per 30 days", "Against tokens", "Break-even"], rows),
+        *table(["", "Per PTU", "Per 30 days", "Against tokens", "Break-even"], rows),
         "  Break-even is the utilization at which PTUs cost what the tokens would. Above 100% they cannot.",
     ]
 
@@ -85,7 +86,7 @@ def _caching(estimate: Estimate) -> list[str]:
         return []
     lines = [
         "What a better cache rate would save, per 30 days",
-        *_table(["Cache rate", "PTU", *_TERM_NAMES.values(), "Pay-as-you-go"], rows),
+        *table(["Cache rate", "PTU", *_TERM_NAMES.values(), "Pay-as-you-go"], rows),
     ]
     if estimate.workload.input_tokens < _SHORTEST_CACHED_PREFIX:
         lines.append(f"  Azure caches only prompts that share their first {count(_SHORTEST_CACHED_PREFIX)} tokens.")
@@ -125,12 +126,3 @@ def _cautions(estimate: Estimate) -> list[str]:
 
 def _words(category: str) -> str:
     return category.replace("_", " ")
-
-
-def _table(header: list[str], rows: list[list[str]]) -> list[str]:
-    """The first column to the left, and the figures to the right."""
-    widths = [max(map(len, column)) for column in zip(header, *rows, strict=True)]
-    return [
-        "  ".join(["", first.ljust(widths[0]), *map(str.rjust, figures, widths[1:])]).rstrip()
-        for first, *figures in (header, *rows)
-    ]

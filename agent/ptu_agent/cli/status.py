@@ -1,0 +1,31 @@
+"""`ptu-agent status`."""
+
+from typing import Annotated, Literal
+
+import typer
+
+from ptu_agent.cli.options import ConfigOption, DemoOption, TextOrJson
+
+
+def status(
+    config: ConfigOption = None,
+    demo: DemoOption = False,
+    window: Annotated[Literal["1h", "1d", "7d", "30d"], typer.Option(help="How far back to look.")] = "7d",
+    everything: Annotated[bool, typer.Option("--all", help="List every deployment and action.")] = False,
+    output_format: Annotated[TextOrJson, typer.Option("--format")] = TextOrJson.TEXT,
+) -> None:
+    """Show verdicts and the top actions, from history."""
+    from ptu_agent.cli.startup import now_minute, reading
+    from ptu_agent.runtime.adviser import advice_for
+    from ptu_agent.runtime.analyst import Analyst
+    from ptu_agent.views.status import status_json, status_text
+
+    as_json = output_format is TextOrJson.JSON
+    with reading(config, demo=demo) as (settings, history):
+        analyst = Analyst(history, settings, now_minute())
+        snapshot = advice_for(analyst, analyst.snapshot(terms=as_json), history, settings)
+    typer.echo(
+        status_json(snapshot, snapshot.windows[window])
+        if as_json
+        else status_text(snapshot, window, everything=everything)
+    )

@@ -1,0 +1,113 @@
+"""A snapshot's window as flat rows of plain values, for JSON and CSV. None is unknown."""
+
+from typing import Any
+
+from msgspec.structs import asdict
+
+from ptu_agent.analysis.figures import Assessment, Economics, Figures, ReservationFigures, Spillover, Traffic
+from ptu_agent.analysis.snapshot import Advice, DeploymentState, ReservationState, Snapshot
+from ptu_agent.periods import to_datetime
+
+Row = dict[str, Any]
+
+
+def iso_time(minute: int | None) -> str | None:
+    return None if minute is None else f"{to_datetime(minute):%Y-%m-%dT%H:%M:%SZ}"
+
+
+def worst_first(snapshot: Snapshot, window: Assessment) -> list[tuple[DeploymentState, Figures]]:
+    """Provisioned deployments by loss, then those with none known, then the standard ones by cost."""
+
+    def rank(pair: tuple[DeploymentState, Figures]) -> tuple[int, float]:
+        state, figures = pair
+        if figures.economics and figures.economics.loss is not None:
+            return 0, -figures.economics.loss
+        return (1, -(figures.bill or 0)) if state.facts.provisioned else (2, -(figures.payg_value or 0))
+
+    return sorted(((snapshot.deployments[id_], figures) for id_, figures in window.deployments.items()), key=rank)
+
+
+def deployment_row(state: DeploymentState, figures: Figures) -> Row:
+    facts, account = state.facts, state.facts.account
+    return {
+        "subscription_id": account.subscription_id,
+        "resource_group": account.resource_group,
+        "account": account.name,
+        "deployment": facts.name,
+        "location": account.location,
+        "deployment_type": facts.sku,
+        "provisioned": facts.provisioned,
+        "model": facts.model,
+        "model_version": facts.model_version,
+        "owner": state.owner,
+        "deleted": state.deleted,
+        "stale": state.is_stale,
+        "units": facts.units,
+        "reserved_units": state.reserved_units,
+        "coverage_ratio": figures.coverage_ratio,
+        "bill": figures.bill,
+        "payg_value": figures.payg_value,
+        **_fields(Economics, figures.economics),
+        "verdict": figures.verdict if facts.provisioned else None,
+        **_fields(Traffic, figures.traffic),
+        **_fields(Spillover, figures.spillover, "spillover_"),
+        "token_price_source": str(state.token_price.source) if state.token_price else None,
+    }
+
+
+def reservation_row(state: ReservationState, figures: ReservationFigures | None) -> Row:
+    facts = state.facts
+    return {
+        "reservation_id": facts.id,
+        "name": facts.name,
+        "deployment_type": facts.deployment_type,
+        "location": facts.location,
+        "scope": facts.scope.kind,
+        "term": facts.term,
+        "active": state.active,
+        "units": facts.units,
+        "unused_units": state.unused_units,
+        "ends_at": iso_time(state.term.end),
+        "renews": facts.renews,
+        "price_source": str(state.price.source) if state.price else None,
+        **_fields(ReservationFigures, figures),
+        "term_to_date_since": iso_time(state.term_to_date_since_minute),
+        **_fields(ReservationFigures, state.term_to_date, "term_to_date_"),
+    }
+
+
+def advice_row(advice: Advice, snapshot: Snapshot) -> Row:
+    state = snapshot.deployments.get(advice.deployment_id or 0)
+    return {
+        "action": advice.action,
+        "summary": advice.summary,
+        "monthly_saving": advice.monthly_saving,
+        "starts_at": iso_time(advice.starts_minute),
+        "account": state.facts.account.name if state else None,
+        "deployment": state.facts.name if state else None,
+        "reservation_id": advice.reservation_id,
+        "units": advice.units,
+        "term": advice.term,
+        "evidence": advice.evidence,
+    }
+
+
+def window_document(snapshot: Snapshot, window: Assessment) -> Row:
+    return {
+        "start": iso_time(window.period.start),
+        "end": iso_time(window.period.end),
+        "currency": snapshot.currency,
+        "reservations_known": snapshot.reservations_known,
+        "fleet": asdict(window.fleet),
+        "deployments": [deployment_row(*pair) for pair in worst_first(snapshot, window)],
+        "reservations": [
+            reservation_row(state, window.reservations.get(id_))
+            for id_, state in snapshot.reservations.items()
+            if state.active or id_ in window.reservations
+        ],
+        "advice": [advice_row(advice, snapshot) for advice in snapshot.advice],
+    }
+
+
+def _fields(kind: type[Economics | Traffic | Spillover | ReservationFigures], given: object, prefix: str = "") -> Row:
+    return {prefix + name: getattr(given, name, None) for name in kind.__struct_fields__}
