@@ -1,0 +1,1 @@
+"""What the weekly report and the live page show, with all arithmetic done."""

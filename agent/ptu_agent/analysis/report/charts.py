@@ -1,0 +1,69 @@
+"""The numbers behind a deployment's charts. NaN is a gap."""
+
+from functools import lru_cache
+from zoneinfo import ZoneInfo
+
+import numpy as np
+from msgspec import Struct
+from numpy.typing import NDArray
+
+from ptu_agent.analysis.optimizer import Floats
+from ptu_agent.analysis.report.weeks import local_time
+from ptu_agent.analysis.series import Series
+from ptu_agent.periods import Period
+
+_HOURS_IN_WEEK = 7 * 24
+_STEP_MINUTES = (1, 2, 5, 10, 15, 30, 60, 120, 180, 360, 720, 1440)
+
+
+class Load(Struct, frozen=True, kw_only=True):
+    """In PTUs, in columns of equal time."""
+
+    period: Period
+    step_minutes: int
+    mean_units: Floats
+    peak_units: Floats  # of the column's busiest minute
+    capacity_units: Floats
+
+
+class Charts(Struct, frozen=True, kw_only=True):
+    load: Load
+    utilization_by_hour: Floats  # shaped (7, 24): Monday first, on the local clock
+
+
+def load_of(used_units: Floats, units: Floats, period: Period, columns: int) -> Load:
+    """From values for equal intervals that fill `period`, in about `columns` columns at most."""
+    interval = period.minutes // len(used_units)
+    steps = [step // interval for step in _STEP_MINUTES if step % interval == 0]
+    least = max(1, round(len(used_units) / columns))
+    width = next((step for step in steps if step >= least), least)
+    starts = np.arange(0, len(used_units), width)
+    known = ~np.isnan(used_units)
+    capacity = np.maximum.reduceat(units, starts)
+    return Load(
+        period=period,
+        step_minutes=width * interval,
+        mean_units=_over(np.add.reduceat(np.where(known, used_units, 0), starts), np.add.reduceat(known, starts)),
+        peak_units=np.fmax.reduceat(used_units, starts),
+        capacity_units=np.where(capacity > 0, capacity, np.nan),
+    )
+
+
+def utilization_by_hour(series: Series, zone: ZoneInfo) -> Floats:
+    known = ~np.isnan(series.used_units) & (series.units > 0)
+    hours = _hours_of_week(series.period, zone)[known]
+    used, deployed = (np.bincount(hours, values[known], _HOURS_IN_WEEK) for values in (series.used_units, series.units))
+    return _over(used, deployed).reshape(7, 24)
+
+
+@lru_cache(maxsize=8)
+def _hours_of_week(period: Period, zone: ZoneInfo) -> NDArray[np.int64]:
+    """For each minute. Clocks change, and zones differ, only by whole quarters of an hour."""
+    quarters = list(period.split(15))
+    times = [local_time(quarter.start, zone) for quarter in quarters]
+    return np.repeat([time.weekday() * 24 + time.hour for time in times], [quarter.minutes for quarter in quarters])
+
+
+def _over(top: Floats, bottom: NDArray[np.generic]) -> Floats:
+    ratios: Floats = top / np.where(bottom, bottom, np.nan)
+    return ratios

@@ -1,0 +1,40 @@
+"""Builds a week's report from history."""
+
+from zoneinfo import ZoneInfo
+
+from ptu_agent.analysis.report.charts import Charts, load_of, utilization_by_hour
+from ptu_agent.analysis.report.content import LAST_WEEK, THIS_WEEK, Report, compose
+from ptu_agent.analysis.report.overview import overview_of
+from ptu_agent.analysis.report.weeks import Week
+from ptu_agent.config.settings import Settings
+from ptu_agent.errors import UserError
+from ptu_agent.history.store import History
+from ptu_agent.periods import Period
+from ptu_agent.runtime.adviser import advice_for
+from ptu_agent.runtime.analyst import Analyst
+
+
+def build_report(history: History, settings: Settings, week: Week, now_minute: int, *, charts: bool = True) -> Report:
+    """The week in progress is allowed, and is marked as partial."""
+    zone = settings.report.timezone
+    period = week.period(zone)
+    analyst = Analyst(history, settings, now_minute)
+    _require_in_history(week, analyst.extent, zone)
+    snapshot = analyst.snapshot(period.end, {THIS_WEEK: period, LAST_WEEK: week.previous.period(zone)})
+    snapshot = advice_for(analyst, snapshot, history, settings)
+    drawn = {}
+    for row in overview_of(snapshot, THIS_WEEK).deployments if charts else ():
+        series = analyst.series(row.state.id, period)
+        drawn[row.state.id] = Charts(
+            load=load_of(series.used_units, series.units, period, 168),
+            utilization_by_hour=utilization_by_hour(series, zone),
+        )
+    return compose(week, zone, now_minute, snapshot, drawn)
+
+
+def _require_in_history(week: Week, extent: Period, zone: ZoneInfo) -> None:
+    if not extent.minutes:
+        raise UserError("History holds no traffic yet. Let `ptu-agent run` finish its first poll, then ask again.")
+    if not week.period(zone).overlaps(extent):
+        first, last = (Week.containing(minute, zone) for minute in (extent.start, extent.end - 1))
+        raise UserError(f"History holds nothing of {week}. Choose a week from {first} to {last}.")
