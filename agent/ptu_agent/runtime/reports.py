@@ -2,7 +2,8 @@
 
 from zoneinfo import ZoneInfo
 
-from ptu_agent.analysis.report.charts import Charts, load_of, utilization_by_hour
+from ptu_agent.analysis.advice.demand import Demands
+from ptu_agent.analysis.report.charts import charts_of
 from ptu_agent.analysis.report.content import LAST_WEEK, THIS_WEEK, Report, compose
 from ptu_agent.analysis.report.overview import overview_of
 from ptu_agent.analysis.report.weeks import Week
@@ -13,6 +14,9 @@ from ptu_agent.periods import Period
 from ptu_agent.runtime.adviser import advice_for
 from ptu_agent.runtime.analyst import Analyst
 
+_COLUMNS = 168
+_MANY, _FEW_COLUMNS = 400, 84  # coarser charts keep the report of a large estate small enough to mail
+
 
 def build_report(history: History, settings: Settings, week: Week, now_minute: int, *, charts: bool = True) -> Report:
     """The week in progress is allowed, and is marked as partial."""
@@ -22,13 +26,9 @@ def build_report(history: History, settings: Settings, week: Week, now_minute: i
     _require_in_history(week, analyst.extent, zone)
     snapshot = analyst.snapshot(period.end, {THIS_WEEK: period, LAST_WEEK: week.previous.period(zone)})
     snapshot = advice_for(analyst, snapshot, history, settings)
-    drawn = {}
-    for row in overview_of(snapshot, THIS_WEEK).deployments if charts else ():
-        series = analyst.series(row.state.id, period)
-        drawn[row.state.id] = Charts(
-            load=load_of(series.used_units, series.units, period, 168),
-            utilization_by_hour=utilization_by_hour(series, zone),
-        )
+    rows = overview_of(snapshot, THIS_WEEK).deployments if charts else ()
+    demands, columns = Demands(snapshot, analyst.series), _COLUMNS if len(rows) <= _MANY else _FEW_COLUMNS
+    drawn = {row.state.id: charts_of(row, demands, period, zone, columns) for row in rows}
     return compose(week, zone, now_minute, snapshot, drawn)
 
 

@@ -1,9 +1,16 @@
 """Sentences that every view shares, so that they say the same thing in the same words."""
 
+from zoneinfo import ZoneInfo
+
 from ptu_agent.analysis.figures import Assessment, Totals, Verdict
-from ptu_agent.analysis.snapshot import Advice, DeploymentState, Snapshot
-from ptu_agent.periods import HOUR, to_datetime
+from ptu_agent.analysis.report.caveats import WELL_COVERED, Caveat, Doubt, find_caveats
+from ptu_agent.analysis.report.content import Report
+from ptu_agent.analysis.report.overview import ReservationRow, Use
+from ptu_agent.analysis.report.weeks import local_time
+from ptu_agent.analysis.snapshot import Advice, Snapshot
+from ptu_agent.periods import HOUR, Period, to_datetime
 from ptu_agent.views.wording import UNKNOWN, money, percent
+from ptu_collectors.facts import Term
 
 VERDICT_NAMES = {
     Verdict.PAYING: "Paying off",
@@ -13,8 +20,36 @@ VERDICT_NAMES = {
     Verdict.STANDBY: "Standby",
     Verdict.UNKNOWN: "No verdict",
 }
+USE_NAMES = {
+    Use.SERVED: "Served traffic",
+    Use.IDLE: "Deployed but idle",
+    Use.PREMIUM: "Hourly premium",
+    Use.UNDEPLOYED: "Reserved but undeployed",
+    Use.UNMEASURED: "Use not known",
+}
+TERM_NAMES = {Term.HOURLY: "Hourly", Term.MONTH: "Monthly", Term.YEAR: "Yearly"}
+DOUBTS = {
+    Doubt.RESERVATIONS_UNKNOWN: (
+        "Reservations are not known, so cost is a lower bound, at the yearly rate. Grant Reservations Reader "
+        "(`ptu-agent check` prints the command), or declare `reservations` in the config"
+    ),
+    Doubt.COVER_UNKNOWN: "Some cost is a lower bound, at the yearly rate, because it is not known what covered it",
+    Doubt.SHORT_HISTORY: "History begins after the start of this period, so the totals are for only part of it",
+    Doubt.STALE: "Stale, as Azure has not been read lately",
+    Doubt.UNPRICED: "Unpriced, and left out of the comparison",
+    Doubt.MISSING_MINUTES: f"Under {percent(WELL_COVERED, 0)} of minutes known",
+    Doubt.RESERVATION_UNRESOLVED: "It is not known which deployments a reservation can cover",
+    Doubt.RESERVATION_UNPRICED: "A reservation's price is not known",
+    Doubt.RESERVATION_USED_ELSEWHERE: "Azure sees more of a reservation used than the deployments in view explain",
+    Doubt.DELETED_ACCOUNT: "A soft-deleted account is billed for any PTUs until it is purged, and is not counted here",
+    Doubt.SIZE_ASSUMED: "Size assumed for part of the time",
+    Doubt.CACHE_ASSUMED: "Cache share assumed, as Azure gave none",
+    Doubt.SPILLOVER_ESTIMATED: "Spillover tokens estimated from request counts",
+    Doubt.READINGS_DISAGREE: "Azure's utilization and ours disagree",
+    Doubt.PRICE_FLIPPED_VERDICT: "A price change has flipped the verdict",
+    Doubt.UNREADABLE_TAGS: "A ptu-* tag is not understood",
+}
 _NAMES_LISTED = 3
-_FULL_COVERAGE = 0.98
 
 
 def moment(minute: int) -> str:
@@ -48,35 +83,50 @@ def saving(advice: Advice, snapshot: Snapshot) -> str:
 
 def caveats(snapshot: Snapshot, window: Assessment) -> list[str]:
     """What is unknown or assumed in a window's figures."""
-    notes = []
-    if not snapshot.reservations_known and window.fleet.provisioned:
-        notes.append(
-            "Reservations are not known, so cost is a lower bound, at the yearly rate. Grant Reservations Reader "
-            "(`ptu-agent check` prints the command), or declare `reservations` in the config."
-        )
-    elif window.fleet.cost_is_lower_bound:
-        notes.append("Some cost is a lower bound, at the yearly rate, because it is not known what covered it.")
-    named: dict[str, list[DeploymentState]] = {}
-    for id_, figures in window.deployments.items():
-        state, economics = snapshot.deployments[id_], figures.economics
-        if not state.facts.provisioned:
-            continue
-        applies = {
-            "Stale, as Azure has not been read lately": state.is_stale,
-            "Unpriced, and left out of the comparison": economics and economics.loss is None,
-            f"Under {percent(_FULL_COVERAGE, 0)} of minutes known": figures.coverage_ratio < _FULL_COVERAGE,
-            "Cache share assumed, as Azure gave none": figures.traffic and figures.traffic.assumed_cache_ratio > 0.01,
-            "Size assumed for part of the time": economics and economics.assumed_size_ratio > 0.01,
-            "Azure's utilization and ours disagree": state.utilization_disagrees,
-            "A price change has flipped the verdict": state.price_change and state.price_change.flips_verdict,
-            "Spillover tokens estimated from request counts": figures.spillover and figures.spillover.is_estimate,
-            "A ptu-* tag is not understood": state.intent.unreadable_tags,
-        }
-        for note in filter(applies.get, applies):
-            named.setdefault(note, []).append(state)
-    return notes + [f"{note}: {_some(states)}." for note, states in named.items()]
+    return [caveat(one) for one in find_caveats(snapshot, window)]
 
 
-def _some(states: list[DeploymentState]) -> str:
-    more = len(states) - _NAMES_LISTED
-    return ", ".join(state.label for state in states[:_NAMES_LISTED]) + (f" and {more:,} more" if more > 0 else "")
+def caveat(one: Caveat) -> str:
+    more = len(one.names) - _NAMES_LISTED
+    names = ", ".join(one.names[:_NAMES_LISTED]) + (f" and {more:,} more" if more > 0 else "")
+    return DOUBTS[one.doubt] + (f": {names}." if names else ".")
+
+
+def left_out(totals: Totals, currency: str) -> str:
+    """Why the comparison is for less than the bill, or nothing where it is for all of it."""
+    if totals.bill is None or totals.compared_cost is None or round(totals.bill) == round(totals.compared_cost):
+        return ""
+    bill = ("at least " if totals.cost_is_lower_bound else "") + money(totals.bill, currency, 0)
+    return f"The whole PTU bill was {bill}; the comparison leaves out PTUs whose traffic is unpriced or not known."
+
+
+def headline(report: Report) -> str:
+    """The report's opening: what was paid, what the tokens would have cost, and the change from last week."""
+    fleet = report.overview.fleet
+    sentences = comparison(fleet, report.currency), change(report), left_out(fleet, report.currency)
+    return " ".join(filter(None, sentences))
+
+
+def change(report: Report) -> str:
+    if report.overview.fleet.loss is None:
+        return ""
+    if report.is_partial:
+        return "This is only part of the week, so it is not compared with the week before."
+    if report.change is None:
+        return "The data does not allow a fair comparison with the week before."
+    gap = report.change.loss
+    if round(gap) == 0:
+        return "That is the same as the week before."
+    return f"That is {money(abs(gap), report.currency, 0)} {'worse' if gap > 0 else 'better'} than the week before."
+
+
+def span(period: Period, zone: ZoneInfo) -> str:
+    start, end = (local_time(minute, zone) for minute in period)
+    return f"{start:%Y-%m-%d %H:%M} to {end:%Y-%m-%d %H:%M} {zone.key}"
+
+
+def renewal(row: ReservationRow) -> str:
+    if row.days_left is None:
+        return "Ended"
+    days = {0: "within a day", 1: "in 1 day"}.get(row.days_left, f"in {row.days_left} days")
+    return f"{'Renews' if row.state.facts.renews else 'Lapses'} {days}"

@@ -5,17 +5,18 @@ from enum import StrEnum
 
 from msgspec import Struct
 
-from ptu_agent.analysis.figures import Figures
+from ptu_agent.analysis.figures import Assessment, Figures
 from ptu_agent.analysis.snapshot import DeploymentState, Snapshot
 
 WELL_COVERED = 0.98
-_NOTABLE_SHARE = 0.02
+_NOTABLE_SHARE = 0.01
 
 
 class Doubt(StrEnum):
     """The weightiest first."""
 
     RESERVATIONS_UNKNOWN = "reservations_unknown"
+    COVER_UNKNOWN = "cover_unknown"
     SHORT_HISTORY = "short_history"
     STALE = "stale"
     UNPRICED = "unpriced"
@@ -37,11 +38,12 @@ class Caveat(Struct, frozen=True):
     names: tuple[str, ...] = ()  # of the deployments, reservations or accounts concerned; none for the whole estate
 
 
-def find_caveats(snapshot: Snapshot, window: str) -> tuple[Caveat, ...]:
-    assessment = snapshot.windows[window]
+def find_caveats(snapshot: Snapshot, assessment: Assessment) -> tuple[Caveat, ...]:
     found: dict[Doubt, list[str]] = {}
-    if assessment.fleet.cost_is_lower_bound or (assessment.fleet.provisioned and not snapshot.reservations_known):
+    if assessment.fleet.provisioned and not snapshot.reservations_known:
         found[Doubt.RESERVATIONS_UNKNOWN] = []
+    elif assessment.fleet.cost_is_lower_bound:
+        found[Doubt.COVER_UNKNOWN] = []
     if assessment.deployments and snapshot.history_start_minute > assessment.period.start:
         found[Doubt.SHORT_HISTORY] = []
     for id_, figures in assessment.deployments.items():

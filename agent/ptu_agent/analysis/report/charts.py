@@ -5,9 +5,13 @@ from zoneinfo import ZoneInfo
 
 import numpy as np
 from msgspec import Struct
+from msgspec.structs import replace
 from numpy.typing import NDArray
 
+from ptu_agent.analysis.advice.demand import Demands
 from ptu_agent.analysis.optimizer import Floats
+from ptu_agent.analysis.report.curves import CostCurve, hindsight_curve
+from ptu_agent.analysis.report.overview import DeploymentRow
 from ptu_agent.analysis.report.weeks import local_time
 from ptu_agent.analysis.series import Series
 from ptu_agent.periods import Period
@@ -24,11 +28,24 @@ class Load(Struct, frozen=True, kw_only=True):
     mean_units: Floats
     peak_units: Floats  # of the column's busiest minute
     capacity_units: Floats
+    break_even_ratio: float | None = None  # of the capacity
 
 
 class Charts(Struct, frozen=True, kw_only=True):
     load: Load
     utilization_by_hour: Floats  # shaped (7, 24): Monday first, on the local clock
+    curve: CostCurve | None  # None without a price, a size rule or enough known minutes
+
+
+def charts_of(row: DeploymentRow, demands: Demands, period: Period, zone: ZoneInfo, columns: int) -> Charts:
+    series, demand = demands.read(row.state.id, period)
+    economics = row.figures.economics
+    load = load_of(series.used_units, series.units, period, columns)
+    return Charts(
+        load=replace(load, break_even_ratio=economics.break_even_ratio if economics else None),
+        utilization_by_hour=utilization_by_hour(series, zone),
+        curve=hindsight_curve(row.state, row.figures, demand),
+    )
 
 
 def load_of(used_units: Floats, units: Floats, period: Period, columns: int) -> Load:

@@ -88,7 +88,7 @@ def overview_of(snapshot: Snapshot, window: str) -> Overview:
         standard=tuple(standard),
         reservations=reservations,
         owners=_owners(provisioned),
-        caveats=find_caveats(snapshot, window),
+        caveats=find_caveats(snapshot, assessment),
         prices=prices_used([row.state for row in rows], [row.state for row in reservations]),
     )
 
