@@ -13,14 +13,15 @@ from azure.core.credentials import TokenCredential
 
 from ptu_agent.config.settings import Settings
 from ptu_agent.history.store import History, open_history, sole_writer
-from ptu_agent.ingest.context import Context
-from ptu_agent.ingest.jobs import Ingest
+from ptu_agent.ingest.context import Context, Failures
+from ptu_agent.ingest.jobs import Ingest, Job
+from ptu_agent.runtime.adviser import refresh_advice
 from ptu_agent.runtime.publisher import Published, Publisher
 from ptu_collectors.connection import Azure
 from ptu_collectors.errors import Throttled
 
 _PATIENCE_SECONDS = 8
-_ROUNDS = 3  # of a single run, to outlast passing faults
+_RETRIES = 2  # of a single run, to outlast passing faults
 _LONGEST_WAIT_SECONDS = 600
 _FIRST = ("deployments", "metrics")  # everything else needs them, and they need nothing
 
@@ -34,6 +35,7 @@ class Agent:
         self.azure = azure
         self.ingest = Ingest(Context(settings, azure, history, _PATIENCE_SECONDS if scheduled else None))
         self.publisher = Publisher(history, settings, azure.clock, self.ingest.health)
+        self._later_jobs = {"advice": Job(self._advise, settings.polling.deployments.seconds)}
         self._stop = threading.Event()
         self._scheduler = BackgroundScheduler(
             timezone=UTC,
@@ -48,58 +50,74 @@ class Agent:
         return bool(current and (current.snapshot.deployments or "metrics" in current.snapshot.health.collectors))
 
     def run_once(self) -> Published:
-        """Collect everything, asking again for what fails, and publish."""
+        """Collect everything, advise, and publish."""
         names = list(self.ingest.jobs)
-        for round_ in range(1, _ROUNDS + 1):
+        for _ in range(_RETRIES):
             failures = {name: failed for name in names if (failed := self.ingest.run(name))}
             errors = [error for failed in failures.values() for error in failed.values()]
             waits = [error.retry_at_seconds - self.azure.clock() for error in errors if isinstance(error, Throttled)]
             # The connection has already retried all but throttling, and a backfill's gaps close a few at a time.
-            if (
-                round_ == _ROUNDS
-                or max(waits, default=0) > _LONGEST_WAIT_SECONDS
-                or not (waits or "backfill" in failures)
-            ):
+            if max(waits, default=0) > _LONGEST_WAIT_SECONDS or not (waits or "backfill" in failures):
                 break
             time.sleep(max([0.0, *waits]))
             self.ingest.backfill.forget_waits()
             names = names if "deployments" in failures else list(failures)
+        else:
+            for name in names:
+                self.ingest.run(name)
+        self.publisher.publish()
+        self.ingest.board.run("advice", self._advise)
         return self.publisher.publish()
 
     def start(self) -> None:
         self.ingest.backfill.on_progress = self.publisher.request_if_rested
         threading.Thread(target=self.publisher.run, args=(self._stop,), name="publisher", daemon=True).start()
         self._scheduler.start()
-        self._scheduler.add_job(self._start_collecting)
+        self._scheduler.add_job(self._start_jobs)
 
     def stop(self) -> None:
-        self.ingest.is_stopping = True
+        self.ingest.board.is_stopping = True
         self._stop.set()
         self.publisher.request()
         if self._scheduler.running:
             self._scheduler.shutdown(wait=False)
         self.azure.close()
 
-    def _start_collecting(self) -> None:
+    def _start_jobs(self) -> None:
+        jobs = self.ingest.jobs
         # Reservations come before the first figures, which would otherwise start out as lower bounds.
-        self._schedule("reservations", now=True)
+        self._schedule("reservations", jobs["reservations"], now=True)
         for name in _FIRST:
-            self._collect(name)
-        for name in self.ingest.jobs.keys() - {"reservations"}:
-            self._schedule(name, now=name not in _FIRST)
+            self._run(name, jobs[name])
+        for name in jobs.keys() - {"reservations"}:
+            self._schedule(name, jobs[name], now=name not in _FIRST)
+        # Advice and reports wait for a snapshot that holds all that the backfill's first round could get.
+        while not ((current := self.publisher.current) and "backfill" in current.snapshot.health.collectors):
+            if self._stop.wait(0.1):
+                return
+        for name, job in self._later_jobs.items():
+            self._run(name, job)
+            self._schedule(name, job, now=False)
 
-    def _schedule(self, name: str, *, now: bool) -> None:
+    def _schedule(self, name: str, job: Job, *, now: bool) -> None:
         first_run = {"next_run_time": datetime.now(UTC)} if now else {}
-        self._scheduler.add_job(
-            self._collect, "interval", (name,), seconds=self.ingest.jobs[name].every_seconds, **first_run
-        )
+        self._scheduler.add_job(self._run, "interval", (name, job), seconds=job.every_seconds, **first_run)
 
-    def _collect(self, name: str) -> None:
-        before = self.ingest.outcome(name)
-        self.ingest.run(name)
-        # Most runs of the slower jobs find nothing due. What they do find goes out with the next poll.
-        if name in _FIRST or self.ingest.outcome(name) != before:
+    def _run(self, name: str, job: Job) -> None:
+        board = self.ingest.board
+        before, ratio = board.health.get(name), self.ingest.backfill.ratio
+        board.run(name, job.collect)
+        after = board.health.get(name)
+        # Most runs of the other jobs find nothing due. What they do find goes out with the next poll.
+        has_news = not before or not after or before.problems != after.problems
+        if name in _FIRST or has_news or (name == "backfill" and ratio != self.ingest.backfill.ratio):
             self.publisher.request()
+
+    def _advise(self) -> Failures:
+        current = self.publisher.current
+        if current and refresh_advice(self.publisher.analyst, current.snapshot, self.history, self.settings):
+            self.publisher.request()
+        return {}
 
 
 @contextmanager

@@ -17,6 +17,7 @@ from ptu_agent.errors import UserError
 from ptu_agent.history.database import HistoryError
 from ptu_agent.history.health import HEALTH, Health
 from ptu_agent.history.store import History
+from ptu_agent.runtime.adviser import with_kept_advice
 from ptu_agent.runtime.analyst import Analyst
 from ptu_agent.views.metrics.page import render_metrics
 
@@ -52,7 +53,7 @@ class Publisher:
     def publish(self, *, terms: bool = True) -> Published:
         health = self._health()
         self.analyst.refresh(int(self._clock() // 60))
-        snapshot = replace(self.analyst.snapshot(terms=terms), health=health)
+        snapshot = with_kept_advice(replace(self.analyst.snapshot(terms=terms), health=health), self._history)
         parts = (*render_metrics(snapshot, self._settings), generate_latest(self._process))
         compressor = zlib.compressobj(1, wbits=_GZIP)
         gzipped = b"".join([*map(compressor.compress, parts), compressor.flush()])

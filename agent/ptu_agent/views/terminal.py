@@ -10,7 +10,7 @@ def plain(text: str) -> str:
 
 def table(header: Sequence[str], rows: Iterable[Sequence[str]], text_columns: int = 1) -> list[str]:
     """Indented lines. The first `text_columns` are set left, and the numbers after them right."""
-    cells = [[plain(cell) for cell in row] for row in (header, *rows)]
+    cells = [[*map(plain, row), *[""] * (len(header) - len(row))] for row in (header, *rows)]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     aligns = ["<" if index < text_columns else ">" for index in range(len(header))]
     return [
