@@ -115,3 +115,7 @@ class ReportSettings(_HoldsSecrets):
     slack: HookSettings | None = None
     teams: HookSettings | None = None
     webhook: HookSettings | None = None
+
+    @property
+    def has_channels(self) -> bool:
+        return any((self.email, self.slack, self.teams, self.webhook))

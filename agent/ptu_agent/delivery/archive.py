@@ -2,14 +2,18 @@
 
 import os
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+import msgspec
+
+from ptu_agent.delivery.message import Cover, Message
 from ptu_agent.errors import UserError
 
 # HTML comes last: a week counts as archived once it has that file, and by then it has the others.
 EXTENSIONS = {"markdown": "md", "json": "json", "csv": "csv", "html": "html"}
+_COVER = "cover.json"
 _WEEK = re.compile(r"[0-9]{4}-W[0-9]{2}")
 
 
@@ -25,28 +29,41 @@ class Archive:
         """None where there is no such report. Both arguments may come straight from a URL."""
         if not _WEEK.fullmatch(week) or format not in EXTENSIONS:
             return None
-        path = self._folder / f"{week}.{EXTENSIONS[format]}"
+        path = self._file(week, EXTENSIONS[format])
         return path if path.is_file() else None
 
-    def write(self, week: str, texts: Mapping[str, str]) -> None:
-        """`texts` has the report in every format."""
+    def write(self, message: Message) -> None:
         with self._explained():
             self._folder.mkdir(mode=0o700, exist_ok=True)
+            self._replace(self._file(message.week, _COVER), msgspec.json.encode(message.cover))
             for name, extension in EXTENSIONS.items():
-                self._replace(self._folder / f"{week}.{extension}", texts[name])
+                self._replace(self._file(message.week, extension), message.texts[name].encode())
+
+    def read(self, week: str) -> Message:
+        try:
+            cover = msgspec.json.decode(self._file(week, _COVER).read_bytes(), type=Cover)
+            texts = {name: self._file(week, extension).read_bytes().decode() for name, extension in EXTENSIONS.items()}
+        except (OSError, ValueError, msgspec.DecodeError):
+            raise UserError(
+                f"Cannot read the report for {week}. Delete {self._file(week, 'html')} to have it written again."
+            ) from None
+        return Message(week, cover, texts)
 
     def forget_before(self, oldest_week: str) -> None:
         with self._explained():
             for week in self.weeks():
                 if week < oldest_week:
-                    for extension in EXTENSIONS.values():
-                        (self._folder / f"{week}.{extension}").unlink(missing_ok=True)
+                    for extension in (_COVER, *EXTENSIONS.values()):
+                        self._file(week, extension).unlink(missing_ok=True)
 
-    def _replace(self, path: Path, text: str) -> None:
+    def _file(self, week: str, extension: str) -> Path:
+        return self._folder / f"{week}.{extension}"
+
+    def _replace(self, path: Path, content: bytes) -> None:
         """A reader, or a start after a power cut, finds the old file or the new one, and never part of either."""
         partial = self._folder / ".partial"  # only the agent writes here, and it holds the lock on `data_dir`
         with partial.open("wb") as file:
-            file.write(text.encode())
+            file.write(content)
             file.flush()
             os.fsync(file.fileno())
         partial.replace(path)

@@ -1,0 +1,17 @@
+"""A week's report, ready to keep or to send."""
+
+from msgspec import Struct
+
+
+class Cover(Struct, frozen=True):
+    """What a recipient reads before opening the report."""
+
+    subject: str
+    lines: tuple[str, ...]  # plain text, for chat
+    mail_html: str
+
+
+class Message(Struct, frozen=True):
+    week: str
+    cover: Cover
+    texts: dict[str, str]  # the whole report, by format

@@ -1,0 +1,52 @@
+"""When each week is due, and which weeks each channel has had."""
+
+from collections.abc import Iterable
+from datetime import datetime, timedelta
+
+from msgspec import Struct
+
+from ptu_agent.analysis.report.weeks import Week
+from ptu_agent.config.report import DAYS, ReportSettings
+from ptu_agent.history.documents import Document, DocumentStore
+from ptu_agent.periods import to_minute
+
+
+def due_minute(week: Week, settings: ReportSettings) -> int:
+    """On the local clock, in the week that follows."""
+    day = week.next.monday + timedelta(days=DAYS.index(settings.day))
+    return to_minute(datetime.combine(day, settings.time, settings.timezone))
+
+
+def first_due_after(minute: int, settings: ReportSettings) -> Week:
+    week = Week.last_complete(minute, settings.timezone)
+    return week if due_minute(week, settings) > minute else week.next
+
+
+class Sent(Struct, frozen=True):
+    first_week: Week  # the first to fall due after the channel was added
+    weeks: frozenset[Week] = frozenset()
+
+
+SENT: Document[dict[str, Sent]] = Document("sent_reports", dict[str, Sent], {})  # by channel
+
+
+class SentLog:
+    """Changes in memory first, so that a disk too full to record a delivery does not cause another every minute."""
+
+    def __init__(self, documents: DocumentStore, channels: Iterable[str], first_week: Week) -> None:
+        self._documents = documents
+        stored = documents.get(SENT)
+        self._sent = {name: stored.get(name, Sent(first_week)) for name in channels}
+
+    def is_owed(self, channel: str, week: Week) -> bool:
+        sent = self._sent[channel]
+        return week >= sent.first_week and week not in sent.weeks
+
+    def record(self, channel: str, week: Week) -> None:
+        sent = self._sent[channel]
+        self._sent[channel] = Sent(sent.first_week, sent.weeks | {week})
+        self.save()
+
+    def save(self) -> None:
+        if self._documents.get(SENT) != self._sent:
+            self._documents.put(SENT, self._sent)

@@ -1,0 +1,27 @@
+"""Every format of the report, by name."""
+
+from collections.abc import Callable
+
+from ptu_agent.analysis.report.content import Report
+from ptu_agent.delivery.message import Message
+from ptu_agent.views.report.cover import cover_of
+from ptu_agent.views.report.data import render_csv, render_json
+from ptu_agent.views.report.markdown import render_markdown
+
+
+def render_report(report: Report) -> str:
+    from ptu_agent.views.html.report import render_report
+
+    return render_report(report)
+
+
+RENDERERS: dict[str, Callable[[Report], str]] = {
+    "html": render_report,
+    "markdown": render_markdown,
+    "json": render_json,
+    "csv": render_csv,
+}
+
+
+def message_of(report: Report) -> Message:
+    return Message(str(report.week), cover_of(report), {name: render(report) for name, render in RENDERERS.items()})

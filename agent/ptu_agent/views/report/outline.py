@@ -1,0 +1,164 @@
+"""The report as sections of plain text, for Markdown and mail to set in their own way."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from ptu_agent.analysis.report.content import Report
+from ptu_agent.analysis.report.overview import DeploymentRow, OwnerRow, ReservationRow
+from ptu_agent.analysis.report.weeks import local_time
+from ptu_agent.views import phrases
+from ptu_agent.views.wording import UNKNOWN, count, money, percent, unit_price
+
+
+class Item(NamedTuple):
+    text: str
+    details: Sequence[str] = ()
+
+
+class Table(NamedTuple):
+    header: Sequence[str]
+    rows: Sequence[Sequence[str]]
+    text_columns: int = 1  # set left. The numbers after them are set right
+
+
+class Section(NamedTuple):
+    title: str
+    items: Sequence[Item] = ()
+    table: Table | None = None
+    note: str = ""
+
+
+def title(report: Report) -> str:
+    return f"PTU report for {report.week}" + (" (part of the week)" if report.is_partial else "")
+
+
+def sections(report: Report) -> list[Section]:
+    """Those that have anything to say."""
+    overview, currency = report.overview, report.currency
+    every = [
+        _actions(report),
+        _spending(report),
+        _deployments(overview.deployments, currency),
+        _reservations(report),
+        _owners(overview.owners, currency),
+        Section("Unknown or assumed", [Item(phrases.caveat(caveat)) for caveat in overview.caveats]),
+        _token_prices(report),
+        _ptu_prices(report),
+    ]
+    return [section for section in every if section.items or (section.table and section.table.rows)]
+
+
+def actions(report: Report) -> list[Item]:
+    return [
+        Item(f"{advice.summary} {phrases.saving(advice, report.snapshot)}.", advice.evidence)
+        for advice in report.overview.top_actions
+    ]
+
+
+def _actions(report: Report) -> Section:
+    items = actions(report)
+    more = len(report.overview.actions) - len(items)
+    return Section("Top actions", items, note=f"The JSON report lists {more:,} more." if more else "")
+
+
+def _spending(report: Report) -> Section:
+    fleet, currency = report.overview.fleet, report.currency
+    bill = phrases.bounded(fleet.bill, currency, is_lower_bound=fleet.cost_is_lower_bound)
+    spillover = "Spillover, billed on top" + (" (estimate)" if fleet.spillover_is_estimate else "")
+    rows = [
+        *(
+            [phrases.USE_NAMES[bucket.use], money(bucket.amount, currency, 0), percent(bucket.ratio)]
+            for bucket in report.overview.buckets
+        ),
+        ["PTU bill", bill, ""],
+        [spillover, money(fleet.spillover_cost, currency, 0), ""],
+    ]
+    has_ptus = fleet.provisioned or report.overview.reservations
+    return Section("Where the money went", table=Table(["Use", "Amount", "Share"], rows if has_ptus else []))
+
+
+def _deployments(rows: Sequence[DeploymentRow], currency: str) -> Section:
+    header = ["Deployment", "Model", "Verdict", "PTUs", "Utilization", "Break-even", "Cost", "Token value", "Loss"]
+    table = Table(header, [_deployment(row, currency) for row in rows], text_columns=3)
+    return Section("Deployments, worst first", table=table, note="A negative loss is a saving.")
+
+
+def _deployment(row: DeploymentRow, currency: str) -> list[str]:
+    state, figures = row.state, row.figures
+    name = state.label + (" (deleted)" if state.deleted else "")
+    cells = [name, state.facts.model, phrases.VERDICT_NAMES[figures.verdict], count(state.facts.units)]
+    if not (economics := figures.economics):
+        return cells + [UNKNOWN] * 5
+    bound = economics.cost_is_lower_bound
+    return [
+        *cells,
+        percent(economics.utilization_ratio),
+        ("≥ " if bound and economics.break_even_ratio else "") + percent(economics.break_even_ratio),
+        phrases.bounded(economics.cost, currency, is_lower_bound=bound),
+        money(figures.payg_value, currency, 0),
+        phrases.bounded(economics.loss, currency, is_lower_bound=bound),
+    ]
+
+
+def _reservations(report: Report) -> Section:
+    header = ["Reservation", "Renewal", "Counted since", "PTUs", "Deployed", "Cost", "Unused", "Token value", "Loss"]
+    table = Table(header, [_reservation(row, report) for row in report.overview.reservations], text_columns=3)
+    note = "Days are counted from the end of the week. Loss leaves out hours whose traffic is unpriced or not known."
+    return Section("Reservations, term to date", table=table, note=note)
+
+
+def _reservation(row: ReservationRow, report: Report) -> list[str]:
+    state = row.state
+    since = local_time(state.term_to_date_since_minute, report.zone)
+    cells = [state.facts.name, phrases.renewal(row), f"{since:%Y-%m-%d}", count(state.facts.units)]
+    if not (term := state.term_to_date):
+        return cells + [UNKNOWN] * 5
+    amounts = term.cost, term.unused_cost, term.payg_value, term.loss
+    return [*cells, percent(term.deployed_ratio), *(money(amount, report.currency, 0) for amount in amounts)]
+
+
+def _owners(rows: Sequence[OwnerRow], currency: str) -> Section:
+    header = ["Owner", "Deployments", "Utilization", "Bill", "Cost compared", "Token value", "Loss"]
+    table = Table(header, [_owner(row, currency) for row in rows])
+    return Section("Owners", table=table, note="PTUs that are reserved but undeployed have no owner.")
+
+
+def _owner(row: OwnerRow, currency: str) -> list[str]:
+    totals, bound = row.totals, row.totals.cost_is_lower_bound
+    return [
+        row.owner or "(no owner tag)",
+        count(totals.provisioned),
+        percent(totals.utilization_ratio),
+        phrases.bounded(totals.bill, currency, is_lower_bound=bound),
+        phrases.bounded(totals.compared_cost, currency, is_lower_bound=bound),
+        money(totals.payg_value, currency, 0),
+        phrases.bounded(totals.loss, currency, is_lower_bound=bound),
+    ]
+
+
+def _token_prices(report: Report) -> Section:
+    header = ["Model", "Type", "Source", "Input", "Cache read", "Cache write", "Output"]
+    rows = [
+        [used.model, _place(used.deployment_type, used.locations), str(used.price.source)]
+        + [unit_price(amount, report.currency) for amount in used.price.per_million]
+        for used in report.overview.prices.tokens
+    ]
+    return Section("Prices of a million tokens", table=Table(header, rows, text_columns=3))
+
+
+def _ptu_prices(report: Report) -> Section:
+    rows = [
+        [
+            _place(used.deployment_type, used.locations),
+            phrases.TERM_NAMES[used.term],
+            str(used.price.source),
+            unit_price(used.price.amount, report.currency),
+        ]
+        for used in report.overview.prices.ptus
+    ]
+    return Section("Prices of one PTU", table=Table(["Type", "Term", "Source", "For the term"], rows, text_columns=3))
+
+
+def _place(deployment_type: str, locations: Sequence[str]) -> str:
+    name = deployment_type.replace("_", " ").capitalize()
+    return f"{name} ({', '.join(locations)})" if locations else name
