@@ -1,4 +1,4 @@
-# Any glibc image with Python 3.11 or later, venv and CA certificates.
+# Any glibc image with Python 3.11 or later, venv, CA certificates and libstdc++, which numpy needs.
 ARG BASE=python:3.11-slim
 
 FROM ${BASE} AS build

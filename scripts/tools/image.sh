@@ -16,7 +16,7 @@ if [ ! -f "$tools/image/base.tar" ]; then
   mkdir -p "$tools/image"
   # shellcheck disable=SC2016  # apt expands the field, not the shell
   archive=$(apt-get indextargets --no-release-info --format '$(REPO_URI)' | grep -m1 '/debian/$')
-  mmdebstrap --quiet --variant=essential --include=python3,python3-venv,ca-certificates \
+  mmdebstrap --quiet --variant=essential --include=python3,python3-venv,ca-certificates,libstdc++6 \
     bookworm "$tools/image/partial.tar" "deb $archive bookworm main"
   mv "$tools/image/partial.tar" "$tools/image/base.tar"
 fi
