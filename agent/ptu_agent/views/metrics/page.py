@@ -4,7 +4,7 @@ prometheus-client's renderer escapes every label of every sample anew, which wou
 estate. Here a subject's labels are written once for all its metrics.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from typing import Any
 
@@ -30,18 +30,20 @@ def label_names(group: Group[Any], metric: Metric[Any]) -> tuple[str, ...]:
     return (*group.labels, *extra, *(("currency",) if metric.money else ()))
 
 
-def families(snapshot: Snapshot, settings: Settings) -> Iterator[tuple[Metric[Any], list[str]]]:
+def families(
+    snapshot: Snapshot, settings: Settings, groups: Iterable[Group[Any]] = GROUPS
+) -> Iterator[tuple[Metric[Any], list[str]]]:
     """Each metric with its sample lines, which have no line ending."""
-    for group in GROUPS:
+    for group in groups:
         # A dict, because several deployments share a price and Prometheus refuses a page with a series twice.
-        subjects = {_label_text(labels): subject for labels, subject in group.subjects(snapshot, settings)}
+        subjects = {label_text(labels): subject for labels, subject in group.subjects(snapshot, settings)}
         for metric in group.metrics:
             value, name = metric.value, metric.name
             variants = value.values.items() if isinstance(value, By) else [("", value)]
             lines = []
             for variant, read in variants:
                 own = {value.label: variant} if isinstance(value, By) else {}
-                extra = _label_text(own | {"currency": snapshot.currency if metric.money else ""})
+                extra = label_text(own | {"currency": snapshot.currency if metric.money else ""})
                 extra = f",{extra}" if extra else ""
                 lines += [
                     f"{name}{{{labels}{extra}}} {number:.15g}"
@@ -60,7 +62,7 @@ def render_metrics(snapshot: Snapshot, settings: Settings) -> Iterator[bytes]:
             yield "\n".join((*header, *lines, "")).encode(errors="replace")
 
 
-def _label_text(labels: Labels) -> str:
+def label_text(labels: Labels) -> str:
     return ",".join([_pair(name, value) for name, value in labels.items() if value])
 
 

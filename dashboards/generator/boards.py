@@ -1,0 +1,82 @@
+"""What the dashboards share: their frame, their variables and the links between them."""
+
+from collections.abc import Mapping, Sequence
+
+from grafana_foundation_sdk.builders import dashboard
+from grafana_foundation_sdk.models import dashboard as model
+
+from dashboards.generator.panels import DATASOURCE, Panel
+from dashboards.generator.queries import JOB_OR_NONE, selector
+from ptu_agent.periods import WINDOWS
+from ptu_agent.views.metrics.deployments import IDENTITY
+
+DEPLOYMENT_UID = "ptu-deployment"
+_TAG = "ptu-agent"
+_ROW_IDS = 100  # above any panel's
+
+Variable = dashboard.QueryVariable | dashboard.CustomVariable
+
+
+def label_variable(label: str, title: str, series: str) -> dashboard.QueryVariable:
+    query = f"label_values({series}, {label})"
+    return (
+        dashboard.QueryVariable(label)
+        .label(title)
+        .datasource(DATASOURCE)
+        .query(query)
+        .definition(query)
+        .refresh(model.VariableRefresh.ON_TIME_RANGE_CHANGED)
+        .sort(model.VariableSort.ALPHABETICAL_ASC)
+    )
+
+
+def money_variables() -> list[Variable]:
+    """Each takes one value, so no panel can mix windows or currencies."""
+    options = [model.VariableOption(selected=name == "7d", text=name, value=name) for name in WINDOWS]
+    window = (
+        dashboard.CustomVariable("window")
+        .label("Window")
+        .description("What totals and ratios cover. It ends at the right edge of the time range.")
+        .values(",".join(WINDOWS))
+        .options(options)
+        .current(next(option for option in options if option.selected))
+    )
+    return [window, label_variable("currency", "Currency", selector("ptu_fleet_bill", JOB_OR_NONE))]
+
+
+def board(
+    uid: str,
+    title: str,
+    description: str,
+    variables: Sequence[Variable],
+    rows: Mapping[str, Sequence[Panel]],
+    since: str = "30d",
+) -> dashboard.Dashboard:
+    siblings = dashboard.DashboardLink("PTU").type(model.DashboardLinkType.DASHBOARDS).tags([_TAG])
+    job = label_variable("job", "Agent", "ptu_agent_build_info").description("The scrape job: one for each tenant.")
+    built = (
+        dashboard.Dashboard(f"PTU / {title}")
+        .uid(uid)
+        .description(description)
+        .tags([_TAG])
+        .time(f"now-{since}", "now")
+        .refresh("5m")
+        .tooltip(model.DashboardCursorSync.CROSSHAIR)
+        .link(siblings.include_vars(True).keep_time(True))
+        .variables(
+            [dashboard.DatasourceVariable("datasource").label("Data source").type("prometheus"), job, *variables]
+        )
+    )
+    for row_id, (name, panels) in enumerate(rows.items(), _ROW_IDS):
+        built.with_row(dashboard.Row(name).id(row_id))
+        for panel in panels:
+            built.with_panel(panel)
+    return built
+
+
+def deployment_link(labels: str) -> dashboard.DashboardLink:
+    """`labels` is where the panel holds them: `__data.fields` in a table, and `__field.labels` elsewhere."""
+    identity = [f"var-{label}=${{{labels}.{label}:percentencode}}" for label in IDENTITY]
+    carried = [f"${{{name}:queryparam}}" for name in ("datasource", "job", "window", "currency")]
+    query = "&".join([*identity, *carried, "${__url_time_range}"])
+    return dashboard.DashboardLink("Open this deployment").url(f"/d/{DEPLOYMENT_UID}?{query}")

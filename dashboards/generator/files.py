@@ -1,0 +1,16 @@
+"""The files that are committed."""
+
+import json
+
+from grafana_foundation_sdk.cog.encoder import JSONEncoder
+
+from dashboards.generator.deployment import deployment
+from dashboards.generator.fleet import fleet
+from dashboards.generator.health import health
+from dashboards.generator.reservations import reservations
+
+
+def files() -> dict[str, str]:
+    """The text of each, by name."""
+    boards = (fleet, deployment, reservations, health)
+    return {f"{board.__name__}.json": json.dumps(board().build(), cls=JSONEncoder, indent=2) + "\n" for board in boards}

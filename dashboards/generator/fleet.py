@@ -1,0 +1,185 @@
+"""Fleet: is the capacity paying for itself, where does the money leak, and what should change?"""
+
+from grafana_foundation_sdk.builders.dashboard import Dashboard
+
+from dashboards.generator import panels as p
+from dashboards.generator.advice import actions, savings
+from dashboards.generator.boards import board, deployment_link, money_variables
+from dashboards.generator.panels import Column, Label, Panel
+from dashboards.generator.queries import DAY, WINDOW, bounded, described, figure
+from ptu_agent.views.metrics.deployments import IDENTITY
+
+_LEAKS = {"idle": "Deployed but idle", "hourly_premium": "Hourly premium", "undeployed": "Reserved but undeployed"}
+_BUCKETS = {"served": "Served traffic", **_LEAKS, "unmeasured": "Use not known"}
+_DEPLOYMENT = "{{account}}/{{deployment}}{{bound}}"
+
+
+def _cost(metric: str, window: str, *matchers: str) -> str:
+    return bounded(figure(metric, window, *matchers), figure("ptu_fleet_cost_is_lower_bound", window))
+
+
+def _ledger(buckets: dict[str, str], window: str) -> dict[str, str]:
+    return {name + "{{bound}}": _cost("ptu_fleet_ledger", window, f'bucket="{key}"') for key, name in buckets.items()}
+
+
+def _each(metric: str, window: str = WINDOW) -> str:
+    return figure(metric, window, by=IDENTITY)
+
+
+def _losses(window: str) -> str:
+    return bounded(_each("ptu_deployment_loss", window), _each("ptu_deployment_cost_is_lower_bound", window), IDENTITY)
+
+
+def _headline() -> list[Panel]:
+    return [
+        p.amount(
+            1,
+            "Loss, $window",
+            "Cost compared, less pay-as-you-go value. Negative for a saving.",
+            _cost("ptu_fleet_loss", WINDOW),
+            p.LOSS,
+        ),
+        p.amount(
+            2,
+            "Cost compared, $window",
+            "The part of the bill whose tokens are known and priced, with the reserved PTUs that were not deployed.",
+            _cost("ptu_fleet_cost", WINDOW),
+        ),
+        p.amount(
+            3,
+            "Pay-as-you-go value, $window",
+            "What the same tokens would have cost on standard deployments.",
+            figure("ptu_fleet_payg_value", WINDOW),
+        ),
+        p.amount(
+            4,
+            "Bill, $window",
+            "Every priced PTU and reservation, whether or not its traffic is known. Reservations are amortized.",
+            _cost("ptu_fleet_bill", WINDOW),
+        ),
+        p.amount(
+            5,
+            "Spillover, $window",
+            "What requests passed to standard deployments cost. It comes on top of the bill.",
+            figure("ptu_fleet_spillover_cost", WINDOW),
+        ),
+        p.amount(6, "Advised saving in 30 days", "All the actions below, once each has begun.", f"sum({savings()})"),
+        p.number(
+            7,
+            "Utilization, $window",
+            "PTU-time used over PTU-time deployed.",
+            figure("ptu_fleet_utilization_ratio", WINDOW),
+            p.RATIO,
+            width=6,
+        ),
+        p.number(
+            8,
+            "Coverage, $window",
+            "The share of provisioned deployments' minutes that is known. The comparison counts only those.",
+            figure("ptu_fleet_coverage_ratio", WINDOW),
+            p.COVERAGE,
+            width=6,
+        ),
+        p.number(
+            9,
+            "Under-utilized deployments, 7d",
+            "Provisioned deployments under their target.",
+            "sum(" + figure("ptu_deployment_verdict", 'verdict="under_utilized"', by=IDENTITY) + ")",
+            p.TROUBLES,
+            width=6,
+        ),
+        p.number(
+            10,
+            "Unpriced deployments",
+            "Provisioned deployments that lack a price for their tokens or PTUs. The loss leaves them out.",
+            f"sum(1 - {figure('ptu_deployment_priced', by=IDENTITY)})",
+            p.TROUBLES,
+            width=6,
+        ),
+    ]
+
+
+def _leaks() -> list[Panel]:
+    return [
+        p.bars(
+            11,
+            "Money lost by cause, $window (${currency})",
+            "The parts of the bill that bought no tokens. They do not add up to the loss, because busy reserved PTUs "
+            "can earn some of it back.",
+            _ledger(_LEAKS, WINDOW),
+        ),
+        p.bars(
+            12,
+            "Money lost by deployment, $window (${currency})",
+            "The ten largest losses against pay-as-you-go. Select a bar to open its deployment.",
+            {_DEPLOYMENT: f"sort_desc(topk(10, {_losses(WINDOW)}))"},
+        ).data_links([deployment_link("__field.labels")]),
+        actions(13, "Top actions"),
+        p.grid(
+            14,
+            "Provisioned deployments, $window (${currency})",
+            "Largest loss first. A deployment loses money exactly when its utilization is under its break-even. Where "
+            "the basis is a lower bound, so are cost, loss and break-even.",
+            [
+                Label("Deployment", "deployment", link=deployment_link("__data.fields")),
+                Label("Account", "account"),
+                Label("Verdict, 7d", "verdict", p.VERDICT),
+                Column("Loss", _each("ptu_deployment_loss"), p.LOSS),
+                Column("Cost", _each("ptu_deployment_cost"), p.MONEY),
+                Column("Cost basis", _each("ptu_deployment_cost_is_lower_bound"), p.BASIS),
+                Column("Value", _each("ptu_deployment_payg_value"), p.MONEY),
+                Column("Utilization", _each("ptu_deployment_utilization_ratio"), p.RATIO),
+                Column("Break-even", _each("ptu_deployment_break_even_ratio"), p.RATIO),
+                Column("Size", figure("ptu_deployment_units", by=IDENTITY), p.UNITS),
+                Label("Model", "model"),
+                Label("Owner", "owner"),
+                Label("Resource group", "resource_group"),
+                Label("Subscription", "subscription_id"),
+            ],
+            rows=[
+                described("ptu_deployment_info", 'provisioned="true"', by=IDENTITY, labels=("model", "owner")),
+                described("ptu_deployment_verdict", by=IDENTITY, labels=("verdict",)),
+            ],
+            largest_first="Loss",
+            height=12,
+        ),
+    ]
+
+
+def _trends() -> list[Panel]:
+    worst = f"topk(10, {figure('ptu_deployment_loss', WINDOW, by=IDENTITY, at=' @ end()')})"
+    return [
+        p.chart(
+            15,
+            "Cost against value, a day (${currency})",
+            "Each point covers the 24 hours before it. The gap between the lines is the loss.",
+            {"Cost{{bound}}": _cost("ptu_fleet_cost", DAY), "Pay-as-you-go value": figure("ptu_fleet_payg_value", DAY)},
+            p.MONEY,
+        ),
+        p.chart(
+            16,
+            "Where the bill went, a day (${currency})",
+            "Each point covers the 24 hours before it. The layers add up to the bill.",
+            _ledger(_BUCKETS, DAY),
+            p.MONEY,
+            stack=True,
+        ),
+        p.chart(
+            17,
+            "Loss by deployment, a day (${currency})",
+            "The ten deployments with the largest loss over the window. Each point covers the 24 hours before it.",
+            {_DEPLOYMENT: f"{_losses(DAY)}\nand on ({', '.join(IDENTITY)}) {worst}"},
+            p.MONEY,
+            width=24,
+        ).data_links([deployment_link("__field.labels")]),
+    ]
+
+
+def fleet() -> Dashboard:
+    return board(
+        "ptu-fleet",
+        "Fleet",
+        "Whether provisioned throughput pays for itself, where the money goes, and what to change.",
+        money_variables(),
+        {"Is it paying for itself?": _headline(), "Where the money leaks": _leaks(), "Over time": _trends()},
+    )

@@ -1,0 +1,166 @@
+"""Reservations and quota: what is committed, what it has earned, and the room that is left."""
+
+from grafana_foundation_sdk.builders.dashboard import Dashboard
+
+from dashboards.generator import panels as p
+from dashboards.generator.boards import board, money_variables
+from dashboards.generator.panels import Column, Label, Panel
+from dashboards.generator.queries import DAY, WINDOW, described, figure
+from ptu_agent.views.metrics.deployments import ACCOUNT_LABELS, IDENTITY
+
+_ID = ("reservation_id",)
+_PLACE = {"subscription_id": "Subscription", "location": "Location", "deployment_type": "Type"}
+_FACTS = {"deployment_type": "Type", "location": "Location", "term": "Term", "scope": "Scope"}
+_TERM = 'window="term"'
+_NAMES = described("ptu_reservation_info", by=_ID, labels=("name",))
+_DAYS_LEFT = p.Style("suffix: days", 0, {0: "red", 7: "orange", 30: "text"})
+_YES_OR_NO = p.Style("none", words={"0": ("no", "orange"), "1": ("yes", "text")})
+
+
+def _each(name: str, *matchers: str) -> str:
+    return figure(f"ptu_reservation_{name}", *matchers, by=_ID)
+
+
+def _named(expression: str) -> str:
+    return f"{expression}\n* on (reservation_id) group_left (name) {_NAMES}"
+
+
+def _total(name: str) -> str:
+    """Absent unless it is known for every reservation, since a part would pass for the whole."""
+    return f"sum({_each(name)})\nand count({_each(name)}) == count({_each('units')})"
+
+
+def _days_left() -> str:
+    return f"({_each('expiry_timestamp_seconds')} - time()) / 86400"
+
+
+def _headline() -> list[Panel]:
+    known = p.Style("none", words={"0": ("Not known", "orange"), "1": ("Known", "green")})
+    hourly = figure("ptu_deployment_hourly_units", by=IDENTITY)
+    return [
+        p.number(
+            1,
+            "Reservations",
+            "Whether they are visible or declared. Until they are, every cost is a lower bound: run `ptu-agent check`.",
+            figure("ptu_reservations_known"),
+            known,
+        ),
+        p.number(2, "Reserved", "PTUs under all reservations in force.", f"sum({_each('units')})", p.UNITS),
+        p.number(3, "Reserved but undeployed", "PTUs that cover no deployment.", _total("unused_units"), p.UNITS),
+        p.amount(4, "Undeployed, a day", "What those cost in a day.", _total("unused_cost_per_day"), p.LOSS),
+        p.number(5, "Deployed but unreserved", "PTUs that are billed by the hour.", f"sum({hourly})", p.UNITS),
+        p.number(6, "Next expiry", "Until the first reservation ends.", f"min({_days_left()})", _DAYS_LEFT),
+    ]
+
+
+def _reservations() -> list[Panel]:
+    return [
+        p.grid(
+            7,
+            "Reservations in force (${currency})",
+            "One that ends without renewing leaves its deployments at the hourly rate. A month is 30 days.",
+            [
+                Label("Name", "name"),
+                *(Label(title, label) for label, title in _FACTS.items()),
+                Column("Reserved", _each("units"), p.UNITS),
+                Column("Undeployed", _each("unused_units"), p.UNITS),
+                Column("Ends in", _days_left(), _DAYS_LEFT),
+                Column("Renews", _each("renews"), _YES_OR_NO),
+                Column("Cost a month", _each("cost_per_month"), p.MONEY),
+                Column("A month if it lapses", _each("lapsed_cost_per_month"), p.MONEY),
+            ],
+            rows=[described("ptu_reservation_info", by=_ID, labels=("name", *_FACTS))],
+            largest_first="Cost a month",
+        ),
+        p.grid(
+            8,
+            "Results, $window and term to date (${currency})",
+            "Deployed is what Azure calls utilization, and tokens play no part in it. Value and loss cover only the "
+            "share that is known. The term counts as far back as history goes.",
+            [
+                Label("Name", "name"),
+                Column("Deployed", _each("deployed_ratio", WINDOW), p.RATIO),
+                Column("Cost", _each("cost", WINDOW), p.MONEY),
+                Column("Value", _each("payg_value", WINDOW), p.MONEY),
+                Column("Loss", _each("loss", WINDOW), p.LOSS),
+                Column("Known", _each("coverage_ratio", WINDOW), p.COVERAGE),
+                Column("Cost, term", _each("cost", _TERM), p.MONEY),
+                Column("Loss, term", _each("loss", _TERM), p.LOSS),
+                Column("Known, term", _each("coverage_ratio", _TERM), p.COVERAGE),
+            ],
+            rows=[_NAMES],
+            largest_first="Loss",
+        ),
+        p.chart(
+            9,
+            "Reserved but undeployed",
+            "Each reservation's PTUs that cover no deployment.",
+            {"{{name}}": _named(_each("unused_units"))},
+            p.UNITS,
+        ),
+        p.chart(
+            10,
+            "Loss by reservation, a day (${currency})",
+            "Cost less the value of the tokens served on its PTUs, over the 24 hours before each point.",
+            {"{{name}}": _named(_each("loss", DAY))},
+            p.MONEY,
+        ),
+    ]
+
+
+def _quota() -> list[Panel]:
+    used, limit = (figure(f"ptu_quota_{name}_units", by=tuple(_PLACE)) for name in ("used", "limit"))
+    available = figure("ptu_capacity_available_units", by=(*_PLACE, "model", "model_version"))
+    place = [Label(title, label) for label, title in _PLACE.items()]
+    return [
+        p.grid(
+            11,
+            "Quota",
+            "One pool may show in several regions, so do not add the rows up.",
+            [
+                *place,
+                Column("Used", used, p.UNITS),
+                Column("Granted", limit, p.UNITS),
+                Column("Spent", f"{used} / ({limit} > 0)", p.Style("percentunit", 0, {0.9: "orange"}, absent="–")),
+            ],
+            largest_first="Spent",
+            width=12,
+        ),
+        p.grid(
+            12,
+            "Capacity",
+            "PTUs of each model that Azure could deploy. Quota is no promise of capacity, and capacity that is "
+            "released may not come back.",
+            [*place, Label("Model", "model"), Label("Version", "model_version"), Column("Free", available, p.UNITS)],
+            width=12,
+        ),
+        _deleted_accounts(),
+    ]
+
+
+def _deleted_accounts() -> Panel:
+    accounts = figure("ptu_deleted_account_info", by=ACCOUNT_LABELS)
+    was_read = figure("ptu_collector_success", 'collector="deleted_accounts"')
+    none = f'label_replace({was_read} == 1, "account", "None", "", "")'
+    return p.grid(
+        13,
+        "Soft-deleted accounts",
+        "Their PTUs are billed until they are purged. It says None only if the list could be read.",
+        [
+            Label("Account", "account"),
+            Label("Resource group", "resource_group"),
+            Label("Subscription", "subscription_id"),
+        ],
+        rows=[f"{accounts}\nor on () {none}"],
+        height=5,
+    )
+
+
+def reservations() -> Dashboard:
+    return board(
+        "ptu-reservations",
+        "Reservations and quota",
+        "What is reserved, whether it is deployed and paying, when it ends, and how much quota is left.",
+        money_variables(),
+        {"Commitments": _headline(), "Reservations": _reservations(), "Quota and capacity": _quota()},
+    )
