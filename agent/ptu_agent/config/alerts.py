@@ -4,9 +4,35 @@ from typing import Annotated
 
 from pydantic import Field
 
-from ptu_agent.config.values import Ratio, Section
+from ptu_agent.config.values import Duration, Ratio, Section, between, parse_duration
+
+_Amount = Annotated[float, Field(ge=0)]
 
 
 class Alerts(Section):
     min_coverage_ratio: Ratio = Field(0.9, description="Share of a window that must be known for a verdict to alert.")
-    min_daily_loss: Annotated[float, Field(ge=0, description="Loss a day, in the currency, that is worth a page.")] = 50
+    min_daily_loss: _Amount = Field(50, description="Loss a day, in the currency, that is worth a page.")
+    min_ticket_daily_loss: _Amount = Field(10, description="Loss a day, in the currency, that is worth a ticket.")
+    # Under five days, a deployment made before a long weekend would page during it.
+    ramp_up: Annotated[Duration, between("5d", "365d")] = Field(
+        parse_duration("7d"), description="Age under which a deployment's utilization is not judged."
+    )
+    idle_ratio: Ratio = Field(0.01, description="Utilization over 7d at or under which a deployment is idle.")
+    throttled_time: Annotated[Duration, between("1m", "1h")] = Field(
+        parse_duration("20m"), description="Time with 429s, within an hour, that makes throttling sustained."
+    )
+    throttled_ratio: Ratio = Field(0.01, description="Share of an hour's requests answered 429 that is worth a page.")
+    daily_throttled_requests: Annotated[int, Field(ge=1)] = Field(
+        500, description="Requests answered 429 in a day that are worth a ticket."
+    )
+    spillover_ratio: Ratio = Field(0.25, description="Share of requests over 7d above which spillover is heavy.")
+    quota_ratio: Ratio = Field(0.9, description="Share of PTU quota in use at which it is nearly spent.")
+    reservation_notice: Annotated[Duration, between("1d", "365d")] = Field(
+        parse_duration("14d"), description="Warning given before a reservation lapses or renews."
+    )
+    retirement_notice: Annotated[Duration, between("1d", "365d")] = Field(
+        parse_duration("60d"), description="Warning given before a model retires."
+    )
+    change_notice: Annotated[Duration, between("1d", "30d")] = Field(
+        parse_duration("3d"), description="How long the ticket for a change of model or price stays open."
+    )

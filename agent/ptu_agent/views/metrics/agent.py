@@ -1,18 +1,22 @@
 """The agent's own health, and the thresholds that the rules compare with."""
 
-from collections.abc import Callable
+from operator import attrgetter
 
 from ptu_agent import __version__
 from ptu_agent.analysis.snapshot import AccountState, Snapshot
 from ptu_agent.config.alerts import Alerts
 from ptu_agent.config.settings import Settings
+from ptu_agent.config.values import Duration
 from ptu_agent.history.health import CollectorHealth
-from ptu_agent.views.metrics.declaring import Group, Metric, Value, timestamp
+from ptu_agent.views.metrics.declaring import Group, Metric, timestamp
 from ptu_agent.views.metrics.deployments import ACCOUNT_LABELS, account_labels
 
 
-def _threshold(key: str) -> Callable[[Settings], Value]:
-    return lambda settings: getattr(settings.alerts, key)
+def _threshold(key: str) -> Metric[Settings]:
+    field = Alerts.model_fields[key]
+    if field.annotation is Duration:
+        return Metric(f"ptu_threshold_{key}_seconds", field.description or "", attrgetter(f"alerts.{key}.seconds"))
+    return Metric(f"ptu_threshold_{key}", field.description or "", attrgetter(f"alerts.{key}"))
 
 
 GROUPS = (
@@ -111,10 +115,7 @@ GROUPS = (
                 "The age at which figures leave the page.",
                 lambda s: s.stale_after.seconds,
             ),
-            *(
-                Metric(f"ptu_threshold_{key}", field.description or "", _threshold(key))
-                for key, field in Alerts.model_fields.items()
-            ),
+            *map(_threshold, Alerts.model_fields),
         ),
     ),
 )

@@ -1,0 +1,129 @@
+# Reservations, and deleted accounts that still bill.
+# docs/alerts.md explains the idioms: `last_over_time` bridges a restart, `ignoring` pairs a series with the threshold
+# of the agent that exported it, `max by` drops the scrape's labels, and `ALERTS` reads the state of a rule in this group.
+groups:
+  - name: ptu-reservations
+    rules:
+      # One that covers nothing may lapse in peace.
+      - alert: PTUReservationLapsing
+        expr: |
+          max by (reservation_id) (
+            last_over_time(ptu_reservation_expiry_timestamp_seconds[10m]) - time() > 0
+            < ignoring (reservation_id) group_left ()
+            last_over_time(ptu_threshold_reservation_notice_seconds[10m])
+            and last_over_time(ptu_reservation_renews[10m]) == 0
+            unless (
+              last_over_time(ptu_reservation_unused_units[10m]) == last_over_time(ptu_reservation_units[10m])
+              unless last_over_time(ptu_reservation_used_elsewhere[10m]) == 1
+            )
+          )
+        for: 30m
+        keep_firing_for: 1h
+        labels:
+          severity: ticket
+        annotations:
+          summary: A reservation in use is about to end, with renewal off.
+          description: >-
+            {{- $it := printf "reservation_id=%q" $labels.reservation_id -}}
+            Reservation {{ with printf "last_over_time(ptu_reservation_info{%s}[10m])" $it | query -}}
+            {{ . | first | label "name" }} {{ end }}({{ $labels.reservation_id }}) ends in {{ humanizeDuration $value | reReplaceAll " .*" "" }}.
+            {{- with printf "last_over_time(ptu_reservation_cost_per_month{%s}[10m])" $it | query }}
+            It costs {{ . | first | value | printf "%.0f" }} {{ . | first | label "currency" }} per 30 days.{{ end }}
+            {{- with printf "last_over_time(ptu_reservation_lapsed_cost_per_month{%s}[10m]) > 0" $it | query }}
+            By the hour, the PTUs that it covers will cost
+            {{ . | first | value | printf "%.0f" }} {{ . | first | label "currency" }}.{{ end }}
+            Renew it, or remove those PTUs before it ends.
+          runbook_url: docs/runbooks.md#ptureservationlapsing
+
+      - alert: PTUReservationRenewingAtWrongQuantity
+        expr: |
+          max by (reservation_id) (
+            last_over_time(ptu_reservation_expiry_timestamp_seconds[10m]) - time() > 0
+            < ignoring (reservation_id) group_left ()
+            last_over_time(ptu_threshold_reservation_notice_seconds[10m])
+            and last_over_time(ptu_reservation_renews[10m]) == 1
+          )
+          and on (reservation_id) (
+            last_over_time(ptu_reservation_unused_units[10m]) >= 1
+            unless last_over_time(ptu_reservation_used_elsewhere[10m]) == 1
+            or last_over_time(ptu_advice_info{action=~"shrink_reservation|let_reservation_lapse"}[10m])
+            or max by (reservation_id) (last_over_time(ptu_advice_units{action="renew_reservation"}[10m]))
+            != max by (reservation_id) (last_over_time(ptu_reservation_units[10m]))
+          )
+        for: 2h
+        keep_firing_for: 6h
+        labels:
+          severity: ticket
+        annotations:
+          summary: A reservation is about to renew at a quantity that does not fit its use.
+          description: >-
+            {{- $it := printf "reservation_id=%q" $labels.reservation_id -}}
+            Reservation {{ with printf "last_over_time(ptu_reservation_info{%s}[10m])" $it | query -}}
+            {{ . | first | label "name" }} {{ end }}({{ $labels.reservation_id }}) renews in {{ humanizeDuration $value | reReplaceAll " .*" "" }}
+            {{- with printf "last_over_time(ptu_reservation_cost_per_month{%s}[10m])" $it | query }}
+            and costs {{ . | first | value | printf "%.0f" }} {{ . | first | label "currency" }} per 30 days{{ end }}.
+            {{- with printf "last_over_time(ptu_reservation_unused_cost_per_day{%s}[10m]) * 30 > 0" $it | query }}
+            Of that, {{ . | first | value | printf "%.0f" }} {{ . | first | label "currency" }} covers nothing.{{ end }}
+            {{- with printf "last_over_time(ptu_advice_saving_per_month{%s}[10m]) > 0" $it | query }}
+            The advice for it saves {{ . | first | value | printf "%.0f" }} {{ . | first | label "currency" }} per 30 days.{{ end }}
+            Set its renewal to the quantity that `ptu-agent status` gives, or turn renewal off.
+          runbook_url: docs/runbooks.md#ptureservationrenewingatwrongquantity
+
+      # `for` equals that of PTUDeployedButUnreserved, so that a reservation of the wrong type gives one notification.
+      - alert: PTUReservedButUndeployed
+        expr: |
+          max by (reservation_id, currency) (
+            last_over_time(ptu_reservation_unused_cost_per_day[10m])
+            > ignoring (reservation_id, currency) group_left ()
+            last_over_time(ptu_threshold_min_ticket_daily_loss[10m])
+          )
+          unless on (reservation_id) last_over_time(ptu_reservation_used_elsewhere[10m]) == 1
+          unless on (reservation_id) ALERTS{alertname="PTUReservationRenewingAtWrongQuantity"}
+        for: 2h
+        keep_firing_for: 1h
+        labels:
+          severity: ticket
+        annotations:
+          summary: Reserved PTUs cover no deployment.
+          description: >-
+            {{- $it := printf "reservation_id=%q" $labels.reservation_id -}}
+            Reservation {{ with printf "last_over_time(ptu_reservation_info{%s}[10m])" $it | query -}}
+            {{ . | first | label "name" }} {{ end }}({{ $labels.reservation_id }}) wastes
+            {{ printf "%.0f" $value }} {{ $labels.currency }} a day
+            {{- with printf "last_over_time(ptu_reservation_unused_units{%s}[10m])" $it | query }}
+            on {{ . | first | value | printf "%.0f" }} PTUs that cover nothing{{ end }}.
+            Match its type, region and scope to PTUs that are billed by the hour, or exchange it.
+          runbook_url: docs/runbooks.md#ptureservedbutundeployed
+
+      - alert: PTUReservationUnresolved
+        expr: |
+          max by (reservation_id) (last_over_time(ptu_reservation_resolved[10m]) == 0)
+        for: 2h
+        keep_firing_for: 1h
+        labels:
+          severity: ticket
+        annotations:
+          summary: The agent cannot tell what a reservation covers.
+          description: >-
+            {{- $it := printf "reservation_id=%q" $labels.reservation_id -}}
+            Reservation {{ with printf "last_over_time(ptu_reservation_info{%s}[10m])" $it | query -}}
+            {{ . | first | label "name" }} {{ end }}({{ $labels.reservation_id }}) has a type or a scope that cannot be read.
+            {{- with printf "last_over_time(ptu_reservation_cost_per_month{%s}[10m])" $it | query }}
+            It costs {{ . | first | value | printf "%.0f" }} {{ . | first | label "currency" }} per 30 days.{{ end }}
+            Run `ptu-agent check` for the missing role, or declare the reservation in the config.
+          runbook_url: docs/runbooks.md#ptureservationunresolved
+
+      - alert: PTUSoftDeletedAccount
+        expr: |
+          max by (subscription_id, resource_group, account) (last_over_time(ptu_deleted_account_info[10m]))
+        for: 30m
+        keep_firing_for: 1h
+        labels:
+          severity: ticket
+        annotations:
+          summary: A deleted account has not been purged.
+          description: >-
+            Account {{ $labels.account }} in {{ $labels.resource_group }} is soft-deleted.
+            Any PTUs that it held are billed until it is purged, and no figure here includes them.
+            Purge it, or recover it and delete its deployments.
+          runbook_url: docs/runbooks.md#ptusoftdeletedaccount
