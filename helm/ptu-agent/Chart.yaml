@@ -1,0 +1,8 @@
+apiVersion: v2
+name: ptu-agent
+description: Read-only monitoring agent and Prometheus exporter for Azure AI Foundry provisioned throughput
+type: application
+version: 0.1.0
+appVersion: 0.1.0
+kubeVersion: ">=1.25.0-0"
+keywords: [azure, finops, prometheus, exporter]

@@ -1,0 +1,2 @@
+demo: true
+persistence: {enabled: false}

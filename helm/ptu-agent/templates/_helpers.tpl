@@ -1,0 +1,61 @@
+{{- define "ptu-agent.fullname" -}}
+{{- $name := ternary .Release.Name (printf "%s-%s" .Release.Name .Chart.Name) (contains .Chart.Name .Release.Name) -}}
+{{- .Values.fullnameOverride | default $name | trunc 63 | trimSuffix "-" -}}
+{{- end }}
+
+{{- define "ptu-agent.selectorLabels" -}}
+app.kubernetes.io/name: {{ .Chart.Name }}
+app.kubernetes.io/instance: {{ .Release.Name | quote }}
+{{- end }}
+
+{{- define "ptu-agent.labels" -}}
+{{ include "ptu-agent.selectorLabels" . }}
+app.kubernetes.io/version: {{ .Chart.AppVersion | quote }}
+app.kubernetes.io/managed-by: {{ .Release.Service }}
+helm.sh/chart: {{ printf "%s-%s" .Chart.Name .Chart.Version | replace "+" "_" }}
+{{- end }}
+
+{{/* It ends in the labels, so that a template can add its own. */}}
+{{- define "ptu-agent.metadata" -}}
+name: {{ include "ptu-agent.fullname" . }}
+namespace: {{ .Release.Namespace | quote }}
+labels:
+  {{- include "ptu-agent.labels" . | nindent 2 }}
+{{- end }}
+
+{{- define "ptu-agent.serviceAccountName" -}}
+{{- .Values.serviceAccount.name | default (ternary (include "ptu-agent.fullname" .) "default" .Values.serviceAccount.create) -}}
+{{- end }}
+
+{{- define "ptu-agent.image" -}}
+{{- with .Values.image -}}
+{{- /* Helm reads a tag of digits as a float, and would print 20270102 as 2.0270102e+07. */ -}}
+{{- $tag := ternary .tag (toJson .tag) (kindIs "string" .tag) | default $.Chart.AppVersion -}}
+{{ .repository }}{{ if .digest }}@{{ .digest }}{{ else }}:{{ $tag }}{{ end }}
+{{- end -}}
+{{- end }}
+
+{{- define "ptu-agent.scheme" -}}
+{{- if .Values.server.tls.existingSecret }}https{{ else }}http{{ end -}}
+{{- end }}
+
+{{/* The user's part is written as it is: a merge would drop `reservations: []`, which says that none are owned. */}}
+{{- define "ptu-agent.config" -}}
+listen: 0.0.0.0:10788
+data_dir: /var/lib/ptu-agent
+{{- with .Values.server }}
+{{- if or .token.existingSecret .tls.existingSecret }}
+server:
+  {{- if .token.existingSecret }}
+  token_file: /etc/ptu-agent/token/token
+  {{- end }}
+  {{- if .tls.existingSecret }}
+  tls_cert_file: /etc/ptu-agent/tls/tls.crt
+  tls_key_file: /etc/ptu-agent/tls/tls.key
+  {{- end }}
+{{- end }}
+{{- end }}
+{{- with .Values.config }}
+{{ toYaml . }}
+{{- end }}
+{{- end }}

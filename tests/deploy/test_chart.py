@@ -1,0 +1,180 @@
+"""What the chart renders, under Helm 3 and 4."""
+
+import json
+import shutil
+import tarfile
+from pathlib import Path
+
+import pytest
+import yaml
+
+from ptu_agent import __version__
+from ptu_agent.config.loading import load_settings
+from tests.support.deploy import CHART, EXAMPLES, HELMS, render, run
+from tests.support.paths import ROOT
+from tests.support.tools import tool
+
+RULES = sorted(ROOT.glob("rules/*.rules.yml"))
+DASHBOARDS = sorted(ROOT.glob("dashboards/*.json"))
+CLIENT_ID = "11111111-1111-1111-1111-111111111111"
+
+
+def example(name, **options):
+    return render("--values", EXAMPLES[name], **options)
+
+
+def pod_of(objects):
+    return objects["Deployment"][0]["spec"]["template"]
+
+
+def container_of(objects):
+    return pod_of(objects)["spec"]["containers"][0]
+
+
+def variables_of(objects):
+    return {variable["name"]: variable["value"] for variable in container_of(objects)["env"]}
+
+
+def volume_holding(objects, path):
+    [mount] = [mount for mount in container_of(objects)["volumeMounts"] if Path(mount["mountPath"]) == Path(path)]
+    return next(volume for volume in pod_of(objects)["spec"]["volumes"] if volume["name"] == mount["name"])
+
+
+def settings_of(objects, tmp_path):
+    """Follows the pod's variable to its mount and on to the ConfigMap, and has the agent load what is there."""
+    path = Path(variables_of(objects)["PTU_AGENT_CONFIG"])
+    name = volume_holding(objects, path.parent)["configMap"]["name"]
+    [files] = [item["data"] for item in objects["ConfigMap"] if item["metadata"]["name"] == name]
+    (tmp_path / path.name).write_text(files[path.name])
+    with pytest.MonkeyPatch.context() as patch:
+        patch.delenv("PTU_AGENT_DATA_DIR")
+        return load_settings(tmp_path / path.name)
+
+
+@pytest.mark.parametrize("helm", HELMS)
+@pytest.mark.parametrize("values", [CHART / "values.yaml", *EXAMPLES.values()], ids=["default", *EXAMPLES])
+def test_the_chart_lints_and_the_agent_accepts_its_config(helm, values, tmp_path):
+    run(tool("helm", helm), "lint", "--strict", CHART, "--values", values)
+    objects = render("--values", values, helm=helm)
+    settings = settings_of(objects, tmp_path)
+    assert settings.listen == ("0.0.0.0", container_of(objects)["ports"][0]["containerPort"])
+    assert volume_holding(objects, settings.data_dir)["name"] == "history"
+
+
+def test_by_default_one_pod_writes_to_a_volume_of_its_own():
+    objects = render()
+    assert set(objects) == {"ConfigMap", "Deployment", "PersistentVolumeClaim", "Service", "ServiceAccount"}
+    spec = objects["Deployment"][0]["spec"]
+    assert (spec["replicas"], spec["strategy"]) == (1, {"type": "Recreate"})
+    assert objects["PersistentVolumeClaim"][0]["spec"]["accessModes"] == ["ReadWriteOnce"]
+    assert pod_of(objects)["spec"]["enableServiceLinks"] is False
+    assert container_of(objects)["securityContext"]["readOnlyRootFilesystem"] is True
+    assert container_of(objects)["args"] == ["run"]
+    assert container_of(objects)["image"] == f"ptu-agent:{__version__}"
+
+
+@pytest.mark.parametrize("helm", HELMS)
+def test_large_numbers_and_braces_reach_the_agent_unchanged(helm, tmp_path):
+    objects = example("everything", helm=helm)
+    settings = settings_of(objects, tmp_path)
+    assert (settings.reservations[0].units, settings.reservations[0].price) == (2_000_000, 12_345_678.5)
+    assert settings.tags == ("team", "{{ not a template }}")
+    assert container_of(objects)["image"] == "registry.example.com/ptu-agent:20270102"
+
+
+@pytest.mark.parametrize("helm", HELMS)
+def test_owning_no_reservations_stays_apart_from_not_saying(helm, tmp_path):
+    assert settings_of(example("secret", helm=helm), tmp_path).reservations == ()
+    assert settings_of(render(helm=helm), tmp_path).reservations is None
+
+
+def test_workload_identity_is_the_only_sign_in_tried():
+    objects = example("everything")
+    assert pod_of(objects)["metadata"]["labels"]["azure.workload.identity/use"] == "true"
+    assert objects["ServiceAccount"][0]["metadata"]["annotations"]["azure.workload.identity/client-id"] == CLIENT_ID
+    assert variables_of(objects)["AZURE_TOKEN_CREDENTIALS"] == "WorkloadIdentityCredential"
+
+
+def test_an_existing_secret_claim_and_account_are_used_and_not_made():
+    objects = example("secret")
+    assert not {"PersistentVolumeClaim", "ServiceAccount", "Secret"} & set(objects)
+    assert container_of(objects)["envFrom"] == [{"secretRef": {"name": "azure"}}]
+    assert variables_of(objects)["AZURE_TOKEN_CREDENTIALS"] == "EnvironmentCredential"
+    assert volume_holding(objects, "/var/lib/ptu-agent")["persistentVolumeClaim"] == {"claimName": "history"}
+    assert pod_of(objects)["spec"]["serviceAccountName"] == "monitoring"
+
+
+def test_the_token_and_tls_reach_the_agent_the_probes_and_prometheus(tmp_path):
+    objects = example("everything")
+    server = settings_of(objects, tmp_path).server
+    assert volume_holding(objects, server.token_file.parent)["secret"] == {
+        "secretName": "ptu-agent-token",
+        "items": [{"key": "bearer", "path": server.token_file.name}],
+    }
+    assert (server.tls_cert_file.name, server.tls_key_file.name) == ("tls.crt", "tls.key")
+    for path in (server.tls_cert_file, server.tls_key_file):
+        assert volume_holding(objects, path.parent)["secret"] == {"secretName": "ptu-agent-tls"}
+    for probe in ("startupProbe", "livenessProbe", "readinessProbe"):
+        assert container_of(objects)[probe]["httpGet"]["scheme"] == "HTTPS"
+    [endpoint] = objects["ServiceMonitor"][0]["spec"]["endpoints"]
+    assert endpoint["scheme"] == "https"
+    assert endpoint["authorization"]["credentials"] == {"name": "ptu-agent-token", "key": "bearer"}
+    assert endpoint["tlsConfig"] == {
+        "serverName": "ptu-agent.finops.svc",
+        "ca": {"secret": {"name": "ptu-agent-tls", "key": "ca.crt"}},
+    }
+
+
+def test_a_network_policy_with_no_peers_admits_nobody():
+    [policy] = render("--set", "networkPolicy.enabled=true", "--set-json", "networkPolicy.from=[]")["NetworkPolicy"]
+    assert policy["spec"]["policyTypes"] == ["Ingress"]
+    assert "ingress" not in policy["spec"]
+
+
+@pytest.mark.parametrize("helm", HELMS)
+@pytest.mark.parametrize(
+    ("setting", "named"),
+    [
+        ("replicaCount=2", "replicaCount"),
+        ("serviceMonitor.enable=true", "enable"),
+        ("service.port=70000", "port"),
+        ("persistence.size=16", "size"),
+        ("azure.workloadIdentity.clientId=my-identity", "clientId"),
+        (f"azure.workloadIdentity.clientId={CLIENT_ID},azure.existingSecret=azure", "not both"),
+        ("config.data_dir=/tmp", "config.data_dir is set by the chart"),
+        ("config.server.token=hunter2", "config.server is set by the chart"),
+        ("config.report.email.password=hunter2", "config.report.email holds a secret"),
+        ("config.report.slack=hunter2", "config.report.slack holds a secret"),
+        ("config.report.teams.url=hunter2", "config.report.teams holds a secret"),
+    ],
+)
+def test_a_mistaken_value_is_refused_by_name(helm, setting, named):
+    error = run(tool("helm", helm), "template", CHART, "--set", setting, succeeds=False).stderr
+    assert named in error
+    assert "hunter2" not in error
+
+
+@pytest.mark.parametrize("helm", HELMS)
+def test_the_package_carries_the_repositorys_rules_and_dashboards_and_nothing_beside_them(helm, tmp_path):
+    run(tool("helm", helm), "package", CHART, "--destination", tmp_path)
+    [package] = tmp_path.glob("*.tgz")
+    with tarfile.open(package) as archive:
+        names = {name.removeprefix("ptu-agent/") for name in archive.getnames() if "/templates/" not in name}
+    linked = {str(path.relative_to(ROOT)) for path in RULES + DASHBOARDS}
+    assert names == linked | {".helmignore", "Chart.yaml", "values.yaml", "values.schema.json"}
+
+    objects = example("everything", helm=helm, chart=package)
+    spec = objects["PrometheusRule"][0]["spec"]
+    assert spec["groups"] == [group for path in RULES for group in yaml.safe_load(path.read_text())["groups"]]
+    (tmp_path / "rules.yml").write_text(yaml.safe_dump(spec))
+    run(tool("promtool", "prometheus2"), "check", "rules", tmp_path / "rules.yml")
+
+    maps = [item["data"] for item in objects["ConfigMap"] if "grafana_dashboard" in item["metadata"]["labels"]]
+    assert [json.loads(*data.values()) for data in maps] == [json.loads(path.read_text()) for path in DASHBOARDS]
+
+
+@pytest.mark.parametrize("part", ["prometheusRule", "dashboards"])
+def test_a_copy_of_the_chart_without_its_links_is_refused_and_not_left_empty(part, tmp_path):
+    copy = shutil.copytree(CHART, tmp_path / "chart", ignore=shutil.ignore_patterns("rules", "dashboards"))
+    error = run(tool("helm", "helm4"), "template", copy, "--set", f"{part}.enabled=true", succeeds=False).stderr
+    assert "link leads nowhere" in error
