@@ -21,7 +21,7 @@ from ptu_collectors.pipeline.guard import Api, Guard, Traffic
 from ptu_collectors.pipeline.limits import Pacer
 from ptu_collectors.pipeline.paging import Page, RequirePage, follow
 from ptu_collectors.pipeline.session import MAX_REPLY_BYTES, open_session
-from ptu_collectors.pipeline.tokens import Tokens
+from ptu_collectors.pipeline.tokens import Tokens, object_id_in
 
 if TYPE_CHECKING:
     from azure.mgmt.cognitiveservices import CognitiveServicesManagementClient
@@ -72,6 +72,10 @@ class Azure:
 
     def sign_in(self) -> None:
         self._traffic.tokens.get(self.endpoints.resource_manager_scope)
+
+    def object_id(self) -> str | None:
+        """Of the identity that is signed in, where its token says."""
+        return object_id_in(self._traffic.tokens.get(self.endpoints.resource_manager_scope))
 
     def call_counts(self) -> dict[tuple[str, str], int]:
         """Requests sent, retries included, by API and HTTP status; "error" where no whole reply came."""

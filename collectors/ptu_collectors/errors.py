@@ -3,11 +3,18 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+UNREGISTERED_CODES = ("MissingSubscriptionRegistration", "SubscriptionNotRegistered")  # of a resource provider
+
 
 class CollectError(Exception):
     """Something could not be read from Azure."""
 
     code = ""  # Azure's name for the error, where it gave one
+    status = 0  # of the HTTP reply, where there was one
+
+    def __init__(self, reason: str) -> None:
+        super().__init__(reason)
+        self.reason = reason  # the message before `attempt` adds the action, so it names no resource
 
 
 class NotSignedIn(CollectError):  # noqa: N818
@@ -59,15 +66,21 @@ def attempt(action: str, *, scope: str = "", role: str = "Reader") -> Iterator[N
     except NotSignedIn:
         raise
     except CollectError as error:
-        reason = str(error)
+        remedy = ""
         if isinstance(error, Denied) and scope:
             error.role, error.scope = role, scope
-            reason += f"; grant the {role} role on {scope}"
-        error.args = (" ".join(f"Could not {action}: {reason}.".split()),)
+            remedy = f"; grant the {role} role on {scope}"
+        _name_action(error, action, remedy)
         raise
     except Exception as error:
         # The SDKs raise almost anything on a reply of the wrong shape, and their messages quote it.
-        raise CollectError(
-            f"Could not {action}: the reply is not in the expected form ({type(error).__name__}); "
-            "if this lasts, check the endpoints and any proxy."
-        ) from error
+        unexpected = CollectError(
+            f"the reply is not in the expected form ({type(error).__name__}); "
+            "if this lasts, check the endpoints and any proxy"
+        )
+        _name_action(unexpected, action)
+        raise unexpected from error
+
+
+def _name_action(error: CollectError, action: str, remedy: str = "") -> None:
+    error.args = (" ".join(f"Could not {action}: {error.reason}{remedy}.".split()),)

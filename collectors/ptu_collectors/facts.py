@@ -100,6 +100,7 @@ class Reservation(Struct, frozen=True):
     state: str = "Succeeded"
     revised_at: datetime | None = None  # when this revision (a new scope, a split, a cancellation) took effect
     azure_utilization_ratio: float | None = None  # deployed over reserved, as Azure saw it over the last day
+    listed_term: str = ""  # as Azure spells it
 
 
 class RetailRow(Struct, frozen=True):

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, TypeVar
 
 from azure.core.paging import ItemPaged
 
-from ptu_collectors.errors import CollectError
+from ptu_collectors.errors import UNREGISTERED_CODES, CollectError
 from ptu_collectors.facts import Account
 from ptu_collectors.pipeline.paging import all_items
 from ptu_collectors.spelling import id_part, location_name, required
@@ -15,7 +15,6 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 _KINDS = {"openai": "OpenAI", "aiservices": "AIServices"}
-_UNREGISTERED = ("MissingSubscriptionRegistration", "SubscriptionNotRegistered")
 
 
 def subscription_items(paged: ItemPaged[T]) -> list[T]:
@@ -23,7 +22,7 @@ def subscription_items(paged: ItemPaged[T]) -> list[T]:
     try:
         return all_items(paged)
     except CollectError as error:
-        if error.code in _UNREGISTERED:
+        if error.code in UNREGISTERED_CODES:
             return []
         raise
 

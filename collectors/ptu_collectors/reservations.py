@@ -114,6 +114,7 @@ def _reservation(record: _Record, group_members: _GroupMembers) -> Reservation |
         state=found.provisioning_state,
         revised_at=optional_moment(found.effective_date_time),
         azure_utilization_ratio=_last_day_ratio(found.utilization),
+        listed_term=found.term or "",
     )
 
 

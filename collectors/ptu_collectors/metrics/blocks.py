@@ -212,6 +212,6 @@ def _request_columns(status: str, is_spillover: str) -> list[Column]:
         columns.append(Column.FAILED_REQUESTS)
     elif status.startswith("2"):
         columns.append(Column.SUCCEEDED_REQUESTS)
-        if is_spillover in ("true", "1"):
+        if is_spillover in names.SPILLED_FLAGS:
             columns.append(Column.SPILLED_IN_REQUESTS)
     return columns

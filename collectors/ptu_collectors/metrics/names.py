@@ -8,6 +8,7 @@ from ptu_collectors.facts import Deployment
 from ptu_collectors.minutes import Family
 
 DEPLOYMENT = "ModelDeploymentName"
+SPILLED_FLAGS = ("true", "1")  # the values of IsSpillover that Microsoft has documented, in lower case
 
 INPUT = {Family.MODELS: "InputTokens", Family.OPENAI: "ProcessedPromptTokens"}
 OUTPUT = {Family.MODELS: "OutputTokens", Family.OPENAI: "GeneratedTokens"}

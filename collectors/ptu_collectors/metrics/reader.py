@@ -81,16 +81,20 @@ class MetricsReader:
         split: Sequence[str],
         start_minute: int,
         end_minute: int,
+        *,
+        batch: bool = False,
     ) -> dict[str, dict[tuple[str, ...], Values]]:
         """Series by metric and by the values of `split` as Azure spells them, with NaN where it gave no value.
 
         `aggregation` is one of "total", "average", "minimum" and "maximum". A metric the account lacks is left out.
         """
-        caller = Caller(self._azure, self._support, window_of(start_minute, end_minute), batch=False)
+        caller = Caller(self._azure, self._support, window_of(start_minute, end_minute), batch=batch)
         field = aggregation.lower()
         with _reading([account]):
             answer = caller.ask_one(account, Query(tuple(metric_names), field, tuple(split)))
             answer.require(*metric_names)
+            if answer.last - answer.first < caller.window.minutes:
+                raise TooLargeError("Azure answered for only part of the period")
             return {
                 name: {each.dimensions: as_readings(decode(each.data, (field,), caller.window)[0]) for each in series}
                 for name, series in answer.series.items()

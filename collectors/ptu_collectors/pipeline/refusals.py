@@ -43,7 +43,7 @@ def refusal(response: HttpResponse, *, denies_with_401: bool) -> CollectError:
         error = CollectError(f"a redirect was refused ({answer}); check the endpoints and any proxy")
     else:
         error = CollectError(f"Azure answered {answer}; try again later")
-    error.code = code
+    error.code, error.status = code, status
     return error
 
 

@@ -2,12 +2,28 @@
 
 import threading
 import time
+from base64 import urlsafe_b64decode
+from uuid import UUID
 
+import msgspec
 from azure.core.credentials import AccessToken, TokenCredential
 
 from ptu_collectors.errors import NotSignedIn
 
 _RENEW_EARLY_SECONDS = 120
+
+
+class _Claims(msgspec.Struct):
+    oid: UUID
+
+
+def object_id_in(token: str) -> str | None:
+    """Entra's tokens are JWTs today, but it does not promise that. The signature is for Azure to check."""
+    try:
+        _, claims, _ = token.split(".")
+        return str(msgspec.json.decode(urlsafe_b64decode(claims + "=="), type=_Claims).oid)
+    except ValueError:
+        return None
 
 
 class Tokens:

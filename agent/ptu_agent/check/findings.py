@@ -1,0 +1,53 @@
+"""What a check concludes. All text is final: a view only lays it out."""
+
+from enum import StrEnum
+
+from msgspec import Struct
+
+
+class Level(StrEnum):
+    OK = "ok"
+    NOTE = "note"  # the agent works, with less
+    FAILED = "failed"  # some deployments get no figures
+
+
+class Fix(Struct, frozen=True):
+    purpose: str
+    commands: tuple[str, ...]  # quoted for a POSIX shell
+
+
+class Finding(Struct, frozen=True):
+    topic: str
+    level: Level
+    summary: str
+    details: tuple[str, ...] = ()
+    fixes: tuple[Fix, ...] = ()
+
+
+class Outcome(StrEnum):
+    HOLDS = "holds"
+    FAILS = "does not hold"
+    UNTOLD = "cannot tell"
+
+
+class Assumption(Struct, frozen=True):
+    key: str
+    claim: str
+    outcome: Outcome
+    evidence: tuple[str, ...]  # or why there is none
+    meaning: str  # for the agent's figures
+
+
+class Review(Struct, frozen=True):
+    is_ready: bool
+    access: tuple[Finding, ...]
+    setup: tuple[Finding, ...]
+    assumptions: tuple[Assumption, ...]
+
+    @property
+    def fixes(self) -> list[Fix]:
+        return list(dict.fromkeys(fix for finding in self.access for fix in finding.fixes))
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"

@@ -1,0 +1,110 @@
+"""Asks Azure all that a check needs. It judges nothing."""
+
+import logging
+from collections import defaultdict
+from collections.abc import Sequence
+from functools import partial
+
+from ptu_agent.check import sampling
+from ptu_agent.check.asking import begin, outcome_of
+from ptu_agent.check.seen import Place, Poll, Seen, answered, every
+from ptu_agent.config.settings import Settings
+from ptu_agent.periods import Period, to_datetime
+from ptu_collectors.connection import Azure
+from ptu_collectors.deployments import list_accounts, list_deployments
+from ptu_collectors.errors import CollectError, NotSignedIn
+from ptu_collectors.facts import Account, Deployment, LoggedUsage
+from ptu_collectors.metrics import names
+from ptu_collectors.metrics.reader import MetricsReader, Wanted
+from ptu_collectors.minutes import AccountFailure, Family
+from ptu_collectors.prices import list_retail_rows
+from ptu_collectors.quota import list_quota
+from ptu_collectors.reservations import list_reservations
+from ptu_collectors.subscriptions import list_subscriptions
+from ptu_collectors.usage_log import read_usage
+
+_PLACES = 40
+_ACCOUNTS_PER_PLACE = 10
+_POLL_MINUTES = 15
+
+logger = logging.getLogger(__name__)
+
+
+def survey(azure: Azure, settings: Settings) -> Seen:
+    object_id = azure.object_id()
+    subscriptions = list(settings.azure.subscriptions) or outcome_of(partial(list_subscriptions, azure))
+    if isinstance(subscriptions, NotSignedIn):
+        raise subscriptions
+    logger.info("Listing deployments.")
+    reservations = begin(list_reservations, [azure])
+    accounts = begin(partial(list_accounts, azure), subscriptions if isinstance(subscriptions, list) else [])()
+    tags = {account: found[account] for found in answered(accounts).values() for account in found}
+    deployments = begin(lambda account: list_deployments(azure, account, tags[account]), sorted(tags))()
+
+    logger.info("Trying metrics, prices and quota.")
+    now_minute, reader = int(azure.clock() // 60), MetricsReader(azure)
+    settled_minute = now_minute - settings.polling.settle.minutes
+    watched = _by_account([each for each in every(deployments) if settings.watches(each)])
+    places = _places(watched)
+    periods = sampling.plan(watched, answered(deployments), settled_minute)
+    polls = begin(lambda place: _poll(reader, places[place], settled_minute), places)
+    samples = begin(lambda each: sampling.sample(azure, reader, watched[each], periods[each]), periods)
+    prices = begin(partial(list_retail_rows, azure), sorted({account.location for account in watched}))
+    quota = begin(lambda place: list_quota(azure, *place), dict(reversed(places.keys())).items())
+    usage_periods = set(periods.values()) or {Period(settled_minute - _POLL_MINUTES, settled_minute)}
+    workspace_id = settings.azure.workspace_id or ""
+    usage = begin(partial(_usage, azure, workspace_id), sorted(usage_periods) if workspace_id else [])
+    return Seen(
+        now_minute=now_minute,
+        object_id=object_id,
+        subscriptions=subscriptions,
+        accounts=accounts,
+        deployments=deployments,
+        samples=samples(),
+        size_trials=sampling.try_sizes(reader, list(answered(samples()).values()), answered(deployments)),
+        polls=answered(polls()),
+        reservations=reservations()[azure],
+        prices=prices(),
+        quota=quota(),
+        usage=usage(),
+    )
+
+
+def _by_account(deployments: Sequence[Deployment]) -> Wanted:
+    """The accounts with the largest provisioned deployments come first."""
+    grouped = defaultdict(list)
+    for deployment in sorted(deployments, key=lambda each: -(each.units or 0)):
+        grouped[deployment.account].append(deployment)
+    return dict(grouped)
+
+
+def _places(watched: Wanted) -> dict[Place, Wanted]:
+    """Roles are mostly granted by subscription, so each has one place tried before any has a second."""
+    grouped: dict[Place, list[Account]] = defaultdict(list)
+    for account in watched:
+        grouped[account.subscription_id, account.location].append(account)
+    return {
+        place: {account: watched[account] for account in grouped[place][:_ACCOUNTS_PER_PLACE]}
+        for place in sampling.spread(grouped, lambda place: place[0])[:_PLACES]
+    }
+
+
+def _poll(reader: MetricsReader, wanted: Wanted, end_minute: int) -> Poll:
+    """As the agent does it: by batch, and then apart for the accounts that this left unread."""
+    start_minute = end_minute - _POLL_MINUTES
+
+    def read(accounts: Wanted, *, batch: bool) -> dict[Account, CollectError | None]:
+        results = reader.read(accounts, start_minute, end_minute, {}, batch=batch)
+        return {each.account: each.error if isinstance(each, AccountFailure) else None for each in results}
+
+    # The reader falls back from a refused batch without a word, so the refusal is asked for by itself.
+    question = next(iter(wanted)), [names.INPUT[Family.OPENAI]], "total", (), start_minute, end_minute
+    probe = outcome_of(partial(reader.read_raw, *question, batch=True))
+    if isinstance(probe, CollectError):
+        return Poll(probe, read(wanted, batch=False))
+    errors = read(wanted, batch=True)
+    return Poll(None, errors | read({each: wanted[each] for each in wanted if errors[each]}, batch=False))
+
+
+def _usage(azure: Azure, workspace_id: str, period: Period) -> list[LoggedUsage]:
+    return read_usage(azure, workspace_id, to_datetime(period.start), to_datetime(period.end))

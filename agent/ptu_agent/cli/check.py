@@ -1,0 +1,38 @@
+"""`ptu-agent check`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from ptu_agent.cli.options import ConfigOption
+
+BundleOption = Annotated[
+    Path | None, typer.Option("--bundle", help="Also write the results as JSON, with names and ids replaced.")
+]
+
+
+def check(config: ConfigOption = None, bundle: BundleOption = None) -> None:
+    """Show what the Azure identity can see, and how to grant what it lacks."""
+    from contextlib import closing
+
+    from ptu_agent.check.bundle import write_bundle
+    from ptu_agent.check.names import Names
+    from ptu_agent.check.review import review
+    from ptu_agent.check.survey import survey
+    from ptu_agent.cli.startup import start
+    from ptu_agent.views.check import check_text
+    from ptu_collectors.connection import Azure, default_credential
+
+    settings = start(config)
+    endpoints = settings.azure.resolved_endpoints()
+    with closing(
+        Azure(default_credential(endpoints), endpoints, timeout_seconds=settings.azure.timeout.seconds)
+    ) as azure:
+        seen = survey(azure, settings)
+    result = review(seen, settings, Names())
+    typer.echo(check_text(result))
+    if bundle:
+        write_bundle(bundle, seen, settings)
+        typer.echo(f"Wrote {bundle}. Names and ids are replaced; read it before you share it.", err=True)
+    raise typer.Exit(0 if result.is_ready else 1)
