@@ -1,0 +1,135 @@
+"""The report's figures in Markdown, JSON, CSV and the mail body."""
+
+import csv
+import io
+import json
+
+import pytest
+
+from ptu_agent.views.report.cover import cover_of
+from ptu_agent.views.report.data import render_csv, render_json
+from ptu_agent.views.report.formats import message_of
+from ptu_agent.views.report.markdown import render_markdown
+from ptu_simulator.reservation import Reservation
+from ptu_simulator.times import minute_of
+from tests.report.estates import DAY, HOUR, LONG_AGO, MONDAY, WEEK, YEARLY_PER_WEEK, ptus, report_of
+from tests.support.agent import estate_of
+
+
+def cells(markdown, first):
+    rows = [[cell.strip() for cell in line.strip("|").split("|")] for line in markdown.splitlines()]
+    return next(row[1:] for row in rows if row[0] == first)
+
+
+def csv_rows(report):
+    return list(csv.DictReader(io.StringIO(render_csv(report))))
+
+
+@pytest.fixture
+def report(rig):
+    """50 PTUs reserved for 2,543 a week. 40 are deployed, and 25 are used, on tokens worth 1,512."""
+    estate = estate_of(
+        ptus("busy", 20, 20, tags={"owner": "search"}),
+        ptus("quiet", 20, 5),
+        reservations=[Reservation("year", 50, LONG_AGO)],
+    )
+    agent = rig(estate, now_minute=MONDAY + HOUR, backfill="15d")
+    agent.collect()
+    return report_of(agent)
+
+
+def test_markdown_and_mail_open_with_the_comparison_and_list_the_worst_first(report):
+    text, body = render_markdown(report), cover_of(report).mail_html
+    opening = (
+        "PTUs cost $2,543, and the same tokens would have cost $1,512 on pay-as-you-go: a loss of $1,031. "
+        "That is the same as the week before."
+    )
+    assert text.split("\n\n")[:3] == ["# PTU report for 2026-W50", "2026-12-07 00:00 to 2026-12-14 00:00 UTC", opening]
+    assert cells(text, "acct/quiet")[1:] == ["Under-utilized", "20", "25.0%", "84.1%", "$1,017", "$302", "$715"]
+    assert cells(text, "Reserved but undeployed") == ["$509", "20.0%"]
+    assert cells(text, "search") == ["1", "100.0%", "$1,017", "$1,017", "$1,210", "-$192"]
+    assert cells(text, "year")[0] == "Lapses in 49 days"
+    assert opening in body
+    assert body.index(">acct/quiet</td>") < body.index(">acct/busy</td>")
+    assert ">$715</td>" in body
+    assert not any(tag in body for tag in ("<svg", "<style", "<img", "<link", "<script"))
+
+
+def test_json_holds_the_figures_and_the_source_of_each_price(report):
+    document = json.loads(render_json(report))
+    assert (document["week"], document["start"], document["partial"]) == ("2026-W50", "2026-12-07T00:00:00Z", False)
+    assert document["fleet"]["bill"] == document["previous_fleet"]["bill"] == pytest.approx(50 * YEARLY_PER_WEEK)
+    assert document["change"]["loss"] == pytest.approx(0, abs=1e-6)
+    assert [(row["owner"], row["payg_value"]) for row in document["owners"]] == [
+        (None, pytest.approx(5 * 0.36 * 168)),
+        ("search", pytest.approx(20 * 0.36 * 168)),
+    ]
+    [tokens] = document["prices"]["tokens"]
+    assert (tokens["model"], tokens["price"]["plain_input"]) == ("gpt-5.6-luna", 0.2)
+    assert tokens["source"]["as_of"]
+
+
+def test_the_csvs_columns_sum_to_the_bill_and_the_loss_and_a_saving_stays_a_number(report):
+    rows = csv_rows(report)
+    assert [row["deployment"] or row["reservation"] for row in rows] == ["quiet", "busy", "year"]
+    assert sum(float(row["bill"]) for row in rows) == pytest.approx(50 * YEARLY_PER_WEEK)
+    assert sum(float(row["loss"]) for row in rows) == pytest.approx(50 * YEARLY_PER_WEEK - 1512)
+    assert float(rows[1]["loss"]) == pytest.approx(20 * YEARLY_PER_WEEK - 1209.6)
+
+
+@pytest.mark.parametrize(
+    ("week", "monday", "hours"), [("2027-W12", "2027-03-29", 167), ("2026-W43", "2026-10-26", 169)]
+)
+def test_a_week_with_a_clock_change_is_billed_for_its_real_hours(rig, week, monday, hours):
+    settings = {"backfill": "8d", "reservations": [], "report": {"timezone": "Europe/Berlin"}}
+    agent = rig(estate_of(ptus("a", 20, 10)), now_minute=minute_of(monday) + HOUR, **settings)
+    agent.collect()
+    report = report_of(agent, week)
+    [row] = csv_rows(report)
+    assert (float(row["bill"]), float(row["payg_value"])) == pytest.approx((20 * hours, 10 * 0.36 * hours))
+    assert f"00:00 to {monday} 00:00 Europe/Berlin" in render_markdown(report)
+
+
+def test_a_past_week_keeps_a_deployment_that_has_since_been_deleted(rig):
+    gone = ptus("gone", 20, 10)
+    agent = rig(estate_of(gone, ptus("kept")), now_minute=MONDAY - 4 * DAY, backfill="4d", reservations=[])
+    agent.collect()
+    gone.delete(MONDAY - 4 * DAY + 1)
+    agent.collect(after_minutes=1)
+    agent.collect(after_minutes=4 * DAY + WEEK + HOUR)
+    *_, units, utilization, _, cost, value, _ = cells(render_markdown(report_of(agent)), "acct/gone (deleted)")
+    assert (units, utilization, cost, value) == ("20", "50.0%", "$1,440", "$259")  # Monday to Wednesday
+    assert [row["deployment"] for row in csv_rows(report_of(agent, "2026-W51"))] == ["kept"]
+
+
+def test_what_is_not_known_is_never_shown_as_zero(rig):
+    estate = estate_of(ptus("a"))
+    estate.reservation_access = "forbidden"
+    agent = rig(estate, now_minute=MONDAY + HOUR, backfill="8d")
+    agent.collect()
+    report = report_of(agent)
+    text, document = render_markdown(report), json.loads(render_json(report))
+    assert cells(text, "acct/a")[-3:] == ["≥ $1,017", "$605", "≥ $412"]
+    assert cells(text, "Reserved but undeployed") == ["unknown", "unknown"]
+    assert any("lower bound" in line for line in cover_of(report).lines)
+    assert document["change"] is document["previous_fleet"] is document["fleet"]["undeployed_cost"] is None
+    [row] = csv_rows(report)
+    assert (row["reserved_units"], row["cost_is_lower_bound"]) == ("", "true")
+
+
+def test_an_empty_estate_has_a_report_that_claims_no_figure(rig):
+    agent = rig(estate_of(), now_minute=MONDAY + HOUR)
+    agent.collect()
+    report = report_of(agent)
+    text = message_of(report).texts["markdown"]
+    assert "nothing to compare" in text
+    assert "$" not in text
+    assert csv_rows(report) == []
+
+
+def test_a_mail_lists_fifteen_deployments_and_counts_the_rest(rig):
+    agent = rig(estate_of(*(ptus(f"d{n}") for n in range(18))), now_minute=MONDAY + HOUR, backfill="2h")
+    agent.collect()
+    body = cover_of(report_of(agent)).mail_html
+    assert body.count(">acct/d") == 15
+    assert "The attached report has 3 more." in body
