@@ -52,10 +52,10 @@ class Page:
         self.text = text
         self.samples = [sample for family in text_string_to_metric_families(text) for sample in family.samples]
 
-    def all(self, name, **labels):
+    def all(self, name, /, **labels):
         return [s for s in self.samples if s.name == name and labels.items() <= s.labels.items()]
 
-    def value(self, name, **labels):
+    def value(self, name, /, **labels):
         """None where the series is absent."""
         found = self.all(name, **labels)
         assert len(found) <= 1, found
@@ -127,13 +127,14 @@ def ptu_agent(*arguments, env=None):
 
 
 @contextmanager
-def serving_agent(command, folder, env=None):
+def serving_agent(command, folder, env=None, certificate=None):
     """`run` or `demo` as a process. Yields its URL and the process, once it is ready."""
     address = f"127.0.0.1:{free_port()}"
     env = (env or os.environ | {"PTU_AGENT_DATA_DIR": str(folder / "data")}) | {"PTU_AGENT_LISTEN": address}
     with running([*COMMAND, command], folder / "agent.log", env=env) as process:
-        eventually(lambda: requests.get(f"http://{address}/readyz", timeout=5).ok)
-        yield f"http://{address}", process
+        url = f"{'https' if certificate else 'http'}://{address}"
+        eventually(lambda: requests.get(f"{url}/readyz", timeout=5, verify=certificate).ok)
+        yield url, process
 
 
 def scrape(url):

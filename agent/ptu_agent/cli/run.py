@@ -18,7 +18,7 @@ def run(config: ConfigOption = None, once: OnceOption = False) -> None:
 
     settings = start(config)
     credential = default_credential(settings.azure.resolved_endpoints())
-    run_agent(open_agent(settings, credential, scheduled=not once), once=once)
+    run_agent(lambda: open_agent(settings, credential, scheduled=not once), once=once)
 
 
 def demo(config: ConfigOption = None, once: OnceOption = False) -> None:
@@ -27,4 +27,5 @@ def demo(config: ConfigOption = None, once: OnceOption = False) -> None:
     from ptu_agent.cli.startup import start
     from ptu_agent.runtime.demo import demo_settings, open_demo
 
-    run_agent(open_demo(demo_settings(start(config)), scheduled=not once), once=once)
+    settings = demo_settings(start(config))
+    run_agent(lambda: open_demo(settings, scheduled=not once), once=once)

@@ -6,17 +6,18 @@ import signal
 import sys
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
 
 from rich.console import Console
 from rich.progress import Progress
 
 from ptu_agent.config.settings import Settings
-from ptu_agent.history.database import HistoryError
+from ptu_agent.history.database import DamagedHistoryError, HistoryError
 from ptu_agent.history.health import HEALTH
 from ptu_agent.history.kinds import EXTENT
-from ptu_agent.history.store import AlreadyRunningError, open_history
+from ptu_agent.history.salvage import salvage
+from ptu_agent.history.store import AlreadyRunningError, open_history, sole_writer
 from ptu_agent.runtime.agent import Agent
 from ptu_agent.runtime.demo import open_demo
 from ptu_agent.runtime.server import serving
@@ -26,25 +27,38 @@ _DEMO_LASTS_SECONDS = 45 * 60  # inside the default `stale_after`
 logger = logging.getLogger(__name__)
 
 
-def run_agent(opening: AbstractContextManager[Agent], *, once: bool) -> None:
+def run_agent(opening: Callable[[], AbstractContextManager[Agent]], *, once: bool) -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    run = _print_once if once else _serve
     try:
-        with opening as agent:
-            if once:
-                with _backfill_progress(agent):
-                    published = agent.run_once()
-                sys.stdout.buffer.writelines(published.metrics)
-                return
-            with serving(agent) as url, _backfill_progress(agent):
-                agent.start()
-                logger.info("Serving %s/ and %s/metrics. History is in %s.", url, url, agent.settings.data_dir)
-                while True:
-                    time.sleep(3600)
+        try:
+            run(opening())
+        except DamagedHistoryError as damage:
+            logger.error("%s is damaged. Salvaging what can be read.", damage.path)
+            with sole_writer(damage.path.parent):
+                kept = salvage(damage.path.parent)
+            logger.warning("Done; Azure is asked again for the rest. The damaged file is kept as %s.", kept)
+            run(opening())
     except KeyboardInterrupt:
         logger.info("Stopped.")
         sys.stderr.flush()
         # History is closed by now. A normal exit would wait for any thread that is still in a call to Azure.
         os._exit(1 if once else 0)
+
+
+def _print_once(opening: AbstractContextManager[Agent]) -> None:
+    with opening as agent, _backfill_progress(agent):
+        published = agent.run_once()
+    sys.stdout.buffer.writelines(published.metrics)
+
+
+def _serve(opening: AbstractContextManager[Agent]) -> None:
+    with opening as agent, serving(agent) as url, _backfill_progress(agent):
+        agent.start()
+        logger.info("Serving %s/ and %s/metrics. History is in %s.", url, url, agent.settings.data_dir)
+        while True:
+            time.sleep(1)
+            agent.raise_any_damage()
 
 
 def ensure_demo_history(settings: Settings) -> None:

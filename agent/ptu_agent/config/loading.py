@@ -16,6 +16,7 @@ from ptu_agent.errors import UserError
 
 ENV_PREFIX = "PTU_AGENT_"
 MAX_FILE_BYTES = 1_000_000
+_MOST_ALIASES = 1_000
 
 logger = logging.getLogger(__name__)
 
@@ -31,6 +32,15 @@ def load_settings(path: Path | None) -> Settings:
 
 class _Loader(yaml.SafeLoader):
     """Folds the case of keys, and refuses a repeated one, where YAML would silently keep the last."""
+
+    _aliases = 0
+
+    def compose_node(self, parent: yaml.Node | None, index: int) -> yaml.Node | None:
+        if self.check_event(yaml.AliasEvent):  # type: ignore[no-untyped-call]
+            self._aliases += 1
+            if self._aliases > _MOST_ALIASES:
+                raise yaml.MarkedYAMLError(problem=f"there are over {_MOST_ALIASES:,} aliases")
+        return super().compose_node(parent, index)
 
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Hashable, Any]:
         seen = set()

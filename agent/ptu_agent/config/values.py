@@ -92,6 +92,13 @@ def _split_commas(given: Any) -> Any:
     return [item for item in given.split(",") if item.strip()] if isinstance(given, str) else given
 
 
+def _not_a_number(given: Any) -> Any:
+    """20270131 would be read as seconds since 1970."""
+    if str(given).replace(".", "", 1).isdigit():
+        raise ValueError("write the date year first and with dashes, such as 2027-01-31")
+    return given
+
+
 def _in_utc_unless_stated(moment: datetime) -> datetime:
     return moment if moment.tzinfo else moment.replace(tzinfo=UTC)
 
@@ -99,5 +106,5 @@ def _in_utc_unless_stated(moment: datetime) -> datetime:
 Ratio = Annotated[float, BeforeValidator(parse_ratio), Field(ge=0, le=1)]
 Name = Annotated[str, AfterValidator(lambda name: name.strip().lower())]
 Names = Annotated[tuple[Name, ...], BeforeValidator(_split_commas)]
-Moment = Annotated[datetime, AfterValidator(_in_utc_unless_stated)]
+Moment = Annotated[datetime, BeforeValidator(_not_a_number), AfterValidator(_in_utc_unless_stated)]
 UserPath = Annotated[Path, AfterValidator(Path.expanduser)]

@@ -41,9 +41,9 @@ class HistoryError(UserError):
 
 class DamagedHistoryError(HistoryError):
     def __init__(self, path: Path, cause: object) -> None:
+        self.path = path
         super().__init__(
-            f"The history in {path} is damaged ({cause}), and has been left as it is. "
-            "Restore it from a backup, or move it away to start again from Azure's last 93 days."
+            f"The history in {path} is damaged ({cause}). Start `ptu-agent run`, which salvages what can be read."
         )
 
 

@@ -1,10 +1,11 @@
 """The documents that the collectors leave in history."""
 
-from typing import Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
 from msgspec import Struct
 
 from ptu_agent.history.documents import Document
+from ptu_agent.history.health import HEALTH
 from ptu_agent.history.reservations import ReservationHistory
 from ptu_agent.periods import Period
 from ptu_agent.pricing.quotes import Quote
@@ -37,3 +38,9 @@ DELETED_ACCOUNTS = Document("deleted_accounts", Listing[DeletedAccount], Listing
 
 DAILY_USAGE = Document("daily_usage", Listing[LoggedUsage], Listing[LoggedUsage]())  # by the day's first minute
 RECENT_USAGE = Document("recent_usage", Listing[LoggedUsage], Listing[LoggedUsage]())  # the last 24 hours
+
+_ALL: tuple[Document[Any], ...] = (
+    EXTENT, SUBSCRIPTIONS, RESERVATIONS, QUOTES, RETIREMENTS, QUOTA, CAPACITY, DELETED_ACCOUNTS, DAILY_USAGE,
+    RECENT_USAGE, HEALTH,
+)  # fmt: skip
+COLLECTED = {kind.name: kind for kind in _ALL}

@@ -5,7 +5,7 @@ from enum import IntEnum, auto
 import numpy as np
 from numpy.typing import NDArray
 
-from ptu_agent.periods import HOUR
+from ptu_agent.periods import HOUR, Period
 from ptu_collectors.minutes import Column
 
 Floats = NDArray[np.float64]
@@ -50,6 +50,15 @@ def is_known(minutes: Floats) -> NDArray[np.bool_]:
     """Of minutes shaped (columns, ...), those with both token counts."""
     known: NDArray[np.bool_] = ~np.isnan(minutes[Column.INPUT_TOKENS] + minutes[Column.OUTPUT_TOKENS])
     return known
+
+
+def known_periods(minutes: Floats, start_minute: int) -> list[Period]:
+    """The stretches that are known in one deployment's minutes, shaped (columns, minutes)."""
+    known = is_known(minutes)
+    if known.all():
+        return [Period(start_minute, start_minute + len(known))]
+    edges = np.flatnonzero(np.diff(known, prepend=False, append=False)) + start_minute
+    return [Period(*pair) for pair in edges.reshape(-1, 2).tolist()]
 
 
 def is_busy(minutes: Floats) -> NDArray[np.bool_]:

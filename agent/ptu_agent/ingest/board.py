@@ -4,6 +4,7 @@ import logging
 import time
 from collections.abc import Callable, Mapping
 
+from ptu_agent.history.database import DamagedHistoryError
 from ptu_agent.history.health import CollectorHealth, Problem
 from ptu_agent.ingest.context import Failures
 from ptu_agent.ingest.tasks import failure_of
@@ -19,11 +20,13 @@ class Board:
         self._last_success_seconds = {name: health.last_success_seconds for name, health in before_restart.items()}
         self.health: dict[str, CollectorHealth] = {}  # of the jobs that have finished a run
         self.is_stopping = False
+        self.damage: DamagedHistoryError | None = None
 
     def run(self, name: str, job: Callable[[], Failures]) -> Failures:
         started, failures = time.monotonic(), dict[str, Exception]()
         if error := failure_of(lambda: failures.update(job())):
             failures[""] = error
+        self.damage = next((one for one in failures.values() if isinstance(one, DamagedHistoryError)), self.damage)
         if not self.is_stopping:  # calls cut short by a shutdown are no news
             self._record(name, failures, time.monotonic() - started)
         return failures

@@ -7,10 +7,9 @@ from functools import partial
 
 import numpy as np
 from msgspec.structs import replace
-from numpy.typing import NDArray
 
 from ptu_agent.history.deployments import Progress, Record
-from ptu_agent.history.sums import Floats, is_busy, is_known
+from ptu_agent.history.sums import Floats, is_busy, known_periods
 from ptu_agent.ingest.context import Context
 from ptu_agent.periods import HOUR, Period, floor_to, merged
 from ptu_collectors.errors import CollectError, NotSignedIn, Throttled
@@ -90,8 +89,8 @@ class Readings:
         history = self._context.history
         history.minutes.write([record.id for record in records], result.start_minute, minutes)
         steps = {}
-        for record, known in zip(records, is_known(minutes), strict=True):
-            read = _runs(known, result.start_minute)
+        for row, record in enumerate(records):
+            read = known_periods(minutes[:, row], result.start_minute)
             final = [period.clip(Period(0, final_before(now_minute))) for period in read] if result.complete else []
             polled = now_minute if live and read else 0
             steps[record.id] = partial(_advanced, read, final, polled, result.families.get(record.facts.name))
@@ -117,13 +116,6 @@ def _settled_length(minutes: Floats, age_minutes: int) -> int:
     if busy.size and age_minutes - busy[-1] <= LONGEST_DELAY_MINUTES:
         return int(busy[-1]) + 1
     return int(minutes.shape[2])
-
-
-def _runs(known: NDArray[np.bool_], start_minute: int) -> list[Period]:
-    if known.all():
-        return [Period(start_minute, start_minute + len(known))]
-    edges = np.flatnonzero(np.diff(known, prepend=False, append=False)) + start_minute
-    return [Period(*pair) for pair in edges.reshape(-1, 2).tolist()]
 
 
 def _advanced(

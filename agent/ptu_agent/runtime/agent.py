@@ -49,6 +49,11 @@ class Agent:
         current = self.publisher.current
         return bool(current and (current.snapshot.deployments or "metrics" in current.snapshot.health.collectors))
 
+    def raise_any_damage(self) -> None:
+        """No job can mend a damaged history, so it is the caller's to deal with."""
+        if damage := self.ingest.board.damage or self.publisher.damage:
+            raise damage
+
     def run_once(self) -> Published:
         """Collect everything, advise, and publish."""
         names = list(self.ingest.jobs)
@@ -67,6 +72,7 @@ class Agent:
                 self.ingest.run(name)
         self.publisher.publish()
         self.ingest.board.run("advice", self._advise)
+        self.raise_any_damage()
         return self.publisher.publish()
 
     def start(self) -> None:

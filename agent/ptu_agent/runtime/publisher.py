@@ -14,7 +14,7 @@ from prometheus_client import CollectorRegistry, ProcessCollector, generate_late
 from ptu_agent.analysis.snapshot import Snapshot
 from ptu_agent.config.settings import Settings
 from ptu_agent.errors import UserError
-from ptu_agent.history.database import HistoryError
+from ptu_agent.history.database import DamagedHistoryError, HistoryError
 from ptu_agent.history.health import HEALTH, Health
 from ptu_agent.history.store import History
 from ptu_agent.runtime.adviser import with_kept_advice
@@ -49,6 +49,7 @@ class Publisher:
         self._rested_at_seconds = 0.0
         self.analyst = Analyst(history, settings, int(clock() // 60))
         self.current: Published | None = None
+        self.damage: DamagedHistoryError | None = None
 
     def publish(self, *, terms: bool = True) -> Published:
         health = self._health()
@@ -83,6 +84,8 @@ class Publisher:
         started, self._rested_at_seconds = time.monotonic(), float("inf")
         try:
             self.publish(terms=terms)
+        except DamagedHistoryError as error:
+            self.damage = error
         except Exception as error:
             if not stop.is_set():
                 logger.error("The figures were not updated: %s", error, exc_info=not isinstance(error, UserError))

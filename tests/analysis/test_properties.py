@@ -1,0 +1,148 @@
+"""What holds for any estate. The bill to compare with is worked out here, a minute at a time."""
+
+from datetime import timedelta
+
+import numpy as np
+from hypothesis import given
+from hypothesis import strategies as st
+from pytest import approx
+
+from ptu_agent.analysis.covers import build_covers
+from ptu_agent.analysis.ledger import settle
+from ptu_agent.analysis.tally import tally
+from ptu_agent.analysis.timeline import Segment, Timeline
+from ptu_agent.analysis.totals import reservation_figures, totals
+from ptu_agent.analysis.verdicts import figures_for
+from ptu_agent.config.deployments import Intent
+from ptu_agent.config.settings import AnalysisSettings
+from ptu_agent.history.reservations import ReservationHistory, after_listing
+from ptu_agent.history.spans import Span
+from ptu_agent.history.sums import hourly_sums
+from ptu_agent.periods import FOREVER, Period, to_datetime
+from ptu_agent.pricing.book import PriceBook
+from ptu_agent.pricing.catalogue import Catalogue
+from ptu_collectors.facts import Account, Deployment, DeploymentType, Reservation, Scope, ScopeKind, Term
+from ptu_collectors.minutes import Column
+from tests.support.agent import END
+
+LENGTH = 240
+PERIOD = Period(END, END + LENGTH)
+BOOK = PriceBook(Catalogue())
+HOURLY = {DeploymentType.GLOBAL: 1.0, DeploymentType.DATA_ZONE: 1.1}
+YEARLY = {DeploymentType.GLOBAL: 2652, DeploymentType.DATA_ZONE: 2916}
+
+kinds = st.sampled_from(list(HOURLY))
+subscriptions, groups = st.sampled_from(["s1", "s2"]), st.sampled_from(["g1", "g2"])
+locations = st.sampled_from(["eastus2", "westus3"])
+scopes = st.one_of(
+    st.builds(Scope, st.just(ScopeKind.RESOURCE_GROUP), st.tuples(subscriptions), groups),
+    st.builds(Scope, st.just(ScopeKind.SUBSCRIPTION), st.tuples(subscriptions)),
+    st.just(Scope(ScopeKind.SHARED)),
+)
+
+
+@st.composite
+def spans(draw):
+    account = Account(draw(subscriptions), draw(groups), "account", draw(locations))
+    model = draw(st.sampled_from(["gpt-5.6-luna", "gpt-6-sol", "gpt-4o-mini"]))
+    facts = Deployment(account, "d", "sku", draw(kinds), True, draw(st.integers(15, 400)), model)
+    start = draw(st.integers(0, LENGTH - 1))
+    return Span(Period(END + start, END + draw(st.integers(start + 1, LENGTH))), facts)
+
+
+@st.composite
+def reservations(draw):
+    starts_at = to_datetime(END + draw(st.integers(-60, LENGTH - 1)))
+    facts = (draw(kinds), draw(locations), draw(st.integers(1, 500)), Term.YEAR, draw(scopes))
+    return Reservation(str(draw(st.uuids())), "r", "sku", *facts, starts_at, starts_at + timedelta(days=365))
+
+
+estates = st.tuples(st.lists(spans(), min_size=1, max_size=6), st.lists(reservations(), max_size=5))
+
+
+def timeline_of(all_spans, listed):
+    history = after_listing(ReservationHistory(), listed, PERIOD.end)
+    covers = build_covers(history, [], BOOK, AnalysisSettings(), {"s1": True, "s2": True}, PERIOD.end)
+    return Timeline([Segment(id_, span, 0) for id_, span in enumerate(all_spans)], covers, FOREVER, BOOK, {})
+
+
+def assessed(all_spans, listed, seed, gaps):
+    random = np.random.default_rng(seed)
+    shape = (len(all_spans), LENGTH)
+    minutes = np.full((len(Column), *shape), np.nan)
+    busy = random.random(shape) < random.random((len(all_spans), 1))
+    minutes[Column.INPUT_TOKENS] = random.random(shape) * 10 ** random.uniform(4, 8) * busy
+    minutes[Column.OUTPUT_TOKENS] = minutes[Column.INPUT_TOKENS] * random.random()
+    minutes[Column.ACTIVE_TOKENS] = minutes[Column.INPUT_TOKENS] * random.random() + minutes[Column.OUTPUT_TOKENS]
+    minutes[Column.UTILIZATION_PERCENT] = random.random(shape) * 250 * busy
+    for row, span in enumerate(all_spans):
+        absent = ~np.isin(np.arange(*PERIOD), np.arange(*span.period))
+        minutes[:, row, absent | (random.random(LENGTH) < gaps)] = np.nan
+    timeline = timeline_of(all_spans, listed)
+    amounts = tally(timeline, timeline.rows_in(PERIOD), hourly_sums(minutes), PERIOD)
+    deployments = [
+        figures_for(row.tolist(), span.period.minutes, Intent(), 0.8, sees_spill=True)
+        for row, span in zip(amounts.deployments, all_spans, strict=True)
+    ]
+    return deployments, totals(deployments, [reservation_figures(row) for row in amounts.reservations.values()])
+
+
+def reaches(reservation, facts):
+    scope, account = reservation.scope, facts.account
+    return (
+        reservation.deployment_type == facts.deployment_type
+        and (facts.deployment_type == DeploymentType.GLOBAL or reservation.location == account.location)
+        and (scope.kind == ScopeKind.SHARED or account.subscription_id in scope.subscription_ids)
+        and (scope.kind != ScopeKind.RESOURCE_GROUP or scope.name == account.resource_group)
+    )
+
+
+def plain_bill(all_spans, listed):
+    bill = 0.0
+    for hour in range(*PERIOD, 60):
+        minutes = range(hour, hour + 60)
+        left = [span.facts.units * sum(span.period.start <= m < span.period.end for m in minutes) for span in all_spans]
+        for one in sorted(listed, key=lambda one: (list(ScopeKind).index(one.scope.kind), one.starts_at, one.id)):
+            held = one.units * sum(to_datetime(minute) >= one.starts_at for minute in minutes)
+            bill += held * YEARLY[one.deployment_type] / 525_600
+            reached = [row for row, span in enumerate(all_spans) if reaches(one, span.facts)]
+            wanted = sum(left[row] for row in reached)
+            for row in reached:
+                left[row] *= max(0, 1 - held / wanted) if wanted else 0
+        bill += sum(rest * HOURLY[span.facts.deployment_type] / 60 for rest, span in zip(left, all_spans, strict=True))
+    return bill
+
+
+@given(estates, st.integers(0, 1000))
+def test_the_four_buckets_sum_to_the_bill(estate, seed):
+    _, fleet = assessed(*estate, seed, gaps=0)
+    buckets = [fleet.served_cost, fleet.idle_cost, fleet.premium_cost, fleet.undeployed_cost]
+    assert min(buckets) >= -1e-9
+    assert sum(buckets) == approx(plain_bill(*estate))
+
+
+@given(estates, st.integers(0, 1000))
+def test_unknown_minutes_are_billed_and_are_not_called_idle(estate, seed):
+    deployments, fleet = assessed(*estate, seed, gaps=0.3)
+    assert fleet.bill == approx(plain_bill(*estate))
+    unknown = sum(one.bill - (one.economics.cost if one.economics else 0) for one in deployments)
+    assert fleet.unmeasured_cost == approx(unknown, abs=1e-5)
+
+
+@given(estates)
+def test_no_reservation_covers_more_than_its_quantity_or_outside_its_reach(estate):
+    timeline, slots = timeline_of(*estate), list(PERIOD.split(60))
+    rows = timeline.rows_in(PERIOD)
+    ledger = settle(timeline, rows, slots, timeline.rates(rows, slots))
+    assert len(ledger.matches) == len(estate[1])
+    assert (ledger.unreserved >= 0).all()
+    for match in ledger.matches:
+        assert (match.taken.sum(axis=0) <= match.cover.facts.units * 60 + 1e-6).all()
+        assert all(reaches(match.cover.facts, estate[0][row].facts) for row in rows[match.rows])
+
+
+@given(estates, st.integers(0, 1000))
+def test_utilization_is_under_break_even_exactly_when_value_is_under_cost(estate, seed):
+    for figures in assessed(*estate, seed, gaps=0.1)[0]:
+        if economics := figures.economics:
+            assert (economics.utilization_ratio < economics.break_even_ratio) == (figures.payg_value < economics.cost)
