@@ -8,7 +8,6 @@ import time
 from contextlib import closing
 
 import pytest
-from pytest import approx
 
 from ptu_agent.config.settings import Settings
 from ptu_agent.history.store import open_history
@@ -139,8 +138,8 @@ def test_a_format_1_history_opens_whole(tmp_path, writable):
         snapshot = Analyst(history, Settings(), NOW).snapshot()
     day = {snapshot.deployments[id_].facts.name: one for id_, one in snapshot.windows["1d"].deployments.items()}
     assert day["chat"].traffic.input_tokens == 1440 * 1000 * 1200
-    assert day["chat"].payg_value == approx(1440 * 1000 * 0.000372)
-    assert day["chat"].economics.cost == approx(100 * 2652 / 365 + 20 * 6)
+    assert day["chat"].payg_value == pytest.approx(1440 * 1000 * 0.000372)
+    assert day["chat"].economics.cost == pytest.approx(100 * 2652 / 365 + 20 * 6)
     assert day["gone"].existing_minutes == 18 * 60
     assert snapshot.deployments[1].token_price.source.origin == "retail"
     assert len(snapshot.quotas) > 0

@@ -6,7 +6,6 @@ Those of price matching and sizing are with the prices' tests.
 import random
 
 import pytest
-from pytest import approx
 
 from ptu_simulator.catalogue import GLOBAL_STANDARD
 from ptu_simulator.deployment import Deployment
@@ -82,8 +81,8 @@ def test_an_account_that_lags_is_unknown_for_now_and_filled_in_later(rig):
     agent = rig(Estate([Subscription(SUBSCRIPTION, held)]))
     page = agent.collect()
     newest = {name: page.value("ptu_account_data_timestamp_seconds", account=name) / 60 for name in lags}
-    assert newest == {"prompt": END, "late": approx(NOW - 25, abs=2)}
-    assert page.value("ptu_deployment_utilization_ratio", window="1h", account="late") == approx(0.5, abs=0.02)
+    assert newest == {"prompt": END, "late": pytest.approx(NOW - 25, abs=2)}
+    assert page.value("ptu_deployment_utilization_ratio", window="1h", account="late") == pytest.approx(0.5, abs=0.02)
     assert page.value("ptu_deployment_coverage_ratio", window="1h", account="late") < 0.75
     for _ in range(60):
         page = agent.collect("metrics", after_minutes=1)
@@ -141,7 +140,7 @@ def test_a_long_wait_is_honoured_whole_while_other_subscriptions_carry_on(rig):
         page = agent.collect(after_minutes=1)
     assert throttle.hits == 1
     assert page.value("ptu_deployment_coverage_ratio", window="1h", account="2-0") == 1
-    assert page.value("ptu_deployment_coverage_ratio", window="1h", account="1-0") == approx(55 / 60)
+    assert page.value("ptu_deployment_coverage_ratio", window="1h", account="1-0") == pytest.approx(55 / 60)
     assert hour_of_tokens(agent.collect(after_minutes=2), account="1-0") == 60_000
 
 
@@ -224,7 +223,7 @@ def test_the_users_price_wins_and_moves_break_even(rig, price, break_even):
     half_full = Deployment("a", capacity=100, created=LONG_AGO, traffic=Constant(625, Call(1200, 200)))
     prices = {"tokens": [{"model": "gpt-5.6-luna", **price}]} if price else {}
     page = rig(estate_of(half_full, reservations=[Reservation("r", 100, LONG_AGO)]), prices=prices).collect()
-    assert page.value("ptu_deployment_break_even_ratio", window="1d") == approx(break_even, abs=0.0005)
+    assert page.value("ptu_deployment_break_even_ratio", window="1d") == pytest.approx(break_even, abs=0.0005)
     [sample] = page.all("ptu_price_per_million_tokens", category="input")
     assert sample.labels["source"] == ("config" if price else "retail")
 
@@ -242,6 +241,6 @@ def test_429s_show_although_the_mean_is_low_and_each_deployment_has_its_own(rig)
     bursty = Deployment("ptu", capacity=100, created=LONG_AGO, traffic=traffic, admitted_load=1.15)
     limited = Deployment("standard", sku=GLOBAL_STANDARD, traffic=Constant(3, ONE_PTU), token_limit_per_minute=60_000)
     page = rig(estate_of(bursty, limited)).collect()
-    assert page.value("ptu_deployment_utilization_ratio", window="1h") == approx((57 * 36 + 3 * 115) / 6000)
+    assert page.value("ptu_deployment_utilization_ratio", window="1h") == pytest.approx((57 * 36 + 3 * 115) / 6000)
     assert page.value("ptu_deployment_throttled_requests", window="1h", deployment="ptu") == 600
     assert page.value("ptu_deployment_throttled_requests", window="1h", deployment="standard") == 60

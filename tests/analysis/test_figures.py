@@ -2,7 +2,6 @@
 
 import numpy as np
 import pytest
-from pytest import approx
 
 from ptu_simulator.catalogue import GLOBAL_STANDARD
 from ptu_simulator.deployment import Deployment
@@ -34,7 +33,7 @@ def verdict(page):
 def test_12_hours_at_90_percent_and_12_idle_are_45_percent(rig, idle_form):
     traffic = During(Constant(90, ONE_PTU), END - DAY, END - 12 * HOUR)
     page = rig(reserved(luna(traffic), idle_form=idle_form)).collect()
-    assert page.value("ptu_deployment_utilization_ratio", window="1d") == approx(0.45)
+    assert page.value("ptu_deployment_utilization_ratio", window="1d") == pytest.approx(0.45)
     assert page.value("ptu_deployment_coverage_ratio", window="1d") == 1
     assert page.value("ptu_deployment_utilization_ratio", window="1h") == 0
 
@@ -43,13 +42,13 @@ def test_capacity_30_percent_cheaper_than_its_tokens_breaks_even_at_70_percent(r
     full_year = 0.006 * 365 * DAY
     prices = {"ptus": [{"deployment_type": "global", "yearly": 0.7 * full_year}]}
     page = rig(reserved(luna(Constant(40, ONE_PTU))), prices=prices).collect()
-    assert page.value("ptu_deployment_break_even_ratio", window="1d") == approx(0.70)
-    assert page.value("ptu_deployment_target_ratio", window="1d") == approx(0.70)
+    assert page.value("ptu_deployment_break_even_ratio", window="1d") == pytest.approx(0.70)
+    assert page.value("ptu_deployment_target_ratio", window="1d") == pytest.approx(0.70)
 
 
 def test_with_no_traffic_break_even_is_the_plain_input_figure_and_is_not_clamped(rig):
     page = rig(estate_of(luna(Constant(0))), reservations=[]).collect()
-    assert page.value("ptu_deployment_break_even_ratio", window="1d") == approx(1 / 0.36)
+    assert page.value("ptu_deployment_break_even_ratio", window="1d") == pytest.approx(1 / 0.36)
     assert page.value("ptu_deployment_target_ratio", window="1d") == 0.8
     assert page.value("ptu_deployment_payg_value", window="1d") == 0
 
@@ -57,16 +56,18 @@ def test_with_no_traffic_break_even_is_the_plain_input_figure_and_is_not_clamped
 def test_cached_tokens_are_priced_once_at_their_own_rate(rig):
     """A request has 600 plain at 0.20, 600 cached at 0.02 and 200 out at 1.20: $0.000372."""
     page = rig(reserved(luna(Constant(1000, Call(1200, 200, 0.5))))).collect()
-    assert page.value("ptu_deployment_payg_value", window="1h") == approx(60_000 * 0.000372)
-    assert page.value("ptu_deployment_cached_tokens", window="1h") == approx(60_000 * 600)
+    assert page.value("ptu_deployment_payg_value", window="1h") == pytest.approx(60_000 * 0.000372)
+    assert page.value("ptu_deployment_cached_tokens", window="1h") == pytest.approx(60_000 * 600)
     assert page.value("ptu_deployment_assumed_cache_ratio", window="1h") == 0
-    assert page.value("ptu_deployment_utilization_ratio", window="1h") == approx(0.6)
+    assert page.value("ptu_deployment_utilization_ratio", window="1h") == pytest.approx(0.6)
 
 
 def test_missing_active_tokens_mean_an_assumed_share_and_not_all_cached(rig):
     estate = reserved(luna(Constant(1000, Call(1200, 200, 0.5))), unfilled_metrics={"ActiveTokens"})
     page = rig(estate, deployments=[{"deployment": "a", "cache_share": "25%"}]).collect()
-    assert page.value("ptu_deployment_payg_value", window="1h") == approx(0.06 * (900 * 0.2 + 300 * 0.02 + 200 * 1.2))
+    assert page.value("ptu_deployment_payg_value", window="1h") == pytest.approx(
+        0.06 * (900 * 0.2 + 300 * 0.02 + 200 * 1.2)
+    )
     assert page.value("ptu_deployment_assumed_cache_ratio", window="1h") == 1
     assert page.value("ptu_deployment_cached_tokens", window="1h") is None
 
@@ -75,7 +76,7 @@ def test_the_usage_log_gives_a_standard_deployment_its_true_cache_share(rig):
     estate = estate_of(luna(Constant(1000, Call(1200, 200, 0.5)), sku=GLOBAL_STANDARD))
     estate.workspaces.add("workspace")
     page = rig(estate, azure={"workspace_id": "workspace"}).collect()
-    assert page.value("ptu_standard_cost", window="1h") == approx(60_000 * 0.000372)
+    assert page.value("ptu_standard_cost", window="1h") == pytest.approx(60_000 * 0.000372)
     assert page.value("ptu_deployment_assumed_cache_ratio", window="1h") == 0
     assert page.value("ptu_deployment_first_token_seconds", percentile="95") > 0
     assert page.value("ptu_deployment_units") is None
@@ -83,21 +84,21 @@ def test_the_usage_log_gives_a_standard_deployment_its_true_cache_share(rig):
 
 def test_without_azures_utilization_it_comes_from_the_tokens(rig):
     page = rig(reserved(luna(Constant(30, ONE_PTU)), unfilled_metrics=UTILIZATION_METRICS)).collect()
-    assert page.value("ptu_deployment_utilization_ratio", window="1d") == approx(0.3)
+    assert page.value("ptu_deployment_utilization_ratio", window="1d") == pytest.approx(0.3)
     assert page.value("ptu_deployment_azure_utilization_ratio", window="1d") is None
 
 
 def test_a_lasting_disagreement_between_the_two_readings_is_flagged(rig):
     page = rig(reserved(luna(Constant(40, ONE_PTU), utilization_bias=1.5))).collect()
-    assert page.value("ptu_deployment_utilization_ratio", window="1d") == approx(0.6)
-    assert page.value("ptu_deployment_modelled_utilization_ratio", window="1d") == approx(0.4)
+    assert page.value("ptu_deployment_utilization_ratio", window="1d") == pytest.approx(0.6)
+    assert page.value("ptu_deployment_modelled_utilization_ratio", window="1d") == pytest.approx(0.4)
     assert page.value("ptu_deployment_utilization_disagreement") == 1
 
 
 def test_an_unknown_model_has_azures_utilization_and_a_cost_but_no_value(rig):
     page = rig(reserved(luna(Constant(10), model="atlas-large"))).collect()
     assert page.value("ptu_deployment_utilization_ratio", window="1d") > 0
-    assert page.value("ptu_deployment_cost", window="1d") == approx(100 * 2652 / 365)
+    assert page.value("ptu_deployment_cost", window="1d") == pytest.approx(100 * 2652 / 365)
     assert page.value("ptu_deployment_priced") == 0
     for name in ("deployment_payg_value", "deployment_break_even_ratio", "deployment_loss", "fleet_loss"):
         assert page.value(f"ptu_{name}", window="1d") is None
@@ -124,13 +125,13 @@ def test_busy_minutes_that_nothing_can_rate_do_not_read_as_idle(rig):
 def test_the_verdict_follows_break_even_the_ceiling_and_the_owners_tags(rig, used, tags, expected, target):
     page = rig(reserved(luna(Constant(used, ONE_PTU), tags=tags)), backfill="7d").collect()
     assert verdict(page) == expected
-    assert page.value("ptu_deployment_target_ratio", window="7d") == approx(target)
+    assert page.value("ptu_deployment_target_ratio", window="7d") == pytest.approx(target)
 
 
 def test_a_window_that_is_mostly_unknown_has_its_coverage_and_no_verdict(rig):
     page = rig(reserved(luna(Constant(10, ONE_PTU))), backfill="1d").collect()
-    assert page.value("ptu_deployment_coverage_ratio", window="7d") == approx(1 / 7)
-    assert page.value("ptu_deployment_cost", window="7d") == approx(100 * 2652 / 365)
+    assert page.value("ptu_deployment_coverage_ratio", window="7d") == pytest.approx(1 / 7)
+    assert page.value("ptu_deployment_cost", window="7d") == pytest.approx(100 * 2652 / 365)
     assert verdict(page) == "unknown"
 
 
@@ -140,14 +141,14 @@ def test_spilled_traffic_is_put_down_to_the_deployment_that_was_full(rig):
     spill = {
         name: page.value(f"ptu_deployment_spillover_{name}", window="1h") for name in ("requests", "ratio", "cost")
     }
-    assert spill == approx({"requests": 25 * 60, "ratio": 0.2, "cost": 25 * 60 * 0.006})
+    assert spill == pytest.approx({"requests": 25 * 60, "ratio": 0.2, "cost": 25 * 60 * 0.006})
     assert page.value("ptu_deployment_spillover_is_estimate", window="1h") == 0
 
 
 def test_spill_into_a_target_with_traffic_of_its_own_is_an_estimate(rig):
     overflow = Deployment("overflow", sku=GLOBAL_STANDARD, created=LONG_AGO, traffic=Constant(75, ONE_PTU))
     page = rig(reserved(luna(Constant(125, ONE_PTU), spillover="overflow", spills_by_header=True), overflow)).collect()
-    assert page.value("ptu_deployment_spillover_tokens", window="1h") == approx(25 * 60 * 30_000)
+    assert page.value("ptu_deployment_spillover_tokens", window="1h") == pytest.approx(25 * 60 * 30_000)
     assert page.value("ptu_deployment_spillover_is_estimate", window="1h") == 1
 
 
@@ -157,23 +158,25 @@ def test_past_hours_keep_their_price_and_a_change_that_flips_the_verdict_shows(r
     agent = rig(estate)
     agent.collect()
     page = agent.collect(after_minutes=DAY)
-    assert page.value("ptu_deployment_payg_value", window="1d") == approx(90 * 720 * (0.006 + 0.003))
-    assert page.value("ptu_deployment_price_change_ratio") == approx(0.5)
+    assert page.value("ptu_deployment_payg_value", window="1d") == pytest.approx(90 * 720 * (0.006 + 0.003))
+    assert page.value("ptu_deployment_price_change_ratio") == pytest.approx(0.5)
     assert page.value("ptu_deployment_price_change_flips_verdict") == 1
 
 
 def test_a_discount_and_a_currency_apply_to_every_figure(rig):
     prices = {"currency": "eur", "usd_rate": 0.9, "token_discount": 0.1, "ptu_discount": 0.2}
     page = rig(estate_of(luna(Constant(50, ONE_PTU))), prices=prices, reservations=[]).collect()
-    assert page.value("ptu_deployment_cost", window="1h", currency="EUR") == approx(100 * 0.8 * 0.9)
-    assert page.value("ptu_deployment_payg_value", window="1h", currency="EUR") == approx(50 * 60 * 0.006 * 0.9 * 0.9)
+    assert page.value("ptu_deployment_cost", window="1h", currency="EUR") == pytest.approx(100 * 0.8 * 0.9)
+    assert page.value("ptu_deployment_payg_value", window="1h", currency="EUR") == pytest.approx(
+        50 * 60 * 0.006 * 0.9 * 0.9
+    )
 
 
 def test_a_resize_before_the_first_start_is_inferred_from_the_traffic(rig):
     deployment = luna(Diurnal(30, ONE_PTU), units=200)
     deployment.resize(END - 6 * HOUR - 20, 100)
     page = rig(estate_of(deployment), reservations=[]).collect()
-    assert page.value("ptu_deployment_cost", window="1d") == approx((200 * 1060 + 100 * 380) / 60)
+    assert page.value("ptu_deployment_cost", window="1d") == pytest.approx((200 * 1060 + 100 * 380) / 60)
     assert page.value("ptu_deployment_assumed_size_ratio", window="1d") is None
 
 
@@ -181,14 +184,14 @@ def test_a_change_that_was_not_a_resize_infers_none_even_where_azure_reads_highe
     deployment = luna(Diurnal(30, ONE_PTU), utilization_bias=1.25)
     deployment.set_spillover(END - 6 * HOUR, "elsewhere")
     page = rig(estate_of(deployment), reservations=[]).collect()
-    assert page.value("ptu_deployment_cost", window="1d") == approx(2400)
+    assert page.value("ptu_deployment_cost", window="1d") == pytest.approx(2400)
 
 
 def test_a_size_that_the_traffic_cannot_show_is_marked_assumed(rig):
     deployment = luna(Constant(0), units=200)
     deployment.resize(END - 6 * HOUR, 100)
     page = rig(estate_of(deployment), reservations=[]).collect()
-    assert page.value("ptu_deployment_assumed_size_ratio", window="1d") == approx(0.75)
+    assert page.value("ptu_deployment_assumed_size_ratio", window="1d") == pytest.approx(0.75)
 
 
 def test_a_model_change_under_one_name_prices_each_part_as_its_own_model(rig):
@@ -197,7 +200,7 @@ def test_a_model_change_under_one_name_prices_each_part_as_its_own_model(rig):
     agent.collect()
     deployment.change_model(END + 20, "gpt-5.6-terra")
     page = agent.collect(after_minutes=HOUR)
-    assert page.value("ptu_deployment_payg_value", window="1h") == approx(20 * 0.002 + 40 * 0.02)
+    assert page.value("ptu_deployment_payg_value", window="1h") == pytest.approx(20 * 0.002 + 40 * 0.02)
     assert page.value("ptu_deployment_model_change_timestamp_seconds") == (END + 20) * 60
 
 

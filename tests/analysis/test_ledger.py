@@ -1,7 +1,6 @@
 """The ledger, from Azure's replies to the metrics page. Global PTUs cost 1 an hour, 260 a month and 2,652 a year."""
 
 import pytest
-from pytest import approx
 
 from ptu_simulator.catalogue import DATA_ZONE, GLOBAL
 from ptu_simulator.deployment import Deployment
@@ -31,11 +30,11 @@ def test_250_deployed_under_200_reserved_bills_50_hourly(rig):
     page = rig(estate_of(ptus("a", 250, used=125), reservations=[Reservation("r", 200, LONG_AGO)])).collect()
     assert page.value("ptu_deployment_reserved_units") == 200
     assert page.value("ptu_deployment_hourly_units") == 50
-    assert page.value("ptu_deployment_cost", window="1d") == approx(200 * YEARLY_PER_DAY + 50 * 24)
+    assert page.value("ptu_deployment_cost", window="1d") == pytest.approx(200 * YEARLY_PER_DAY + 50 * 24)
     buckets = {s.labels["bucket"]: s.value for s in page.all("ptu_fleet_ledger", window="1d")}
     half = 125 * YEARLY_PER_DAY
     premium = 50 * (24 - YEARLY_PER_DAY)
-    assert buckets == approx(
+    assert buckets == pytest.approx(
         {"served": half, "idle": half, "hourly_premium": premium, "undeployed": 0, "unmeasured": 0}
     )
 
@@ -43,15 +42,15 @@ def test_250_deployed_under_200_reserved_bills_50_hourly(rig):
 def test_100_ptus_for_15_minutes_are_25_ptu_hours(rig):
     page = rig(estate_of(ptus("a", 100, created=END - 15)), reservations=[]).collect()
     assert page.value("ptu_deployment_deployed_unit_seconds", window="1d") == 25 * 3600
-    assert page.value("ptu_deployment_cost", window="1d") == approx(25)
+    assert page.value("ptu_deployment_cost", window="1d") == pytest.approx(25)
     assert page.value("ptu_deployment_coverage_ratio", window="1d") == 1
 
 
 def test_a_reservation_covers_a_burst_within_its_hour_and_carries_nothing_over(rig):
     """100 PTUs for the last 15 minutes fit in that hour's 25 reserved; the other 23 hours are lost."""
     page = rig(estate_of(ptus("a", 100, created=END - 15), reservations=[Reservation("r", 25, LONG_AGO)])).collect()
-    assert page.value("ptu_deployment_cost", window="1d") == approx(25 * YEARLY_PER_DAY / 24)
-    assert page.value("ptu_reservation_unused_cost", window="1d") == approx(25 * YEARLY_PER_DAY * 23 / 24)
+    assert page.value("ptu_deployment_cost", window="1d") == pytest.approx(25 * YEARLY_PER_DAY / 24)
+    assert page.value("ptu_reservation_unused_cost", window="1d") == pytest.approx(25 * YEARLY_PER_DAY * 23 / 24)
 
 
 def test_scarce_cover_is_shared_pro_rata(rig):
@@ -78,9 +77,9 @@ def test_the_narrowest_scope_is_applied_first(rig):
         Reservation("rg", 120, LONG_AGO, scope=f"/subscriptions/{SUBSCRIPTION}/resourceGroups/RG-A"),
     )
     page = rig(estate).collect()
-    assert reserved(page) == approx([100, 100, 100])
+    assert reserved(page) == pytest.approx([100, 100, 100])
     unused = [by_name(page, "ptu_reservation_unused_units", name) for name in ("rg", "subscription", "group", "shared")]
-    assert unused == approx([20, 0, 0, 20])
+    assert unused == pytest.approx([20, 0, 0, 20])
 
 
 @pytest.mark.parametrize(
@@ -100,7 +99,7 @@ def test_only_a_global_reservation_crosses_regions(rig, sku, analysis, expected)
 def test_a_reservation_of_another_type_covers_nothing(rig):
     page = rig(estate_of(ptus("a", 50), reservations=[Reservation("r", 50, LONG_AGO, sku=DATA_ZONE)])).collect()
     assert page.value("ptu_deployment_reserved_units") == 0
-    assert page.value("ptu_fleet_ledger", window="1d", bucket="undeployed") == approx(50 * 2916 / 365)
+    assert page.value("ptu_fleet_ledger", window="1d", bucket="undeployed") == pytest.approx(50 * 2916 / 365)
 
 
 @pytest.mark.parametrize("state", ["Split", "Merged", "Cancelled", "PendingBilling"])
@@ -115,15 +114,15 @@ def test_a_monthly_term_is_spread_over_its_own_days_and_judged_to_date(rig):
     """Bought on 13 November: the term from 13 December to 13 January, and the one now a day old, have 31 days."""
     monthly = Reservation("r", 100, END - 62 * DAY, "P1M", renew=True)
     page = rig(estate_of(ptus("a", 100, used=50), reservations=[monthly])).collect()
-    assert page.value("ptu_deployment_cost", window="1d") == approx(100 * 260 / 31)
-    assert page.value("ptu_reservation_cost", window="term") == approx(100 * 260 / 31)
-    assert page.value("ptu_reservation_payg_value", window="term") == approx(50 * 30_000 * 1440 * 0.20 / 1e6)
+    assert page.value("ptu_deployment_cost", window="1d") == pytest.approx(100 * 260 / 31)
+    assert page.value("ptu_reservation_cost", window="term") == pytest.approx(100 * 260 / 31)
+    assert page.value("ptu_reservation_payg_value", window="term") == pytest.approx(50 * 30_000 * 1440 * 0.20 / 1e6)
 
 
 def test_a_reservation_that_has_expired_still_covers_its_own_dates(rig):
     expired = Reservation("r", 100, END - 365 * DAY - 12 * HOUR)
     page = rig(estate_of(ptus("a", 100), reservations=[expired])).collect()
-    assert page.value("ptu_deployment_cost", window="1d") == approx(100 * YEARLY_PER_DAY / 2 + 100 * 12)
+    assert page.value("ptu_deployment_cost", window="1d") == pytest.approx(100 * YEARLY_PER_DAY / 2 + 100 * 12)
     assert page.value("ptu_deployment_reserved_units") == 0
     assert not page.all("ptu_reservation_units")
 
@@ -135,7 +134,7 @@ def test_a_new_scope_applies_from_when_it_was_seen(rig):
     estate.reservation("r").scope = f"/subscriptions/{SUBSCRIPTION}"
     page = agent.collect(after_minutes=HOUR)
     assert reserved(page) == [50, 50, 0]
-    assert page.value("ptu_deployment_cost", window="1d", deployment="c") == approx(100 * YEARLY_PER_DAY)
+    assert page.value("ptu_deployment_cost", window="1d", deployment="c") == pytest.approx(100 * YEARLY_PER_DAY)
 
 
 @pytest.mark.parametrize("access", ["forbidden", "empty"])
@@ -143,7 +142,7 @@ def test_unseen_reservations_give_a_labelled_lower_bound(rig, access):
     estate = estate_of(ptus("a", 300), reservations=[Reservation("r", 100, LONG_AGO)])
     estate.reservation_access = access
     page = rig(estate).collect()
-    assert page.value("ptu_deployment_cost", window="1d") == approx(300 * YEARLY_PER_DAY)
+    assert page.value("ptu_deployment_cost", window="1d") == pytest.approx(300 * YEARLY_PER_DAY)
     assert page.value("ptu_deployment_cost_is_lower_bound", window="1d") == 1
     assert page.value("ptu_reservations_known") == 0
     assert page.value("ptu_deployment_reserved_units") is None
@@ -197,5 +196,5 @@ def test_a_declared_reservation_counts_once_and_at_its_own_price(rig, access):
     estate = estate_of(ptus("a", 150), reservations=[Reservation("r", 100, LONG_AGO)])
     estate.reservation_access = access
     page = rig(estate, reservations=[DECLARED]).collect()
-    assert page.value("ptu_deployment_cost", window="1d") == approx(100 * 6 + 50 * 24)
+    assert page.value("ptu_deployment_cost", window="1d") == pytest.approx(100 * 6 + 50 * 24)
     assert page.value("ptu_collector_success", collector="reservations") == 1

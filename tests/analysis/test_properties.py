@@ -3,9 +3,9 @@
 from datetime import timedelta
 
 import numpy as np
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from pytest import approx
 
 from ptu_agent.analysis.covers import build_covers
 from ptu_agent.analysis.ledger import settle
@@ -118,15 +118,15 @@ def test_the_four_buckets_sum_to_the_bill(estate, seed):
     _, fleet = assessed(*estate, seed, gaps=0)
     buckets = [fleet.served_cost, fleet.idle_cost, fleet.premium_cost, fleet.undeployed_cost]
     assert min(buckets) >= -1e-9
-    assert sum(buckets) == approx(plain_bill(*estate))
+    assert sum(buckets) == pytest.approx(plain_bill(*estate))
 
 
 @given(estates, st.integers(0, 1000))
 def test_unknown_minutes_are_billed_and_are_not_called_idle(estate, seed):
     deployments, fleet = assessed(*estate, seed, gaps=0.3)
-    assert fleet.bill == approx(plain_bill(*estate))
+    assert fleet.bill == pytest.approx(plain_bill(*estate))
     unknown = sum(one.bill - (one.economics.cost if one.economics else 0) for one in deployments)
-    assert fleet.unmeasured_cost == approx(unknown, abs=1e-5)
+    assert fleet.unmeasured_cost == pytest.approx(unknown, abs=1e-5)
 
 
 @given(estates)

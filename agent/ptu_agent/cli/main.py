@@ -6,7 +6,10 @@ from typing import Annotated
 import typer
 
 from ptu_agent import __version__
+from ptu_agent.cli.check import check
+from ptu_agent.cli.export import export
 from ptu_agent.cli.plan import plan
+from ptu_agent.cli.report import report
 from ptu_agent.cli.run import demo, run
 from ptu_agent.cli.size import size
 from ptu_agent.cli.status import status
@@ -22,7 +25,7 @@ app = typer.Typer(
 )
 
 
-for command in (demo, run, status, size, plan):
+for command in (demo, run, check, status, report, size, plan, export):
     app.command()(command)
 
 

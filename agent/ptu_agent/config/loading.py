@@ -35,8 +35,8 @@ class _Loader(yaml.SafeLoader):
 
     _aliases = 0
 
-    def compose_node(self, parent: yaml.Node | None, index: int) -> yaml.Node | None:
-        if self.check_event(yaml.AliasEvent):  # type: ignore[no-untyped-call]
+    def compose_node(self, parent: yaml.Node | None, index: yaml.Node | int | None) -> yaml.Node:
+        if self.check_event(yaml.AliasEvent):
             self._aliases += 1
             if self._aliases > _MOST_ALIASES:
                 raise yaml.MarkedYAMLError(problem=f"there are over {_MOST_ALIASES:,} aliases")

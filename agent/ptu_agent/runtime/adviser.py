@@ -7,6 +7,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from ptu_agent import __version__
+from ptu_agent.analysis.advice.adviser import advise
 from ptu_agent.analysis.snapshot import Advice, Snapshot
 from ptu_agent.config.settings import Settings
 from ptu_agent.history.documents import Document
@@ -52,7 +53,7 @@ def _with(snapshot: Snapshot, kept: _Kept) -> Snapshot:
 
 
 def _work_out(analyst: Analyst, snapshot: Snapshot, settings: Settings) -> _Kept:
-    items = ()
+    items = advise(snapshot, analyst.timeline, analyst.series, settings.analysis)
     return _Kept(snapshot.minute, _grounds(snapshot, settings), items)
 
 

@@ -17,10 +17,12 @@ from ptu_agent.ingest.context import Context, Failures
 from ptu_agent.ingest.jobs import Ingest, Job
 from ptu_agent.runtime.adviser import refresh_advice
 from ptu_agent.runtime.publisher import Published, Publisher
+from ptu_agent.runtime.weekly import WeeklyReports
 from ptu_collectors.connection import Azure
 from ptu_collectors.errors import Throttled
 
 _PATIENCE_SECONDS = 8
+_REPORT_TICK_SECONDS = 60
 _RETRIES = 2  # of a single run, to outlast passing faults
 _LONGEST_WAIT_SECONDS = 600
 _FIRST = ("deployments", "metrics")  # everything else needs them, and they need nothing
@@ -36,6 +38,8 @@ class Agent:
         self.ingest = Ingest(Context(settings, azure, history, _PATIENCE_SECONDS if scheduled else None))
         self.publisher = Publisher(history, settings, azure.clock, self.ingest.health)
         self._later_jobs = {"advice": Job(self._advise, settings.polling.deployments.seconds)}
+        if scheduled:
+            self._later_jobs["report"] = Job(WeeklyReports(history, settings, azure.clock).run, _REPORT_TICK_SECONDS)
         self._stop = threading.Event()
         self._scheduler = BackgroundScheduler(
             timezone=UTC,
