@@ -9,7 +9,7 @@ tools=$(cd "$(dirname "$0")/../.." && pwd)/.tools
 
 if ! command -v buildah >/dev/null || ! command -v mmdebstrap >/dev/null; then
   apt-get -qq update
-  DEBIAN_FRONTEND=noninteractive apt-get -qq install --no-install-recommends buildah crun mmdebstrap
+  DEBIAN_FRONTEND=noninteractive apt-get -qq install buildah mmdebstrap
 fi
 
 if [ ! -f "$tools/image/base.tar" ]; then
