@@ -4,7 +4,7 @@ import numpy as np
 from msgspec import Struct
 from numpy.typing import NDArray
 
-from ptu_agent.analysis.timeline import Timeline
+from ptu_agent.analysis.timeline import Ints, Timeline
 from ptu_agent.analysis.tokens import CacheShares, cache_shares, categorized, weighed
 from ptu_agent.history.sums import Floats, is_known, spilled_in_share
 from ptu_agent.periods import DAY, HOUR, Period
@@ -24,6 +24,8 @@ class Series(Struct, frozen=True):
     tokens: ByCategory[Floats]  # 0 where not known
     throttled_requests: Floats  # NaN is unknown
     spilled_in_share: Floats  # of a standard deployment's traffic; NaN is unknown
+    cache_assumed: NDArray[np.bool_]  # Azure's metrics do not give the cache share
+    cache_logged: bool  # in those minutes it comes from the usage log, and not from the settings
 
 
 def series(timeline: Timeline, deployment_id: int, minutes: Floats, sums: Floats, period: Period) -> Series:
@@ -38,7 +40,7 @@ def series(timeline: Timeline, deployment_id: int, minutes: Floats, sums: Floats
     known = exists & is_known(minutes)
     hours = period.widened(HOUR)
     days = list(hours.split(DAY))
-    fallback = [timeline.fallback_cache_shares(rows[-1:], day.start)[0].sum() for day in days]
+    fallback, cache_logged = _fallback_cache_shares(timeline, rows[-1:], days)
     hourly = cache_shares(sums, np.repeat(fallback, [day.minutes // HOUR for day in days]))
     within = slice(period.start - hours.start, period.end - hours.start)
     shares = CacheShares._make(np.repeat(values, HOUR)[within] for values in hourly)
@@ -47,5 +49,18 @@ def series(timeline: Timeline, deployment_id: int, minutes: Floats, sums: Floats
     metered = minutes[Column.UTILIZATION_PERCENT] * units / 100
     used = np.where(known, np.where(metered > 0, metered, weighed(tokens, weights)), np.nan)
     saturated = np.fmax(minutes[Column.PEAK_UTILIZATION_PERCENT], minutes[Column.UTILIZATION_PERCENT]) >= 99
-    throttled = minutes[Column.THROTTLED_REQUESTS]
-    return Series(period, exists, known, units, used, saturated, tokens, throttled, spilled_in_share(minutes))
+    throttled, spilled = minutes[Column.THROTTLED_REQUESTS], spilled_in_share(minutes)
+    return Series(
+        period, exists, known, units, used, saturated, tokens, throttled, spilled, shares.assumed, cache_logged
+    )
+
+
+def _fallback_cache_shares(timeline: Timeline, row: Ints, days: list[Period]) -> tuple[Floats, bool]:
+    """By day. Days that the usage log lacks take its mean, or its first day would look like a drop in demand."""
+    shares, logged = np.zeros(len(days)), np.zeros(len(days), bool)
+    for at, day in enumerate(days):
+        share, is_logged = timeline.fallback_cache_shares(row, day.start)
+        shares[at], logged[at] = share.sum(), is_logged.any()
+    if logged.any():
+        shares[~logged] = shares[logged].mean()
+    return shares, bool(logged.any())

@@ -10,7 +10,18 @@ from ptu_agent.history.health import Health
 from ptu_agent.periods import Period
 from ptu_agent.pricing.book import PtuPrice, TokenPrice
 from ptu_agent.pricing.catalogue import Model
-from ptu_collectors.facts import Account, Capacity, DeletedAccount, Deployment, LoggedUsage, Quota, Reservation, Term
+from ptu_collectors.facts import (
+    Account,
+    Capacity,
+    DeletedAccount,
+    Deployment,
+    DeploymentType,
+    LoggedUsage,
+    Quota,
+    Reservation,
+    Scope,
+    Term,
+)
 
 
 class PriceChange(Struct, frozen=True):
@@ -111,6 +122,12 @@ class Advice(Struct, frozen=True):
     reservation_id: str | None = None
     units: int | None = None  # the size or quantity advised
     term: Term | None = None
+    merged_deployment_id: int | None = None  # the one that a merge deletes, after sending its traffic to the other
+    needs_spillover: bool = False  # the size is under the peak, and spillover is not on yet
+    lacks_capacity: bool = False  # the quota or the capacity that Azure reports is too small for it
+    deployment_type: DeploymentType | None = None  # this and the next two describe a reservation as it should be
+    location: str | None = None  # None where it covers every region
+    scope: Scope | None = None
 
 
 class Snapshot(Struct, frozen=True):

@@ -7,7 +7,7 @@ import numpy as np
 from msgspec import Struct
 
 from ptu_agent.analysis.series import Series
-from ptu_agent.analysis.snapshot import Snapshot
+from ptu_agent.analysis.snapshot import DeploymentState, Snapshot
 from ptu_agent.analysis.spillover import spill_sources
 from ptu_agent.analysis.tokens import ratio, times, weighed
 from ptu_agent.history.sums import Floats
@@ -18,10 +18,11 @@ LoadSeries = Callable[[int, Period], Series]
 
 
 class Demand(Struct, frozen=True):
-    """A value for each minute, with NaN for unknown. The two are what `optimizer.size_curve` takes."""
+    """A value for each minute, with NaN for unknown. The first two are what `optimizer.size_curve` takes."""
 
     units: Floats  # the PTUs that would have served it all
     value: Floats  # at pay-as-you-go prices
+    refused_requests: Floats  # 429s that nothing answered, whose tokens the other two lack
 
 
 class Spill(Struct, frozen=True):
@@ -33,19 +34,20 @@ class Spill(Struct, frozen=True):
 
 def demand(series: Series, price: TokenPrice | None, spills: Sequence[Spill] = ()) -> Demand:
     """Served plus spilled. What was spilled into a standard deployment is not its own demand."""
-    served = Demand(series.used_units, _value(series, price))
+    served_value, refused = _value(series, price), series.throttled_requests
     own_share = np.where(series.units > 0, 1.0, 1 - series.spilled_in_share)
-    units, value = times(served.units, own_share), times(served.value, own_share)
+    units, value = times(series.used_units, own_share), times(served_value, own_share)
     tokens = _total_tokens(series)
     for spill in spills:
         target = spill.target
         share = times(_blame(series, spill.rivals) * target.exists, target.spilled_in_share)
         # Azure measures the cache and the load on the provisioned side only, so spilled tokens take on its mix.
         more = ratio(share * _total_tokens(target), tokens)
-        units = units + np.where(tokens > 0, more * served.units, times(share, target.used_units))
-        value = value + np.where(tokens > 0, more * served.value, times(share, _value(target, price)))
+        units = units + np.where(tokens > 0, more * series.used_units, times(share, target.used_units))
+        value = value + np.where(tokens > 0, more * served_value, times(share, _value(target, price)))
         units[target.exists & ~target.known] = np.nan
-    return Demand(units, value)
+        refused = refused + np.where(series.saturated & target.exists, target.throttled_requests, 0)
+    return Demand(units, value, refused)
 
 
 class Demands:
@@ -69,10 +71,20 @@ class Demands:
         series, spills = self._load(deployment_id, period), []
         for target_id in self.targets.get(deployment_id, ()):
             target = self._load(target_id, period)
-            if np.any(target.spilled_in_share > 0) or self._states[deployment_id].facts.spillover_target:
-                rivals = [self._load(id_, period) for id_ in self.sources[target_id] if id_ != deployment_id]
-                spills.append(Spill(target, rivals))
-        return series, demand(series, self._states[deployment_id].token_price, spills)
+            rivals = self.sources[target_id] if np.any(target.spilled_in_share > 0) else []
+            if rivals or self._states[deployment_id].facts.spillover_target:
+                spills.append(Spill(target, [self._load(id_, period) for id_ in rivals if id_ != deployment_id]))
+        return series, demand(series, self.price(deployment_id), spills)
+
+    def named_target(self, deployment_id: int) -> DeploymentState | None:
+        """None too where the one that it names is not in view."""
+        targets = (self._states[id_] for id_ in self.targets.get(deployment_id, ()))
+        name = self._states[deployment_id].facts.spillover_target
+        return next((target for target in targets if target.facts.name == name), None)
+
+    def price(self, deployment_id: int) -> TokenPrice | None:
+        """What its tokens cost off PTUs. Spilled ones are billed as the target's, whatever its model and type."""
+        return (self.named_target(deployment_id) or self._states[deployment_id]).token_price
 
 
 def _total_tokens(series: Series) -> Floats:

@@ -1,0 +1,37 @@
+"""The changes that a plan is made of, before they are put into words. Money is for 30 days."""
+
+from msgspec import Struct
+
+from ptu_agent.analysis.advice.workloads import Workload
+from ptu_agent.analysis.snapshot import Action
+from ptu_collectors.facts import Reservation, Scope, Term
+
+
+class SizeStep(Struct, kw_only=True):
+    minute: int
+    workload: Workload
+    before: int  # this and the next are options
+    after: int
+    saving: float = 0
+    paid_units: float = 0  # PTUs that it adds to the bill; negative for those that it takes off
+    paid_cost: float = 0  # of those
+    reserved_rate: float = 0  # what each of those would cost on the term that it was weighed at
+    makes_room: bool = False  # for growth, without which the PTUs that it frees would be paid for all the same
+    ending: Reservation | None = None  # whose end it waits for
+
+
+class ReservationStep(Struct, kw_only=True):
+    minute: int
+    action: Action
+    scope: Scope
+    units: int  # its quantity from then on
+    term: Term | None = None  # None leaves it as it is
+    saving: float = 0
+    reservation: Reservation | None = None  # for a purchase, the one whose end it waits for
+    covered_units: float = 0  # what a new scope adds
+    unjudged_units: int = 0  # kept for deployments that there is no advice on
+    retiring_units: int = 0  # taken off a yearly term, because their model would not last it
+    is_year_unproven: bool = False  # a year stays only because its owner has set it to renew
+
+
+Step = SizeStep | ReservationStep

@@ -1,0 +1,227 @@
+"""Puts a pool's steps into words: one sentence to act on, and the evidence for it."""
+
+from collections import Counter
+from collections.abc import Hashable, Iterator, Sequence
+
+from ptu_agent.analysis.advice.planner import TERM_REVIEW_MINUTES
+from ptu_agent.analysis.advice.pools import Pool
+from ptu_agent.analysis.advice.steps import ReservationStep, SizeStep, Step
+from ptu_agent.analysis.advice.workloads import PRESENT
+from ptu_agent.analysis.snapshot import Action, Advice, Snapshot
+from ptu_agent.periods import DAY, to_datetime
+from ptu_agent.pricing.names import TYPE_NAMES
+from ptu_agent.views.wording import count, money, percent
+from ptu_collectors.facts import Deployment, Scope, ScopeKind, Term
+
+_TERMS = {Term.MONTH: "one-month", Term.YEAR: "one-year"}
+_CUTS = (Action.SHRINK_RESERVATION, Action.LET_RESERVATION_LAPSE)
+_NOTHING = 0.005
+
+
+class Writer:
+    def __init__(self, snapshot: Snapshot, pool: Pool, steps: Sequence[Step], peak_percentile: float) -> None:
+        self._snapshot = snapshot
+        self._pool = pool
+        self._steps = steps
+        self._peak_percentile = peak_percentile
+        self._asked: Counter[Hashable] = Counter()  # growth so far, by the quota or capacity that it draws on
+        self._goods = f"{TYPE_NAMES[pool.deployment_type]} PTUs" + (f" in {pool.location}" if pool.location else "")
+
+    def advice(self) -> Iterator[Advice]:
+        for step in self._steps:
+            yield self._size_advice(step) if isinstance(step, SizeStep) else self._reservation_advice(step)
+
+    def _size_advice(self, step: SizeStep) -> Advice:
+        workload, state = step.workload, step.workload.state
+        before, after = int(workload.sizes[step.before]), int(workload.sizes[step.after])
+        other = workload.states[1] if step.before == PRESENT and len(workload.states) > 1 else None
+        spills = 0 < after < workload.shape.peak_units and bool(state.model and state.model.supports_spillover)
+        needs_spillover = spills and not workload.has_spillover
+        if other:
+            action, text = Action.MERGE, f"Merge {other.label} into {state.label} at {after:,} PTUs"
+        elif not after and workload.is_idle:
+            action, text = Action.MOVE_TO_STANDARD, f"Delete the idle deployment {state.label}"
+        elif not after:
+            action, text = Action.MOVE_TO_STANDARD, f"Move {state.label} from {before:,} PTUs to pay-as-you-go"
+        elif not before:
+            action, text = Action.MOVE_TO_PTU, f"Move {state.label} onto {after:,} {self._goods}"
+        else:
+            action, text = Action.RESIZE, f"Resize {state.label} from {before:,} to {after:,} PTUs"
+        limits, lacks_capacity = self._limits(state.facts, after - before) if after > before else ([], False)
+        text += " with spillover" * needs_spillover + self._on(step.minute)
+        text += ", once quota and capacity allow" * lacks_capacity
+        evidence = [*self._demand(step), *self._money(step), *limits]
+        if needs_spillover:
+            evidence.append("This size is under the peak, so it needs spillover to a standard deployment turned on.")
+        if not after and not workload.is_idle:
+            evidence.append("Pay-as-you-go has no latency target. If that matters, set its `accepted_premium`.")
+        if after < before:
+            evidence.append("Released capacity may not come back: Azure holds none for you, reserved or not.")
+        return Advice(
+            action,
+            f"{text}.",
+            step.saving,
+            step.minute,
+            (*evidence, *workload.notes),
+            deployment_id=state.id,
+            units=after,
+            merged_deployment_id=other.id if other else None,
+            needs_spillover=needs_spillover,
+            lacks_capacity=lacks_capacity,
+        )
+
+    def _demand(self, step: SizeStep) -> Iterator[str]:
+        workload, shape = step.workload, step.workload.shape
+        if workload.is_idle:
+            yield "It has had no request in the last 7 days. If it is kept for failover, mark it `standby`."
+            return
+        weeks, fitted = len(workload.spilled), workload.fitted_weeks
+        yield (
+            f"Over {weeks} weeks, demand averaged {count(shape.mean_units)} PTUs, stayed within "
+            f"{count(shape.percentile_units)} for {self._peak_percentile:g}% of the time and peaked at "
+            f"{count(shape.peak_units)}."
+        )
+        yield f"The size is fitted on the first {_weeks(fitted)}; the saving is from the last {_weeks(weeks - fitted)}."
+        if workload.is_peak_sized and workload.sizes[step.after]:
+            reason = "It is latency-critical" if workload.state.intent.latency_critical else "Its model cannot spill"
+            yield f"{reason}, so it is sized to hold {self._peak_percentile:g}% of minutes and not to the lowest cost."
+        if premium := workload.state.intent.accepted_premium:
+            yield f"This holds even with the {percent(premium, 0)} premium that its owner accepts."
+
+    def _money(self, step: SizeStep) -> Iterator[str]:
+        before, after = map(step.workload.judged_spill, (step.before, step.after))
+        if max(before, after) >= 0.5:
+            yield f"Its pay-as-you-go tokens go from {self._amount(before)} to {self._amount(after)} a month."
+        if step.paid_units:
+            change = "more" if step.paid_units > 0 else "fewer"
+            units, cost = abs(step.paid_units), abs(step.paid_cost)
+            yield f"{count(units)} {change} PTUs are paid for, at {self._amount(cost / units)} a month each."
+            if (excess := cost - units * step.reserved_rate) >= self._pool.least_saving:
+                yield f"Against reserving those instead, it saves {self._amount(step.saving - excess)} a month."
+        if step.makes_room:
+            yield f"It frees reserved PTUs for the growth advised in {self._goods}, and saves less without that."
+        sizes = step.workload.sizes
+        if (free := sizes[step.after] - sizes[step.before] - step.paid_units) > 0:
+            yield f"{count(free)} PTUs are reserved and unused, so they cost nothing more until their term ends."
+        if step.ending:
+            yield f"Until {step.ending.name} ends, its PTUs are paid for, and giving them up sooner saves nothing."
+        if not self._pool.reservations_known:
+            yield (
+                "Reservations are not known, so PTUs are priced at the lowest rate and the saving is a lower bound. "
+                "If these are reserved, it starts only when the reservation ends."
+            )
+        elif (step.ending and step.ending.renews) or step.paid_units > 0:
+            yield f"The saving counts on the other advice of the same date for {self._goods}."
+
+    def _limits(self, facts: Deployment, units: int) -> tuple[list[str], bool]:
+        """Whether Azure has room for this growth, after the growth advised before it."""
+        where = (facts.account.subscription_id, facts.account.location, self._pool.deployment_type)
+        what = (*where, facts.model, facts.model_version)
+        quotas = {
+            (one.subscription_id, one.location, one.deployment_type): one.limit_units - one.used_units
+            for one in self._snapshot.quotas
+        }
+        capacities = {
+            (one.subscription_id, one.location, one.deployment_type, one.model, one.model_version): one.available_units
+            for one in self._snapshot.capacities
+        }
+        sentences, is_short = [], False
+        for name, key, reported in (("quota", where, quotas.get(where)), ("capacity", what, capacities.get(what))):
+            earlier = self._asked[key]
+            self._asked[key] += units
+            if reported is None:
+                sentences.append(f"The {name} available in {facts.account.location} is not known: check it first.")
+                continue
+            left = max(0, reported - earlier)
+            is_short |= left < units
+            sentences.append(
+                f"It needs {units:,} more PTUs, and the {name} left in {facts.account.location}"
+                f"{' after other advice' * bool(earlier)} is {count(left)}{', which is too little' * (left < units)}."
+            )
+        return sentences, is_short
+
+    def _reservation_advice(self, step: ReservationStep) -> Advice:
+        facts, date = step.reservation, self._on(step.minute)
+        name = facts.name if facts else ""
+        terms = f"a {_TERMS[step.term]} reservation of {step.units:,} {self._goods}" if step.term else ""
+        summary = {
+            Action.BUY_RESERVATION: f"Buy {terms} {_scoped(step.scope)}{date}{f', as {name} ends' * bool(name)}.",
+            Action.RENEW_RESERVATION: f"Renew {name}{date} as {terms}.",
+            Action.SHRINK_RESERVATION: f"Shrink {name} to {step.units:,} PTUs when it renews{date}.",
+            Action.LET_RESERVATION_LAPSE: f"Let {name} lapse{date}.",
+            Action.RESCOPE_RESERVATION: f"Re-scope {name} to {_scope_name(step.scope)}{date}.",
+        }[step.action]
+        return Advice(
+            step.action,
+            summary,
+            step.saving if abs(step.saving) >= _NOTHING else None,
+            step.minute,
+            (*self._reasons(step), *self._terms(step)),
+            reservation_id=facts.id if facts and step.action is not Action.BUY_RESERVATION else None,
+            units=step.units,
+            term=step.term,
+            deployment_type=self._pool.deployment_type,
+            location=self._pool.location,
+            scope=step.scope,
+        )
+
+    def _reasons(self, step: ReservationStep) -> Iterator[str]:
+        facts, hourly = step.reservation, self._amount(self._pool.rates[Term.HOURLY])
+        if step.action is Action.RESCOPE_RESERVATION:
+            yield f"{count(step.covered_units)} of its PTUs go unused, and would cover {self._goods} outside its scope."
+            yield "A change of scope is free, and it goes on covering what it covers now."
+            return
+        if facts is None:
+            yield f"Without it, {step.units:,} PTUs are billed by the hour, at {hourly} a month each."
+        elif facts.renews:
+            yield f"If nothing is done, {facts.name} renews at {facts.units:,} PTUs, which cannot be changed mid-term."
+        else:
+            yield f"If nothing is done, {facts.name} lapses, and what it covers costs {hourly} a month for each PTU."
+        if facts and step.action in _CUTS and (unused := self._snapshot.reservations[facts.id].unused_units):
+            yield f"{count(unused)} of its PTUs are unused today. An exchange in Azure may recover some of that sooner."
+        sized = [one for one in self._steps if isinstance(one, SizeStep) and one.minute == step.minute]
+        if sized:
+            labels = ", ".join(one.workload.state.label for one in sized[:3]) + " and others" * (len(sized) > 3)
+            yield f"The quantity counts on the advice for {labels}, and what that saves is not counted again here."
+        if step.unjudged_units:
+            yield f"{step.unjudged_units:,} PTUs are kept as they are, for deployments that there is no advice on."
+        if step.retiring_units:
+            yield f"{step.retiring_units:,} PTUs run a model that retires within the year, so they go monthly."
+        elif step.saving <= -_NOTHING:
+            yield "Earlier advice saves that much less from this date, when PTUs that were paid for anyway run out."
+
+    def _terms(self, step: ReservationStep) -> Iterator[str]:
+        if step.is_year_unproven:
+            yield (
+                "The one-year term is the one that it is set to renew on, and the evidence does not yet support it. "
+                f"It is checked against model retirements in its last {TERM_REVIEW_MINUTES // DAY} days."
+            )
+        elif step.term is Term.YEAR:
+            yield "Each of the last four weeks supports a year, and the models outlive it."
+        elif step.term is Term.MONTH:
+            yield "Set it to renew. A year takes four weeks that agree, and models known to outlive it."
+        if step.term:
+            rate, source = self._amount(self._pool.rates[step.term]), self._pool.prices[step.term].source
+            yield f"Each PTU costs {rate} a month on this term ({source})."
+        if step.action is Action.BUY_RESERVATION:
+            yield "Deploy before reserving, since a reservation holds no capacity. Then reserve at once."
+
+    def _on(self, minute: int) -> str:
+        return f" on {to_datetime(minute):%Y-%m-%d}" if minute > self._snapshot.minute else ""
+
+    def _amount(self, amount: float) -> str:
+        return money(amount, self._snapshot.currency, 0)
+
+
+def _weeks(weeks: int) -> str:
+    return "week" if weeks == 1 else f"{weeks} weeks"
+
+
+def _scope_name(scope: Scope) -> str:
+    if scope.kind is ScopeKind.SHARED:
+        return "shared"
+    return f"{scope.kind.replace('_', ' ')} {scope.name or ', '.join(scope.subscription_ids or ())}"
+
+
+def _scoped(scope: Scope) -> str:
+    return "with shared scope" if scope.kind is ScopeKind.SHARED else f"for {_scope_name(scope)}"
