@@ -1,15 +1,22 @@
 """`ptu-agent plan`: every size and term on a traffic file."""
 
 from datetime import UTC, datetime
+from enum import StrEnum
 from pathlib import Path
 from typing import Annotated, Any
 from zoneinfo import ZoneInfo
 
 import typer
 
-from ptu_agent.cli.options import ConfigOption, TextOrJson
+from ptu_agent.cli.options import ConfigOption
 from ptu_agent.errors import UserError
 from ptu_agent.traffic.options import DateOrder, DecimalMark, EmptyAs, ReadOptions, Role, TimeUnit
+
+
+class Format(StrEnum):
+    TEXT = "text"
+    JSON = "json"
+    HTML = "html"
 
 
 def _option(text: str, *names: str, **settings: Any) -> Any:
@@ -42,7 +49,7 @@ def plan(
     decimal: Annotated[DecimalMark | None, _option("The decimal mark, for numbers like 1.234.")] = None,
     interval: Annotated[int | None, _option("Sum rows into intervals of this many minutes.", min=1, max=10080)] = None,
     empty_as: Annotated[EmptyAs | None, _option("Count every empty interval as idle, or as unknown.")] = None,
-    output_format: Annotated[TextOrJson, _option("For people, or for programs.", "--format")] = TextOrJson.TEXT,
+    output_format: Annotated[Format, _option("For a terminal, a program or a browser.", "--format")] = Format.TEXT,
     output: Annotated[Path | None, _option("Write to this file in place of stdout.")] = None,
     config: ConfigOption = None,
 ) -> None:
@@ -93,9 +100,13 @@ def plan(
 
     traffic, remarks = read_traffic(file, reading)
     result = make_plan(traffic, question, book, to_minute(datetime.now(UTC)))
-    if output_format is TextOrJson.JSON:
+    if output_format is Format.JSON:
         typer.echo(reading_text(result, remarks), err=True)
         document = plan_json(result, remarks)
+    elif output_format is Format.HTML:
+        from ptu_agent.views.html.plan import render_plan
+
+        document = render_plan(result, remarks)
     else:
         document = plan_text(result, remarks)
     _write(document, output, file)

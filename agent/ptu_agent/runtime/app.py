@@ -9,6 +9,7 @@ from wsgiref.types import StartResponse, WSGIEnvironment
 from werkzeug import Request, Response
 
 from ptu_agent.runtime.agent import Agent
+from ptu_agent.runtime.pages import Pages
 from ptu_agent.views.metrics.page import CONTENT_TYPE
 
 
@@ -16,6 +17,7 @@ class App:
     def __init__(self, agent: Agent, token: str | None) -> None:
         self._agent = agent
         self._token = token
+        self._pages = Pages(agent.publisher, agent.settings)
         self._started_seconds = agent.azure.clock()
         self._local_only = token is None and _is_loopback(agent.settings.listen.host)
 
@@ -23,6 +25,8 @@ class App:
         response = self._respond(Request(environ))
         response.headers.setdefault("Cache-Control", "no-store")
         response.headers["X-Content-Type-Options"] = "nosniff"
+        # Each page carries the rest of its policy, so that it holds in a saved copy too.
+        response.headers["Content-Security-Policy"] = "frame-ancestors 'none'"
         return response(environ, start_response)
 
     def _respond(self, request: Request) -> Response:
@@ -40,7 +44,7 @@ class App:
             return refusal
         if request.path == "/metrics":
             return self._metrics(request)
-        return Response("Not found.\n", 404)
+        return self._pages.respond(request, is_stuck=self._is_stuck())
 
     def _is_stuck(self) -> bool:
         current = self._agent.publisher.current

@@ -2,6 +2,8 @@
 
 from zoneinfo import ZoneInfo
 
+from msgspec.structs import replace
+
 from ptu_agent.analysis.advice.demand import Demands
 from ptu_agent.analysis.report.charts import charts_of
 from ptu_agent.analysis.report.content import LAST_WEEK, THIS_WEEK, Report, compose
@@ -24,8 +26,9 @@ def build_report(history: History, settings: Settings, week: Week, now_minute: i
     period = week.period(zone)
     analyst = Analyst(history, settings, now_minute)
     _require_in_history(week, analyst.extent, zone)
+    advised = advice_for(analyst, analyst.snapshot(period.end), history, settings)  # it rests on the standard windows
     snapshot = analyst.snapshot(period.end, {THIS_WEEK: period, LAST_WEEK: week.previous.period(zone)})
-    snapshot = advice_for(analyst, snapshot, history, settings)
+    snapshot = replace(snapshot, advice=advised.advice, advice_minute=advised.advice_minute)
     rows = overview_of(snapshot, THIS_WEEK).deployments if charts else ()
     demands, columns = Demands(snapshot, analyst.series), _COLUMNS if len(rows) <= _MANY else _FEW_COLUMNS
     drawn = {row.state.id: charts_of(row, demands, period, zone, columns) for row in rows}

@@ -1,6 +1,7 @@
 """The numbers behind a deployment's charts. NaN is a gap."""
 
 from functools import lru_cache
+from typing import Any
 from zoneinfo import ZoneInfo
 
 import numpy as np
@@ -81,6 +82,6 @@ def _hours_of_week(period: Period, zone: ZoneInfo) -> NDArray[np.int64]:
     return np.repeat([time.weekday() * 24 + time.hour for time in times], [quarter.minutes for quarter in quarters])
 
 
-def _over(top: Floats, bottom: NDArray[np.generic]) -> Floats:
+def _over(top: NDArray[Any], bottom: NDArray[Any]) -> Floats:
     ratios: Floats = top / np.where(bottom, bottom, np.nan)
     return ratios

@@ -8,8 +8,9 @@ from msgspec import Struct
 from ptu_agent.analysis.advice.demand import Demand
 from ptu_agent.analysis.figures import Figures
 from ptu_agent.analysis.optimizer import Floats, SizeCurve, Sizes, size_curve, valid_sizes
+from ptu_agent.analysis.planning.result import Plan
 from ptu_agent.analysis.snapshot import DeploymentState
-from ptu_agent.periods import DAY, HOUR, YEAR
+from ptu_agent.periods import DAY, HOUR, MONTH, YEAR
 from ptu_collectors.facts import Term
 
 _LEAST_MINUTES = 2 * DAY
@@ -57,6 +58,16 @@ def hindsight_curve(state: DeploymentState, figures: Figures, demand: Demand) ->
         lines.append(_line(Term.YEAR, curve, yearly.amount / YEAR))
     today = int(np.searchsorted(sizes, facts.units))
     return CostCurve(sizes, tuple(lines), today, _obstacles(state, figures, is_smaller=lines[0].best < today))
+
+
+def plan_curve(plan: Plan) -> CostCurve:
+    """Every term for 30 days. Each line's best is a size above zero, as in the plan's own table."""
+    units = np.array([0, *(option.units for option in plan.curves[0].options)])
+    lines = []
+    for curve in reversed(plan.curves):
+        costs = np.array([curve.best.payg_cost, *(option.total_cost for option in curve.options)])
+        lines.append(CostLine(curve.term, costs * MONTH / (curve.best.days * DAY), curve.options.index(curve.best) + 1))
+    return CostCurve(units, tuple(lines))
 
 
 def _line(term: Term | None, curve: SizeCurve, cost_per_unit_minute: float) -> CostLine:

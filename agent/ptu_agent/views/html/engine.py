@@ -1,0 +1,83 @@
+"""Renders templates, with every value escaped and a policy that lets only our own style and script run."""
+
+import base64
+import hashlib
+import re
+from importlib.resources import files
+from zoneinfo import ZoneInfo
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from jinja2.ext import Extension
+from markupsafe import Markup, escape
+
+from ptu_agent import __version__
+from ptu_agent.analysis.report.weeks import local_time
+from ptu_agent.pricing.names import TYPE_NAMES
+from ptu_agent.views import phrases, wording
+from ptu_agent.views.html import charts
+
+_STATIC = files(__package__) / "static"
+_STYLE = "".join((_STATIC / name).read_text("utf-8") for name in ("page.css", "charts.css", "media.css"))
+_SCRIPT = "".join((_STATIC / name).read_text("utf-8") for name in ("tables.js", "charts.js", "refresh.js"))
+
+
+def _hash(source: str) -> str:
+    return f"'sha256-{base64.b64encode(hashlib.sha256(source.encode()).digest()).decode()}'"
+
+
+_POLICY = (
+    f"default-src 'none'; style-src {_hash(_STYLE)}; script-src {_hash(_SCRIPT)}; img-src data:; "
+    "base-uri 'none'; form-action 'none'"
+)
+
+
+class _Unindented(Extension):
+    """Indentation would be a fifth of a large report."""
+
+    def preprocess(self, source: str, name: str | None, filename: str | None = None) -> str:
+        return re.sub(r"(?m)^ +", "", source)
+
+
+def _with_code(sentence: str) -> Markup:
+    """For our own sentences, which mark commands with backticks."""
+    return Markup(re.sub(r"`(.+?)`", r"<code>\1</code>", escape(sentence)))
+
+
+def _day(minute: int, zone: ZoneInfo) -> str:
+    return f"{local_time(minute, zone):%Y-%m-%d}"
+
+
+def _moment(minute: int, zone: ZoneInfo) -> str:
+    return f"{local_time(minute, zone):%Y-%m-%d %H:%M %Z}"
+
+
+_ENVIRONMENT = Environment(
+    loader=PackageLoader(__package__),
+    autoescape=True,
+    undefined=StrictUndefined,
+    trim_blocks=True,
+    auto_reload=False,
+    extensions=[_Unindented],
+)
+_ENVIRONMENT.filters |= {
+    "money": wording.money,
+    "unit_price": wording.unit_price,
+    "percent": wording.percent,
+    "number": wording.count,
+    "with_code": _with_code,
+    "day": _day,
+    "moment": _moment,
+}
+_ENVIRONMENT.globals |= {
+    "phrases": phrases,
+    "draw": charts,
+    "TYPE_NAMES": TYPE_NAMES,
+    "VERSION": __version__,
+    "POLICY": _POLICY,
+    "STYLE": Markup(_STYLE),
+    "SCRIPT": Markup(_SCRIPT),
+}
+
+
+def render(template: str, **values: object) -> str:
+    return _ENVIRONMENT.get_template(template).render(values)

@@ -1,0 +1,51 @@
+"""The live pages. All sit side by side under one path, so that links are relative and work behind any prefix."""
+
+from collections.abc import Sequence
+
+from ptu_agent.analysis.report.caveats import doubts_about
+from ptu_agent.analysis.report.charts import Charts
+from ptu_agent.analysis.report.overview import DeploymentRow, buckets_of, overview_of
+from ptu_agent.analysis.report.weeks import Week
+from ptu_agent.analysis.snapshot import Snapshot
+from ptu_agent.analysis.totals import totals
+from ptu_agent.config.settings import Settings
+from ptu_agent.views.html.engine import render
+
+DEFAULT_WINDOW = "7d"
+_WINDOW_NAMES = {"1h": "hour", "1d": "24 hours", "7d": "7 days", "30d": "30 days"}
+_EAGER_SECONDS, _CALM_SECONDS = 2, 30
+
+
+class LiveView:
+    """`snapshot` is None until the first is published. `is_stuck` says that it should have been replaced by now."""
+
+    def __init__(self, snapshot: Snapshot | None, settings: Settings, window: str, *, is_stuck: bool) -> None:
+        self._snapshot = snapshot
+        self._window = window
+        is_filling = snapshot is None or (snapshot.health.backfill_ratio or 0) < 1 or snapshot.advice_minute is None
+        self._values = {
+            "snapshot": snapshot,
+            "currency": snapshot and snapshot.currency,
+            "zone": settings.report.timezone,
+            "settings": settings,
+            "window": window,
+            "windows": _WINDOW_NAMES,
+            "is_stuck": is_stuck,
+            "refresh_seconds": _EAGER_SECONDS if is_filling else _CALM_SECONDS,
+            "link": lambda id_: f"deployment?id={id_}&window={window}",
+        }
+
+    def page(self, name: str, **values: object) -> str:
+        name = name if self._snapshot else "starting"
+        return render(f"live/{name}.html", page=name, **self._values, **values)
+
+    def overview(self, name: str) -> str:
+        return self.page(name, overview=self._snapshot and overview_of(self._snapshot, self._window))
+
+    def deployment(self, row: DeploymentRow, charts: Charts | None) -> str:
+        sums = totals([row.figures])
+        doubts = doubts_about(row.state, row.figures)
+        return self.page("deployment", row=row, charts=charts, sums=sums, buckets=buckets_of(sums), doubts=doubts)
+
+    def archive(self, weeks: Sequence[str], formats: dict[str, str]) -> str:
+        return self.page("reports", weeks=list(map(Week.parse, weeks)), formats=formats)

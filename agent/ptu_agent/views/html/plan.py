@@ -1,0 +1,26 @@
+"""What `ptu-agent plan --format html` writes."""
+
+from zoneinfo import ZoneInfo
+
+import numpy as np
+
+from ptu_agent.analysis.planning.result import Plan
+from ptu_agent.analysis.report.charts import load_of
+from ptu_agent.analysis.report.curves import plan_curve
+from ptu_agent.traffic.series import Remarks
+from ptu_agent.views.html.engine import render
+
+_COLUMNS = 360
+
+
+def render_plan(plan: Plan, remarks: Remarks) -> str:
+    units = np.full(len(plan.demand_units), float(plan.cheapest.units))
+    return render(
+        "plan.html",
+        plan=plan,
+        remarks=remarks,
+        load=load_of(plan.demand_units, units, plan.traffic.period, _COLUMNS),
+        curve=plan_curve(plan),
+        currency=plan.currency,
+        zone=ZoneInfo("UTC"),
+    )

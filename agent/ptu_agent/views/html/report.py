@@ -1,0 +1,16 @@
+"""The weekly report as one HTML file that loads nothing."""
+
+from ptu_agent.analysis.report.content import Report
+from ptu_agent.views.html.engine import render
+
+
+def render_report(report: Report) -> str:
+    return render(
+        "report.html",
+        report=report,
+        snapshot=report.snapshot,
+        overview=report.overview,
+        currency=report.currency,
+        zone=report.zone,
+        link=lambda id_: f"#d{id_}" if id_ in report.charts else None,
+    )

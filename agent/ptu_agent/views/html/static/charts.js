@@ -1,0 +1,92 @@
+
+// Shows a chart's values under the pointer or a finger, or at a cursor that the arrow keys move.
+const DAYS = ["Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday"];
+const tip = document.getElementById("tip");
+const cursor = document.createElementNS("http://www.w3.org/2000/svg", "rect");
+cursor.classList.add("cursor");
+let position = 0;
+
+const stated = (value, unit) => (value === null ? "unknown" : value.toLocaleString("en") + unit);
+const legendOf = (plot, name) => plot.parentNode.querySelector(`.legend .${name}`).textContent;
+
+// Each kind of chart is a list of points. A point has a box, as shares of the plot, and lines of text.
+const POINTS = {
+  load: (plot, { start, step, dated, mean, peak, capacity }) => {
+    const clock = new Intl.DateTimeFormat("en-GB", {
+      timeZone: document.documentElement.dataset.zone,
+      ...{ weekday: "short", day: "numeric", month: "short", hour: "2-digit", minute: "2-digit" },
+    });
+    const columns = plot.querySelector("[viewBox]").viewBox.baseVal.width;
+    const length = step < 60 ? `${step} min` : `${+(step / 60).toFixed(1)} h`;
+    return mean.map((_, n) => ({
+      box: [n / columns, 0, 1 / columns, 1],
+      lines: () => [
+        `${dated ? clock.format((start + n * step) * 60000) : `Minute ${start + n * step}`}, for ${length}`,
+        `Average: ${stated(mean[n], " PTU")}`,
+        `${legendOf(plot, "peak")}: ${stated(peak[n], " PTU")}`,
+        ...(capacity[n] ? [`Capacity: ${stated(capacity[n], " PTU")}`] : []),
+      ],
+    }));
+  },
+  heat: (plot, percents) =>
+    percents.map((percent, n) => ({
+      box: [(n % 24) / 24, Math.floor(n / 24) / 7, 1 / 24, 1 / 7],
+      lines: () => [
+        `${DAYS[Math.floor(n / 24)]} ${String(n % 24).padStart(2, "0")}:00`,
+        `Utilization: ${stated(percent, "%")}`,
+      ],
+    })),
+  curve: (plot, { units, costs }) =>
+    units.map((size, n) => ({
+      box: [size / units.at(-1), 0, 0.001, 1],
+      lines: () => [
+        size ? `${stated(size, " PTU")} and spillover` : "No PTUs",
+        ...costs.map((line, k) => `${legendOf(plot, `line${k}`)}: ${stated(line[n], ` ${document.documentElement.dataset.currency}`)}`),
+      ],
+    })),
+};
+
+function pointsOf(plot) {
+  return (plot.points ??= POINTS[plot.classList[1]](plot, JSON.parse(plot.dataset.values)));
+}
+
+function showPoint(plot, wanted) {
+  position = Math.max(0, Math.min(wanted, pointsOf(plot).length - 1));
+  const { box, lines } = pointsOf(plot)[position];
+  ["x", "y", "width", "height"].forEach((name, n) => cursor.setAttribute(name, `${100 * box[n]}%`));
+  if (cursor.parentNode !== plot) plot.append(cursor);
+  tip.textContent = lines().join("\n");
+  tip.hidden = false;
+  const { left, right, top } = cursor.getBoundingClientRect();
+  const fits = right + 16 + tip.offsetWidth < innerWidth;
+  tip.style.left = `${fits ? right + 10 : Math.max(4, left - 10 - tip.offsetWidth)}px`;
+  tip.style.top = `${Math.max(4, top)}px`;
+}
+
+function hidePoint() {
+  tip.hidden = true;
+  cursor.remove();
+}
+
+function followPointer({ target, clientX, clientY }) {
+  const plot = target.closest(".plot");
+  if (!plot) return hidePoint();
+  const { left, top, width, height } = plot.getBoundingClientRect();
+  const [x, y] = [(clientX - left) / width, (clientY - top) / height];
+  const distances = pointsOf(plot).map(({ box }) => Math.hypot(box[0] + box[2] / 2 - x, box[1] + box[3] / 2 - y));
+  showPoint(plot, distances.indexOf(Math.min(...distances)));
+}
+
+document.addEventListener("pointermove", followPointer);
+document.addEventListener("pointerdown", followPointer);
+document.addEventListener("focusout", ({ target }) => target === cursor.parentNode && hidePoint());
+document.addEventListener("scroll", hidePoint);
+document.addEventListener("keydown", (event) => {
+  if (event.key === "Escape") hidePoint();
+  if (!event.target.matches(".plot")) return;
+  const rows = event.target.matches(".heat") ? { ArrowUp: -24, ArrowDown: 24 } : {};
+  const move = { ArrowLeft: -1, ArrowRight: 1, Home: -Infinity, End: Infinity, ...rows }[event.key];
+  if (!move) return;
+  event.preventDefault();
+  showPoint(event.target, cursor.parentNode === event.target ? position + move : Math.max(0, move - 1));
+});
