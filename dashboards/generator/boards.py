@@ -18,13 +18,11 @@ Variable = dashboard.QueryVariable | dashboard.CustomVariable
 
 
 def label_variable(label: str, title: str, series: str) -> dashboard.QueryVariable:
-    query = f"label_values({series}, {label})"
     return (
         dashboard.QueryVariable(label)
         .label(title)
         .datasource(DATASOURCE)
-        .query(query)
-        .definition(query)
+        .query(f"label_values({series}, {label})")
         .refresh(model.VariableRefresh.ON_TIME_RANGE_CHANGED)
         .sort(model.VariableSort.ALPHABETICAL_ASC)
     )
@@ -52,7 +50,7 @@ def board(
     rows: Mapping[str, Sequence[Panel]],
     since: str = "30d",
 ) -> dashboard.Dashboard:
-    siblings = dashboard.DashboardLink("PTU").type(model.DashboardLinkType.DASHBOARDS).tags([_TAG])
+    siblings = _link("PTU").type(model.DashboardLinkType.DASHBOARDS).tags([_TAG])
     job = label_variable("job", "Agent", "ptu_agent_build_info").description("The scrape job: one for each tenant.")
     built = (
         dashboard.Dashboard(f"PTU / {title}")
@@ -67,6 +65,8 @@ def board(
             [dashboard.DatasourceVariable("datasource").label("Data source").type("prometheus"), job, *variables]
         )
     )
+    for variable in built.build().templating.list_val or ():
+        variable.auto = variable.auto_min = variable.auto_count = None  # the SDK's defaults, which the schema lacks
     for row_id, (name, panels) in enumerate(rows.items(), _ROW_IDS):
         built.with_row(dashboard.Row(name).id(row_id))
         for panel in panels:
@@ -79,4 +79,10 @@ def deployment_link(labels: str) -> dashboard.DashboardLink:
     identity = [f"var-{label}=${{{labels}.{label}:percentencode}}" for label in IDENTITY]
     carried = [f"${{{name}:queryparam}}" for name in ("datasource", "job", "window", "currency")]
     query = "&".join([*identity, *carried, "${__url_time_range}"])
-    return dashboard.DashboardLink("Open this deployment").url(f"/d/{DEPLOYMENT_UID}?{query}")
+    return _link("Open this deployment").url(f"/d/{DEPLOYMENT_UID}?{query}")
+
+
+def _link(title: str) -> dashboard.DashboardLink:
+    link = dashboard.DashboardLink(title)
+    link.build().placement = None  # the SDK's default tucks it away in a menu, and the builder cannot unset that
+    return link

@@ -93,7 +93,7 @@ def _reservations() -> list[Panel]:
         ),
         p.chart(
             9,
-            "Reserved but undeployed",
+            "Undeployed PTUs by reservation",
             "Each reservation's PTUs that cover no deployment.",
             {"{{name}}": _named(_each("unused_units"))},
             p.UNITS,

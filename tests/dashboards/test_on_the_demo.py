@@ -1,0 +1,173 @@
+"""Every query, on a real Prometheus that holds the demo's export and scrapes the demo as if it had two replicas."""
+
+import json
+import os
+import time
+
+import pytest
+
+from tests.support.agent import after_backfill, ptu_agent, scrape, serving_agent
+from tests.support.dashboards import BOARDS, filled, load_blocks, panel_titled, panels, query_variables
+from tests.support.prometheus import prometheus
+from tests.support.tools import eventually
+
+DAY_SECONDS = 86_400
+INNOVATION = "d0000000-0000-4000-8000-000000000002"
+# The one deployment that has something to show in every panel, spillover and advice included.
+CHOSEN = {
+    "job": "ptu-agent",
+    "window": "7d",
+    "currency": "USD",
+    "subscription_id": "d0000000-0000-4000-8000-000000000001",
+    "resource_group": "rg-assistants",
+    "account": "contoso-assistants",
+    "deployment": "search-rerank",
+}
+# The usage log and the objectives are known only for the present, so an export does not hold them.
+SCRAPED_ONLY = ("ptu_deployment_first_token_seconds", "ptu_deployment_speed_objective")
+
+
+@pytest.fixture(scope="module")
+def demo(tmp_path_factory):
+    """Its address, its export and its status. It polls too rarely for its figures to move during the tests."""
+    folder = tmp_path_factory.mktemp("demo")
+    (folder / "config.yaml").write_text("polling: {metrics: 30m, deployments: 30m}")
+    env = {name: value for name, value in os.environ.items() if not name.startswith("PTU_AGENT_")}
+    env |= {"PTU_AGENT_DATA_DIR": str(folder / "data"), "PTU_AGENT_CONFIG": str(folder / "config.yaml")}
+    with serving_agent("demo", folder, env) as (url, _):
+        after_backfill(url)
+        eventually(lambda: scrape(url).all("ptu_advice_info"))
+        exported = ptu_agent("export", "--demo", "--until", "0h", "--output", folder / "history.om", env=env)
+        status = ptu_agent("status", "--demo", "--format", "json", env=env)
+        assert (exported.returncode, status.returncode) == (0, 0), exported.stderr + status.stderr
+        yield url.removeprefix("http://"), folder / "history.om", json.loads(status.stdout)
+
+
+@pytest.fixture(scope="module", params=[2, 3], ids=["prometheus2", "prometheus3"])
+def server(request, demo, tmp_path_factory):
+    address, history, _ = demo
+    folder = tmp_path_factory.mktemp("prometheus")
+    load_blocks(history, folder, request.param)
+    replicas = [{"targets": [address], "labels": {"instance": pod, "pod": pod}} for pod in ("first", "second")]
+    config = {"scrape_configs": [{"job_name": "ptu-agent", "scrape_interval": "1s", "static_configs": replicas}]}
+    with prometheus(folder, config, request.param) as started:
+        eventually(lambda: len(started.query("count_over_time(ptu_agent_build_info[1m]) > 2")) == 2)
+        yield started
+
+
+def shown(server, board, title, **chosen):
+    """The one value of a headline panel."""
+    (target,) = panel_titled(board, title)["targets"]
+    ((_, value),) = server.query(filled(target["expr"], CHOSEN | chosen))
+    return value
+
+
+def column(server, board, title, heading, label):
+    panel = panel_titled(board, title)
+    (field,) = (
+        override["matcher"]["options"]
+        for override in panel["fieldConfig"]["overrides"]
+        if {"id": "displayName", "value": heading} in override["properties"]
+    )
+    (target,) = (target for target in panel["targets"] if field == f"Value #{target['refId']}")
+    return sorted((labels[label], value) for labels, value in server.query(filled(target["expr"], CHOSEN)))
+
+
+def points(server, target, days, step_seconds):
+    """Those of each line. The last is at this moment, as in a dashboard that ends now."""
+    end = time.time()
+    span = {"start": end - days * DAY_SECONDS // step_seconds * step_seconds, "end": end, "step": step_seconds}
+    return [
+        line["values"] for line in server.api("query_range", query=filled(target["expr"], CHOSEN), **span)["result"]
+    ]
+
+
+@pytest.mark.parametrize("board", BOARDS)
+def test_every_panel_query_returns_data(server, board):
+    empty = [
+        (panel["title"], target["refId"])
+        for panel in panels(board)
+        for target in panel["targets"]
+        if not (server.query(filled(target["expr"], CHOSEN)) if target["instant"] else points(server, target, 30, 1800))
+    ]
+    assert empty == []
+
+
+@pytest.mark.parametrize("board", BOARDS)
+def test_every_label_that_a_table_shows_comes_back(server, board):
+    for panel in panels(board):
+        if panel["type"] == "table" and panel["title"] != "Soft-deleted accounts":
+            rows = [row for target in panel["targets"] for row in server.query(filled(target["expr"], CHOSEN))]
+            fields = {override["matcher"]["options"] for override in panel["fieldConfig"]["overrides"]}
+            wanted = {field for field in fields if not field.startswith("Value")}
+            assert wanted <= {label for labels, _ in rows for label in labels}, panel["title"]
+
+
+@pytest.mark.parametrize("board", BOARDS)
+def test_every_variable_offers_its_value(server, board):
+    for name, selector, label in query_variables(board):
+        assert CHOSEN[name] in server.api(f"label/{label}/values", **{"match[]": filled(selector, CHOSEN)})
+
+
+def test_the_deployment_variable_offers_only_those_of_the_chosen_account(server):
+    *_, (_, selector, _), _ = query_variables("deployment")
+    chosen = CHOSEN | {"subscription_id": INNOVATION, "resource_group": "rg-lab", "account": "contoso-lab"}
+    offered = server.api("label/deployment/values", **{"match[]": filled(selector, chosen)})
+    assert offered == ["atlas-pilot", "hackathon-demo", "prompt-sandbox"]
+
+
+@pytest.mark.parametrize("board", ["fleet", "deployment", "reservations"])
+def test_charts_show_four_unbroken_weeks_on_the_first_day(server, board):
+    """The 7d lines begin a week into the demo's five. A step of 25 minutes mostly falls between the hourly samples."""
+    for panel in panels(board):
+        for target in panel["targets"]:
+            if not target["instant"] and not any(name in target["expr"] for name in SCRAPED_ONLY):
+                longest = max(map(len, points(server, target, 27.5, 1500)))
+                assert longest >= 27.5 * DAY_SECONDS / 1500 - 1, (panel["title"], target["legendFormat"])
+
+
+@pytest.mark.parametrize(
+    ("title", "field"),
+    [
+        ("Loss, $window", "loss"),
+        ("Cost compared, $window", "compared_cost"),
+        ("Pay-as-you-go value, $window", "payg_value"),
+        ("Bill, $window", "bill"),
+        ("Spillover, $window", "spillover_cost"),
+        ("Utilization, $window", "utilization_ratio"),
+        ("Coverage, $window", "coverage_ratio"),
+        ("Unpriced deployments", "unpriced"),
+    ],
+)
+def test_the_fleets_headlines_equal_status(server, demo, title, field):
+    assert shown(server, "fleet", title) == pytest.approx(demo[2]["fleet"][field])
+
+
+def test_the_advised_saving_is_that_of_status_and_not_doubled(server, demo):
+    savings = [advice["monthly_saving"] or 0 for advice in demo[2]["advice"]]
+    assert shown(server, "fleet", "Advised saving in 30 days") == pytest.approx(sum(savings))
+
+
+@pytest.mark.parametrize(
+    ("heading", "title", "field"),
+    [
+        ("Utilization", "Utilization, $window", "utilization_ratio"),
+        ("Break-even", "Break-even, $window", "break_even_ratio"),
+        ("Cost", "Cost, $window", "cost"),
+        ("Value", "Pay-as-you-go value, $window", "payg_value"),
+        ("Loss", "Loss, $window", "loss"),
+    ],
+)
+def test_each_deployments_figures_equal_status(server, demo, heading, title, field):
+    expected = {one["deployment"]: one[field] for one in demo[2]["deployments"] if one.get(field) is not None}
+    rows = column(server, "fleet", "Provisioned deployments, $window (${currency})", heading, "deployment")
+    assert len(rows) == len(dict(rows)) >= 8
+    assert dict(rows) == pytest.approx({name: expected.get(name) for name, _ in rows})
+    assert shown(server, "deployment", title) == pytest.approx(expected["search-rerank"])
+
+
+def test_two_replicas_and_an_export_count_each_ptu_once(server):
+    assert shown(server, "reservations", "Reserved") == 230 + 55 + 40 + 20 + 50
+    assert shown(server, "reservations", "Reserved but undeployed") == 50
+    assert shown(server, "reservations", "Deployed but unreserved") == 25 + 50
+    assert shown(server, "health", "Agents answering") == 2
