@@ -59,3 +59,6 @@ class AccountFailure(Struct, frozen=True):
 
     account: Account
     error: CollectError
+
+
+Result = AccountMinutes | AccountFailure

@@ -455,3 +455,9 @@ def test_both_kinds_share_a_batch_while_the_openai_family_is_seen_to_show_all(
         server.requests.clear()
         expect(read_both(reader, minutes=1)[0], input_tokens=[100], utilization_percent=[40])
         assert len(server.requests) == expected_calls
+
+
+def test_a_raw_read_that_azure_cuts_short_fails(monitor, reader):
+    monitor.edit = lambda resource: resource | {"timespan": f"{stamp(START + 1)}/{stamp(START + 3)}"}
+    with pytest.raises(CollectError, match="only part of the period"):
+        reader.read_raw(ACCOUNT, ["InputTokens"], "total", [], START, START + 3)

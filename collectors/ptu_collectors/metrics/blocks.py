@@ -16,20 +16,13 @@ from ptu_collectors.metrics.points import Values, as_counts, as_readings
 from ptu_collectors.minutes import AccountMinutes, Column, Family
 from ptu_collectors.spelling import required
 
-_COLUMNS = len(Column)
 _TOKENS = slice(Column.INPUT_TOKENS, Column.OUTPUT_TOKENS + 1)
 _REQUESTS = slice(Column.REQUESTS, Column.SUCCEEDED_REQUESTS + 1)
 _ORDERS = {Family.MODELS: (Family.MODELS, Family.OPENAI), Family.OPENAI: (Family.OPENAI, Family.MODELS)}
-_TOKEN_METRICS = {family: (names.INPUT[family], names.OUTPUT[family]) for family in Family}
-_UTILIZATION_METRICS = {family: (name,) for family, name in names.UTILIZATION.items()}
-_REQUEST_METRICS = {family: (name,) for family, name in names.REQUESTS.items()}
-_LATENCY_METRICS = {
-    Column.FIRST_RESPONSE_MS: {family: (name,) for family, name in names.FIRST_RESPONSE.items()},
-    Column.TOKENS_PER_SECOND: {family: (name,) for family, name in names.SPEED.items()},
-}
+_LATENCIES = {Column.FIRST_RESPONSE_MS: names.FIRST_RESPONSE, Column.TOKENS_PER_SECOND: names.SPEED}
 _REASONING_LEFT_OUT = ("xai",)  # publishers whose output count is known to omit it
 
-Metrics = Mapping[Family, tuple[str, ...]]
+Metric = Mapping[Family, str]  # its name in each family
 
 
 def account_minutes(
@@ -64,7 +57,7 @@ def _has_traffic(values: Values) -> bool:
 
 class _Builder:
     def __init__(self, lookup: Lookup, deployment: Deployment, preferred: Family) -> None:
-        self.block = np.full((_COLUMNS, lookup.window.minutes), np.nan)
+        self.block = np.full((len(Column), lookup.window.minutes), np.nan)
         self.complete = True
         self._lookup = lookup
         self._answer = lookup.answer
@@ -82,10 +75,10 @@ class _Builder:
             self._answer.require(names.ACTIVE)
             if (active := self._lookup.totals(names.ACTIVE, self._name)) is not None:
                 self.block[Column.ACTIVE_TOKENS] = as_readings(active)
-            if not self._fill_readings(Column.UTILIZATION_PERCENT, _UTILIZATION_METRICS, ("average", "maximum")):
-                self._answer.require(*self._doubts(_UTILIZATION_METRICS))
-        for column, metrics in _LATENCY_METRICS.items():
-            if not self._fill_readings(column, metrics, ("average",)) and self._doubts(metrics):
+            if not self._fill_readings(Column.UTILIZATION_PERCENT, names.UTILIZATION, ("average", "maximum")):
+                self._answer.require(*self._doubts(names.UTILIZATION))
+        for column, metric in _LATENCIES.items():
+            if not self._fill_readings(column, metric, ("average",)) and self._doubts(metric):
                 self.block[column] = np.nan
                 self.complete = False
         self._fill_requests(served=family is not None)
@@ -95,31 +88,30 @@ class _Builder:
             self.block[_TOKENS, busy] = np.nan
         return family
 
-    def _answered(self, metrics: Metrics) -> list[Family]:
+    def _answered(self, *metrics: Metric) -> list[Family]:
         series = self._answer.series
-        return [family for family in self._order if all(map(series.__contains__, metrics[family]))]
+        return [family for family in self._order if all(metric[family] in series for metric in metrics)]
 
     def _covers(self, family: Family) -> bool:
         return family is Family.MODELS or self._publisher == "openai"
 
-    def _doubts(self, metrics: Metrics) -> list[str]:
+    def _doubts(self, *metrics: Metric) -> list[str]:
         """The failed metrics that may hold traffic which the other family does not show.
 
         That family's silence counts only if it covers this publisher and the account is seen to fill it.
         """
-        if not self._answer.errors:
-            return []
-        if any(self._covers(family) and self._answer.series[metrics[family][0]] for family in self._answered(metrics)):
+        errors, series = self._answer.errors, self._answer.series
+        if not errors or any(self._covers(each) and series[metrics[0][each]] for each in self._answered(*metrics)):
             return []
         covering = filter(self._covers, self._order)
-        return [name for family in covering for name in metrics[family] if name in self._answer.errors]
+        return [metric[family] for family in covering for metric in metrics if metric[family] in errors]
 
     def _counts(self, metric: str) -> Values:
         values = self._lookup.totals(metric, self._name)
         return np.zeros(self._lookup.window.minutes) if values is None else as_counts(values)
 
     def _fill_tokens(self) -> Family | None:
-        answered = self._answered(_TOKEN_METRICS)
+        answered = self._answered(names.INPUT, names.OUTPUT)
         if not answered:
             self._answer.require(*names.INPUT.values(), *names.OUTPUT.values())
             raise CollectError("it offers no token metrics; check that it is a Foundry or Azure OpenAI account")
@@ -137,7 +129,7 @@ class _Builder:
                 return family
             if self._covers(family):
                 quiet = tokens.copy() if quiet is None else quiet + tokens  # zeros, and NaN where either is unusable
-        self._answer.require(*self._doubts(_TOKEN_METRICS))
+        self._answer.require(*self._doubts(names.INPUT, names.OUTPUT))
         self.block[_TOKENS] = np.nan if quiet is None else quiet
         return None
 
@@ -167,11 +159,11 @@ class _Builder:
         elif self._publisher in _REASONING_LEFT_OUT:
             outputs[inputs + outputs > 0] = np.nan
 
-    def _fill_readings(self, column: Column, metrics: Metrics, fields: tuple[str, ...]) -> bool:
+    def _fill_readings(self, column: Column, metric: Metric, fields: tuple[str, ...]) -> bool:
         """Fills a column for each field. False if neither family shows anything above zero."""
         filled = False
         for family in self._order:
-            readings = self._lookup.readings(metrics[family][0], self._name, fields)
+            readings = self._lookup.readings(metric[family], self._name, fields)
             if readings is None:
                 continue
             active = _has_traffic(readings[0])
@@ -184,7 +176,7 @@ class _Builder:
         return False
 
     def _fill_requests(self, *, served: bool) -> None:
-        answered = self._answered(_REQUEST_METRICS)
+        answered = self._answered(names.REQUESTS)
         listed = False
         for family in answered:
             metric = names.REQUESTS[family]
@@ -196,7 +188,7 @@ class _Builder:
                     self.block[column] += counts
             if _has_traffic(self.block[Column.REQUESTS]):
                 return
-        doubted = bool(self._doubts(_REQUEST_METRICS))
+        doubted = bool(self._doubts(names.REQUESTS))
         self.complete &= not doubted
         # Tokens without a single series of requests mean that the split is empty, not that nothing was throttled.
         if doubted or (served and not listed) or not any(map(self._covers, answered)):

@@ -23,7 +23,7 @@ from ptu_collectors.metrics.replies import Answer
 from ptu_collectors.metrics.sharing import Sharing, openai_only
 from ptu_collectors.metrics.support import Support
 from ptu_collectors.metrics.unsplit import EmptySplits, read_unsplit
-from ptu_collectors.minutes import AccountFailure, AccountMinutes, Family
+from ptu_collectors.minutes import AccountFailure, AccountMinutes, Family, Result
 
 _BATCH_REFUSAL_SECONDS = 3600
 _ACCOUNT_THREADS = 8
@@ -31,7 +31,6 @@ _ABOUT_SIZE = re.compile(r"serializ|too (large|big|many)|size|exceed", re.IGNORE
 
 Wanted = Mapping[Account, Sequence[Deployment]]
 Families = Mapping[tuple[Account, str], Family]
-Result = AccountMinutes | AccountFailure
 
 
 class _Job(Struct, frozen=True):
@@ -137,16 +136,18 @@ class MetricsReader:
         window = window_of(job.start_minute, job.end_minute)
         caller = Caller(self._azure, self._support, window, batch=job.batch)
         queries = names.queries_for(each for deployments in job.wanted.values() for each in deployments)
-        shared = (
-            window.is_short and self._sharing.is_possible(job.wanted) and self._support.differs(job.wanted, queries)
-        )
+
+        def is_mixed_poll() -> bool:
+            """Asked anew after the calls, whose rejections are how a difference is first learned."""
+            return window.is_short and self._support.differs(job.wanted, queries)
+
+        shared = is_mixed_poll() and self._sharing.is_possible(job.wanted)
         answers = _ask_all(caller, job.wanted, map(openai_only, queries) if shared else queries)
         answers |= self._empty_splits.check(caller, _answered(answers))
         results = [_result(job, caller, account, answer) for account, answer in answers.items()]
-        if window.is_short and not shared and self._support.differs(job.wanted, queries):
-            for result, answer in zip(results, answers.values(), strict=True):
-                if isinstance(result, AccountMinutes) and isinstance(answer, Answer):
-                    self._sharing.observe(result, job.wanted[result.account], answer)
+        if not shared and is_mixed_poll():
+            for result in results:
+                self._sharing.observe(result, job.wanted[result.account], answers[result.account])
         return results
 
 

@@ -16,7 +16,7 @@ from ptu_collectors.metrics.lookup import Lookup
 from ptu_collectors.metrics.names import Query
 from ptu_collectors.metrics.points import window_of
 from ptu_collectors.metrics.replies import Answer
-from ptu_collectors.minutes import AccountMinutes
+from ptu_collectors.minutes import AccountMinutes, Result
 
 _TRUST_SECONDS = 900  # less than polls look back, so the next read of both mends anything missed meanwhile
 
@@ -30,8 +30,10 @@ class Sharing:
         now = self._clock()
         return all(now < self._trusted_until.get(account, 0) and _all_openai(wanted[account]) for account in wanted)
 
-    def observe(self, result: AccountMinutes, deployments: Sequence[Deployment], answer: Answer) -> None:
+    def observe(self, result: Result, deployments: Sequence[Deployment], answer: Answer | CollectError) -> None:
         """Compare a read of both families with what the OpenAI family alone would have given."""
+        if not (isinstance(result, AccountMinutes) and isinstance(answer, Answer)):
+            return
         if _all_openai(deployments) and not answer.errors and _openai_shows_all(result, deployments, answer):
             self._trusted_until[result.account] = self._clock() + _TRUST_SECONDS
         else:

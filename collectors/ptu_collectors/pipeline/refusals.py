@@ -42,7 +42,7 @@ def refusal(response: HttpResponse, *, denies_with_401: bool) -> CollectError:
     elif 300 <= status < 400:
         error = CollectError(f"a redirect was refused ({answer}); check the endpoints and any proxy")
     else:
-        error = CollectError(f"Azure answered {answer}; try again later")
+        error = CollectError(f"Azure gave an error ({answer}); try again later")
     error.code, error.status = code, status
     return error
 
