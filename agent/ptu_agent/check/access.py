@@ -78,13 +78,10 @@ class Access:
             if poll.batch_error:
                 apart += len(poll.accounts) - len(errors)
                 details.append(f"Batch calls for {self._place(place)}: {self._names.reason(poll.batch_error)}")
-                fixes += self._fixes.for_metrics(next(iter(poll.accounts)), poll.batch_error, batch=True)
             else:
                 by_batch += len(poll.accounts) - len(errors)
-            for account, error in errors.items():
-                details.append(f"{self._names.account(account)}: {self._names.reason(error)}")
-                if not isinstance(poll.batch_error, Denied):  # what mends the batch mends its accounts too
-                    fixes += self._fixes.for_metrics(account, error, batch=False)
+            details += [f"{self._names.account(each)}: {self._names.reason(error)}" for each, error in errors.items()]
+            fixes += self._fixes.for_metrics(place[0], poll)
         tried = sum(len(poll.accounts) for poll in self._seen.polls.values())
         summary = f"{counted(by_batch, 'account')} read by batch and {apart:,} one by one"
         if untried := len({each.account for each in self._watched}) - tried:

@@ -5,7 +5,8 @@ import shlex
 
 from ptu_agent.check.findings import Fix
 from ptu_agent.check.names import Names
-from ptu_collectors.errors import UNREGISTERED_CODES, CollectError, Denied
+from ptu_agent.check.seen import Poll, failed
+from ptu_collectors.errors import UNREGISTERED_CODES, Denied
 from ptu_collectors.facts import Account
 
 
@@ -28,11 +29,18 @@ class Fixes:
         )
         return Fix("To read an account", (self._grant(role, scope),))
 
-    def for_metrics(self, account: Account, error: CollectError, *, batch: bool) -> list[Fix]:
+    def for_metrics(self, subscription_id: str, poll: Poll) -> list[Fix]:
         """The batch API answers 401 for want of a role on the whole subscription, and 403 for want of the provider."""
-        subscription = self._names.subscription(account.subscription_id)
-        if error.code in UNREGISTERED_CODES or (batch and error.status == 403 and "authoriz" not in error.code.lower()):
-            command = [
+        subscription, errors, batch = self._names.subscription(subscription_id), failed(poll.accounts), poll.batch_error
+        lacks_role = isinstance(batch, Denied) and (batch.status == 401 or "authoriz" in batch.code.lower())
+        if lacks_role:  # which then covers its accounts too
+            grant = self._grant("Monitoring Reader", f"/subscriptions/{subscription}")
+            fixes = [Fix("To read the metrics of a subscription by batch", (grant,))]
+        else:
+            denied = [account for account, error in errors.items() if isinstance(error, Denied)]
+            fixes = [self.account_reader(account, "Monitoring Reader") for account in denied]
+        if (isinstance(batch, Denied) and not lacks_role) or any(e.code in UNREGISTERED_CODES for e in errors.values()):
+            register = [
                 "az",
                 "provider",
                 "register",
@@ -41,13 +49,8 @@ class Fixes:
                 "--subscription",
                 subscription,
             ]
-            return [Fix("To register Azure Monitor in a subscription", (shlex.join(command),))]
-        if not isinstance(error, Denied):
-            return []
-        if not batch:
-            return [self.account_reader(account, "Monitoring Reader")]
-        grant = self._grant("Monitoring Reader", f"/subscriptions/{subscription}")
-        return [Fix("To read the metrics of a subscription by batch", (grant,))]
+            fixes.append(Fix("To register Azure Monitor in a subscription", (shlex.join(register),)))
+        return fixes
 
     def reservations(self) -> Fix:
         purpose = "To read reservations, granted by a User Access Administrator of the whole tenant"

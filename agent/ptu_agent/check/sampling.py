@@ -1,7 +1,7 @@
 """Reads a few accounts in depth, as evidence for the assumptions. The number and size of the calls are bounded."""
 
 from collections import Counter
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from functools import partial
 from typing import TypeVar
 
@@ -94,17 +94,18 @@ def _recent_tokens(reader: MetricsReader, account: Account, now_minute: int) -> 
     return tokens
 
 
-def try_sizes(reader: MetricsReader, samples: Sequence[Sample], listed: Wanted) -> list[SizeTrial]:
-    """Ever longer reads of the largest sampled account, one at a time, until one fails or the next would be rude."""
-    if not samples:
+def try_sizes(reader: MetricsReader, periods: Mapping[Account, Period], listed: Wanted) -> list[SizeTrial]:
+    """Ever longer reads of the largest account, one at a time, until one fails or the next would be too large."""
+    if not periods:
         return []
-    largest = max(samples, key=lambda each: len(listed[each.account]))
-    points_per_day = len(listed[largest.account]) * len(_TOKEN_METRICS) * DAY
+    account = max(periods, key=lambda each: len(listed[each]))
+    end, points_per_day = periods[account].end, len(listed[account]) * len(_TOKEN_METRICS) * DAY
 
     def count_points(days: int, *, batch: bool) -> int:
-        period = Period(largest.period.end - days * DAY, largest.period.end)
-        metrics = reader.read_raw(largest.account, _TOKEN_METRICS, "total", [names.DEPLOYMENT], *period, batch=batch)
-        return sum(map(len, metrics.values())) * period.minutes
+        metrics = reader.read_raw(
+            account, _TOKEN_METRICS, "total", [names.DEPLOYMENT], end - days * DAY, end, batch=batch
+        )
+        return sum(map(len, metrics.values())) * days * DAY
 
     trials = []
     for batch in (True, False):

@@ -7,12 +7,12 @@ from functools import partial
 
 from ptu_agent.check import sampling
 from ptu_agent.check.asking import begin, outcome_of
-from ptu_agent.check.seen import Place, Poll, Seen, answered, every
+from ptu_agent.check.seen import Place, Poll, Sample, Seen, answered, every
 from ptu_agent.config.settings import Settings
 from ptu_agent.periods import Period, to_datetime
 from ptu_collectors.connection import Azure
 from ptu_collectors.deployments import list_accounts, list_deployments
-from ptu_collectors.errors import CollectError, NotSignedIn
+from ptu_collectors.errors import CollectError, NotSignedIn, RejectedError, TooLargeError
 from ptu_collectors.facts import Account, Deployment, LoggedUsage
 from ptu_collectors.metrics import names
 from ptu_collectors.metrics.reader import MetricsReader, Wanted
@@ -50,10 +50,15 @@ def survey(azure: Azure, settings: Settings) -> Seen:
     polls = begin(lambda place: _poll(reader, places[place], settled_minute), places)
     samples = begin(lambda each: sampling.sample(azure, reader, watched[each], periods[each]), periods)
     prices = begin(partial(list_retail_rows, azure), sorted({account.location for account in watched}))
-    quota = begin(lambda place: list_quota(azure, *place), dict(reversed(places.keys())).items())
+    location_of = dict(places.keys())  # one for each subscription
+    quota = begin(lambda place: list_quota(azure, *place), location_of.items())
     usage_periods = set(periods.values()) or {Period(settled_minute - _POLL_MINUTES, settled_minute)}
     workspace_id = settings.azure.workspace_id or ""
     usage = begin(partial(_usage, azure, workspace_id), sorted(usage_periods) if workspace_id else [])
+    # A sample that was refused for its size still shows that the account answers.
+    answering = {
+        a: periods[a] for a, got in samples().items() if isinstance(got, Sample | RejectedError | TooLargeError)
+    }
     return Seen(
         now_minute=now_minute,
         object_id=object_id,
@@ -61,7 +66,7 @@ def survey(azure: Azure, settings: Settings) -> Seen:
         accounts=accounts,
         deployments=deployments,
         samples=samples(),
-        size_trials=sampling.try_sizes(reader, list(answered(samples()).values()), answered(deployments)),
+        size_trials=sampling.try_sizes(reader, answering, answered(deployments)),
         polls=answered(polls()),
         reservations=reservations()[azure],
         prices=prices(),
