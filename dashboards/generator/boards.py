@@ -84,5 +84,6 @@ def deployment_link(labels: str) -> dashboard.DashboardLink:
 
 def _link(title: str) -> dashboard.DashboardLink:
     link = dashboard.DashboardLink(title)
-    link.build().placement = None  # the SDK's default tucks it away in a menu, and the builder cannot unset that
+    # The SDK's default tucks it away in a menu. The field is optional in Grafana, though not in the SDK's types.
+    link.build().placement = None  # type: ignore[assignment]
     return link
