@@ -4,16 +4,10 @@ from collections.abc import Callable
 
 from ptu_agent.analysis.report.content import Report
 from ptu_agent.delivery.message import Message
+from ptu_agent.views.html.report import render_report
 from ptu_agent.views.report.cover import cover_of
 from ptu_agent.views.report.data import render_csv, render_json
 from ptu_agent.views.report.markdown import render_markdown
-
-
-def render_report(report: Report) -> str:
-    from ptu_agent.views.html.report import render_report
-
-    return render_report(report)
-
 
 RENDERERS: dict[str, Callable[[Report], str]] = {
     "html": render_report,

@@ -6,8 +6,10 @@ from typing import NamedTuple
 from ptu_agent.analysis.report.content import Report
 from ptu_agent.analysis.report.overview import DeploymentRow, OwnerRow, ReservationRow
 from ptu_agent.analysis.report.weeks import local_time
+from ptu_agent.pricing.names import TYPE_NAMES
 from ptu_agent.views import phrases
 from ptu_agent.views.wording import UNKNOWN, count, money, percent, unit_price
+from ptu_collectors.facts import DeploymentType
 
 
 class Item(NamedTuple):
@@ -41,6 +43,7 @@ def sections(report: Report) -> list[Section]:
         _deployments(overview.deployments, currency),
         _reservations(report),
         _owners(overview.owners, currency),
+        _standard(overview.standard, currency),
         Section("Unknown or assumed", [Item(phrases.caveat(caveat)) for caveat in overview.caveats]),
         _token_prices(report),
         _ptu_prices(report),
@@ -85,8 +88,7 @@ def _deployments(rows: Sequence[DeploymentRow], currency: str) -> Section:
 
 def _deployment(row: DeploymentRow, currency: str) -> list[str]:
     state, figures = row.state, row.figures
-    name = state.label + (" (deleted)" if state.deleted else "")
-    cells = [name, state.facts.model, phrases.VERDICT_NAMES[figures.verdict], count(state.facts.units)]
+    cells = [_name(row), state.facts.model, phrases.VERDICT_NAMES[figures.verdict], count(state.facts.units)]
     if not (economics := figures.economics):
         return cells + [UNKNOWN] * 5
     bound = economics.cost_is_lower_bound
@@ -136,6 +138,16 @@ def _owner(row: OwnerRow, currency: str) -> list[str]:
     ]
 
 
+def _standard(rows: Sequence[DeploymentRow], currency: str) -> Section:
+    cells = [[_name(row), row.state.facts.model, money(row.figures.payg_value, currency, 0)] for row in rows]
+    note = "These are billed by the token, apart from the PTU bill, and include any spillover."
+    return Section("Standard deployments", table=Table(["Deployment", "Model", "Cost"], cells, 2), note=note)
+
+
+def _name(row: DeploymentRow) -> str:
+    return row.state.label + (" (deleted)" if row.state.deleted else "")
+
+
 def _token_prices(report: Report) -> Section:
     header = ["Model", "Type", "Source", "Input", "Cache read", "Cache write", "Output"]
     rows = [
@@ -159,6 +171,6 @@ def _ptu_prices(report: Report) -> Section:
     return Section("Prices of one PTU", table=Table(["Type", "Term", "Source", "For the term"], rows, text_columns=3))
 
 
-def _place(deployment_type: str, locations: Sequence[str]) -> str:
-    name = deployment_type.replace("_", " ").capitalize()
+def _place(deployment_type: DeploymentType, locations: Sequence[str]) -> str:
+    name = TYPE_NAMES[deployment_type]
     return f"{name} ({', '.join(locations)})" if locations else name
