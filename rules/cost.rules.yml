@@ -34,6 +34,11 @@ groups:
           >= ignoring (subscription_id, resource_group, account, deployment) group_left ()
           last_over_time(ptu_threshold_ramp_up_seconds[10m])
           unless on (subscription_id, resource_group, account, deployment) last_over_time(ptu_deployment_standby[10m]) == 1
+          # Gone from the page of an agent that is up: deleted, and not a restart.
+          unless on (subscription_id, resource_group, account, deployment) (
+            last_over_time(ptu_deployment_units[10m]) unless ptu_deployment_units
+            and ignoring (subscription_id, resource_group, account, deployment) ptu_agent_build_info
+          )
         for: 30m
         keep_firing_for: 30m
         labels:
@@ -83,6 +88,11 @@ groups:
           last_over_time(ptu_threshold_ramp_up_seconds[10m])
           unless on (subscription_id, resource_group, account, deployment) last_over_time(ptu_deployment_standby[10m]) == 1
           unless on (subscription_id, resource_group, account, deployment) ALERTS{alertname="PTUIdleOnHourlyBilling"}
+          # Gone from the page of an agent that is up: deleted, and not a restart.
+          unless on (subscription_id, resource_group, account, deployment) (
+            last_over_time(ptu_deployment_units[10m]) unless ptu_deployment_units
+            and ignoring (subscription_id, resource_group, account, deployment) ptu_agent_build_info
+          )
         for: 30m
         keep_firing_for: 30m
         labels:

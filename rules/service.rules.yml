@@ -17,6 +17,11 @@ groups:
             last_over_time(ptu_threshold_throttled_time_seconds[10m])
           )
           and on (subscription_id, resource_group, account, deployment) last_over_time(ptu_deployment_spillover_enabled[10m]) == 0
+          # Gone from the page of an agent that is up: deleted, and not a restart.
+          unless on (subscription_id, resource_group, account, deployment) (
+            last_over_time(ptu_deployment_units[10m]) unless ptu_deployment_units
+            and ignoring (subscription_id, resource_group, account, deployment) ptu_agent_build_info
+          )
         for: 15m
         keep_firing_for: 1h
         labels:

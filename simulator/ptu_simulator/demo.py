@@ -1,23 +1,24 @@
 """The demo estate: one deployment for each story, true at any hour of any weekday.
 
-| Story                                   | Deployment             | Alerts that it should raise                      |
-|-----------------------------------------|------------------------|--------------------------------------------------|
-| Healthy                                 | support-chat           | none                                             |
-| Office hours only                       | office-copilot         | page: sustained under-utilization                |
-| Saturated and spilling                  | search-rerank          | ticket: heavy spillover                          |
-| ... and its target                      | search-rerank-overflow | none                                             |
-| Throttled with no spillover             | claims-extraction      | page: sustained throttling                       |
-| Model retiring in 25 days               | legacy-summaries       | ticket: model retiring                           |
-| Reservation lapsing in 6 days           | fraud-scoring          | ticket: reservation lapsing (risk-global-year)   |
-| Forgotten on hourly billing             | hackathon-demo         | page: idle on hourly billing                     |
-| Unknown model                           | atlas-pilot            | ticket: unpriced                                 |
-| Reservation of the wrong type           | translation            | tickets: deployed but unreserved; reserved but   |
-|                                         |                        | undeployed (analytics-regional-year)             |
-| Standard, would be cheaper on PTUs      | catalog-enrichment     | none; advice to move it                          |
-| Standard, rightly so                    | prompt-sandbox         | none                                             |
+| Story                              | Deployment             | The only alerts that it raises                     |
+|------------------------------------|------------------------|----------------------------------------------------|
+| Healthy                            | support-chat           | none                                               |
+| Office hours only                  | office-copilot         | page: PTUSustainedUnderUtilization                 |
+| Saturated and spilling             | search-rerank          | PTUHeavySpillover                                  |
+| ... and its target                 | search-rerank-overflow | none                                               |
+| Throttled with no spillover        | claims-extraction      | page: PTUSustainedThrottling                       |
+| Model retiring in 25 days          | legacy-summaries       | PTUModelRetiring                                   |
+| Reservation lapsing in 6 days      | fraud-scoring          | PTUReservationLapsing (risk-global-year)           |
+| Forgotten on hourly billing        | hackathon-demo         | page: PTUIdleOnHourlyBilling                       |
+| Unknown model                      | atlas-pilot            | PTUUnpriced                                        |
+| Reservation of the wrong type      | translation            | PTUDeployedButUnreserved, sent together with       |
+|                                    |                        | PTUReservedButUndeployed (analytics-regional-year) |
+| Standard, would be cheaper on PTUs | catalog-enrichment     | none; advice to move it                            |
+| Standard, rightly so               | prompt-sandbox         | none                                               |
 
-hackathon-demo is also unreserved and under-utilized, and translation cannot break even at the hourly rate. Those have
-the same cause as the alerts above. Each reservation is scoped to one resource group, so no story covers another.
+hackathon-demo is also unreserved and under-utilized, and translation cannot break even at the hourly rate. The rules
+leave those out, as effects of the causes above. Each reservation is scoped to one resource group, so no story covers
+another.
 """
 
 from dataclasses import replace

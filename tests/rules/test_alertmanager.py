@@ -1,0 +1,73 @@
+import subprocess
+
+import pytest
+
+from tests.support.alertmanager import EXAMPLE, alertmanager
+from tests.support.prometheus import prometheus_tool
+from tests.support.rules import ALERTS
+from tests.support.tools import eventually
+
+# The alert that speaks, the one that it silences, and a label that tells their subject from another.
+INHIBITIONS = [
+    ("PTUIdleOnHourlyBilling", "PTUSustainedUnderUtilization", "deployment"),
+    ("PTUIdleOnHourlyBilling", "PTUDeployedButUnreserved", "account"),
+    ("PTUSustainedUnderUtilization", "PTUBelowBreakEven", "subscription_id"),
+    ("PTUDeployedButUnreserved", "PTUBelowBreakEven", "resource_group"),
+    ("PTUPriceChangeFlipsVerdict", "PTUBelowBreakEven", "deployment"),
+    ("PTUSustainedThrottling", "PTURequestsThrottled", "deployment"),
+    ("PTUUnpriced", "PTUModelChanged", "deployment"),
+    ("PTUReservationRenewingAtWrongQuantity", "PTUReservedButUndeployed", "reservation_id"),
+    ("PTUAgentAbsent", "PTUCollectorFailing", "job"),
+    ("PTUCollectorFailing/metrics", "PTUDataStale", "tenant"),
+    ("PTUReservationsUnreadable", "PTUCollectorFailing/reservations", "namespace"),
+]
+
+
+def amtool(*arguments):
+    return subprocess.run([prometheus_tool("amtool"), *arguments], capture_output=True, text=True, check=True).stdout
+
+
+def alert(name, description="", **labels):
+    name, _, collector = name.partition("/")
+    labels |= {"alertname": name} | ALERTS[name]["labels"] | ({"collector": collector} if collector else {})
+    return {"labels": labels, "annotations": ALERTS[name]["annotations"] | {"description": description}}
+
+
+@pytest.fixture
+def manager(tmp_path):
+    with alertmanager(tmp_path) as started:
+        yield started
+
+
+def test_amtool_accepts_the_example_and_routes_each_alert_by_its_severity():
+    assert "SUCCESS" in amtool("check-config", EXAMPLE)
+    for name, rule in ALERTS.items():
+        severity = rule["labels"]["severity"]
+        routed = amtool(
+            "config", "routes", "test", f"--config.file={EXAMPLE}", f"alertname={name}", f"severity={severity}"
+        )
+        assert routed.split() == [f"ptu-{severity}s"]
+
+
+def test_an_alert_silences_the_lesser_one_for_its_own_subject_only(manager):
+    for number, (source, target, label) in enumerate(INHIBITIONS):
+        subject = dict.fromkeys(("job", "deployment", "reservation_id", label), str(number))
+        other = subject | {label: f"not-{number}"}
+        manager.post([alert(source, **subject), alert(target, "silenced", **subject), alert(target, **other)])
+
+    def silenced():
+        return [one["annotations"].get("description") for one in manager.alerts() if one["status"]["inhibitedBy"]]
+
+    eventually(lambda: len(silenced()) >= len(INHIBITIONS), 10)
+    assert silenced() == ["silenced"] * len(INHIBITIONS)
+
+
+def test_a_lost_sign_in_is_one_message_in_which_names_stay_text(manager):
+    jobs = ("deployments", "metrics", "quota")
+    manager.post([alert(f"PTUCollectorFailing/{job}", "<!channel> & <http://x|y>", job="ptu") for job in jobs])
+    (message,) = eventually(lambda: manager.received["slack"], 10)
+    lines = [
+        "&lt;!channel&gt; &amp; &lt;http://x|y&gt;",
+        "https://docs.example.com/ptu-agent/docs/runbooks.md#ptucollectorfailing",
+    ]
+    assert message["attachments"][0]["text"].splitlines() == lines * 3

@@ -1,0 +1,69 @@
+import re
+
+import pytest
+
+from ptu_agent.config.alerts import Alerts
+from ptu_agent.views.metrics.page import GROUPS, label_names
+from tests.support.paths import ROOT
+from tests.support.rules import ALERTS, RULE_FILES, RULES, promtool
+
+DECLARED = {metric.name: label_names(group, metric) for group in GROUPS for metric in group.metrics}
+TEXT = "".join(path.read_text() for path in RULE_FILES)
+PARTS = ["Meaning", "Confirm", "Do", "Ignore"]
+
+
+def runbooks():
+    _, *sections = re.split(r"^### ", (ROOT / "docs/runbooks.md").read_text(), flags=re.MULTILINE)
+    return dict(section.split("\n", 1) for section in sections)
+
+
+@pytest.mark.parametrize("version", [2, 3])
+def test_promtool_accepts_the_rules_and_passes_their_own_tests(version):
+    promtool(version, "check", "rules", "--lint-fatal", *RULE_FILES)
+    promtool(version, "test", "rules", *(RULES / "tests").glob("*.test.yml"))
+
+
+def test_no_rule_or_runbook_names_a_metric_that_is_not_declared():
+    assert set(re.findall(r"\bptu_\w+", TEXT + "".join(runbooks().values()))) <= DECLARED.keys()
+
+
+def test_no_rule_selects_by_a_label_that_its_metric_lacks():
+    selectors = re.findall(r"\b(ptu_\w+)\{([^}]*)\}", TEXT)
+    assert selectors
+    for name, matchers in selectors:
+        assert set(re.findall(r"(\w+)[=!]", matchers)) <= set(DECLARED[name]), name
+
+
+def test_rules_and_routes_name_only_alerts_that_exist():
+    example = (RULES / "alertmanager.example.yml").read_text()
+    assert set(re.findall(r"\bPTU[A-Z]\w+", TEXT + example)) == ALERTS.keys()
+
+
+def test_every_threshold_is_used_and_documented():
+    manual = (ROOT / "docs/alerts.md").read_text()
+    for key in Alerts.model_fields:
+        assert f"ptu_threshold_{key}" in TEXT
+        assert f"| `{key}` |" in manual
+
+
+def test_three_alerts_page_and_the_rest_are_tickets():
+    louder = {name: rule["labels"] for name, rule in ALERTS.items() if rule["labels"] != {"severity": "ticket"}}
+    pages = ["PTUSustainedUnderUtilization", "PTUIdleOnHourlyBilling", "PTUSustainedThrottling"]
+    assert louder == {name: {"severity": "page"} for name in pages}
+
+
+def test_the_manual_and_the_runbooks_list_exactly_the_alerts():
+    listed = re.findall(r"^\| \[(PTU\w+)\]", (ROOT / "docs/alerts.md").read_text(), flags=re.MULTILINE)
+    assert sorted(listed) == sorted(runbooks()) == sorted(ALERTS)
+
+
+@pytest.mark.parametrize("alert", ALERTS)
+def test_an_alert_links_to_a_runbook_that_says_more_than_it_does(alert):
+    annotations, runbook = ALERTS[alert]["annotations"], runbooks()[alert]
+    assert annotations["runbook_url"] == f"docs/runbooks.md#{alert.lower()}"
+    assert re.findall(r"^- \*\*(\w+)\.\*\* \S", runbook, flags=re.MULTILINE) == PARTS
+
+    def words(text):
+        return set(re.findall(r"[a-z]{4,}", text.lower()))
+
+    assert len(words(runbook) - words(" ".join(annotations.values()))) >= 25

@@ -1,0 +1,116 @@
+"""From Azure to the alerts: the page that the agent makes of a simulated estate, held for three hours in promtool."""
+
+import pytest
+
+from ptu_simulator.catalogue import GLOBAL_STANDARD
+from ptu_simulator.deployment import Deployment
+from ptu_simulator.profiles import Combined, Constant, During, OfficeHours
+from ptu_simulator.reservation import Reservation
+from ptu_simulator.times import DAY, HOUR, minute_of
+from tests.support.agent import END, NOW, Page, estate_of
+from tests.support.rules import RULE_FILES, run_rule_test, series
+
+LONG_AGO = END - 60 * DAY
+# 12.5 requests a minute fill one PTU.
+BUSY, QUIET = Constant(1200), Constant(250)
+WRONG_QUANTITY = "PTUReservationRenewingAtWrongQuantity"
+
+
+def chat(traffic, created=LONG_AGO, **settings):
+    return Deployment("chat", capacity=100, created=created, traffic=traffic, **settings)
+
+
+def year():
+    return Reservation("year", 100, LONG_AGO, renew=True)
+
+
+@pytest.fixture
+def assert_alerts(tmp_path):
+    def check(page, *expected):
+        now_seconds = page.value("ptu_snapshot_timestamp_seconds")
+        # promtool's clock starts at the epoch.
+        inputs = [
+            {
+                "series": series(one.name, one.labels),
+                "values": f"{one.value - now_seconds * one.name.endswith('_timestamp_seconds'):f}+0x180",
+            }
+            for one in page.samples
+        ]
+        found = {
+            "expr": 'count by (alertname) (ALERTS{alertstate="firing"})',
+            "eval_time": "3h",
+            "exp_samples": [{"labels": series("", {"alertname": name}), "value": 1} for name in expected],
+        }
+        run_rule_test({"input_series": inputs, "promql_expr_test": [found]}, RULE_FILES, tmp_path)
+
+    return check
+
+
+def test_the_page_fires_with_the_reader_role_alone(rig, assert_alerts):
+    page = rig(estate_of(chat(QUIET)), backfill="8d").collect()
+    assert_alerts(page, "PTUSustainedUnderUtilization", "PTUReservationsUnreadable")
+
+
+def test_a_four_day_weekend_on_hourly_billing_is_not_idle(rig, assert_alerts):
+    office = During(OfficeHours(1200), end=minute_of("2027-01-08"))
+    tuesday_morning = minute_of("2027-01-12") + 7 * HOUR
+    page = rig(estate_of(chat(office)), now_minute=tuesday_morning, backfill="8d", reservations=[]).collect()
+    assert page.value("ptu_deployment_utilization_ratio", window="1d") == 0
+    # The week as a whole did lose money.
+    assert_alerts(page, "PTUSustainedUnderUtilization")
+
+
+def test_a_quiet_night_raises_nothing(rig, assert_alerts):
+    page = rig(estate_of(chat(During(BUSY, end=END - 10 * HOUR)), reservations=[year()]), backfill="8d").collect()
+    assert page.value("ptu_deployment_utilization_ratio", window="1h") == 0
+    assert_alerts(page)
+
+
+@pytest.mark.parametrize(
+    "excuse",
+    [{"tags": {"ptu-standby": "true"}}, {"tags": {"ptu-accepted-premium": "400%"}}, {"created": END - 6 * DAY}],
+    ids=["standby", "accepted premium", "ramping up"],
+)
+def test_low_utilization_with_a_reason_raises_nothing(rig, assert_alerts, excuse):
+    assert_alerts(rig(estate_of(chat(QUIET, **excuse), reservations=[year()]), backfill="8d").collect())
+
+
+def test_two_known_days_of_seven_raise_nothing(rig, assert_alerts):
+    assert_alerts(rig(estate_of(chat(QUIET), reservations=[year()]), backfill="2d").collect())
+
+
+def test_a_deleted_deployment_leaves_only_its_unused_reservation(rig, assert_alerts):
+    deployment = chat(QUIET)
+    agent = rig(estate_of(deployment, reservations=[year()]), backfill="8d")
+    assert_alerts(agent.collect(), "PTUSustainedUnderUtilization")
+    deployment.delete(NOW + 1)
+    assert_alerts(agent.collect(after_minutes=10), "PTUReservedButUndeployed")
+
+
+def test_three_minutes_of_429s_under_a_low_mean_are_a_ticket(rig, assert_alerts):
+    burst = During(Constant(950), END - 30, END - 27)
+    page = rig(estate_of(chat(Combined(Constant(500), burst)), reservations=[year()])).collect()
+    assert page.value("ptu_deployment_throttled_requests", window="1h") == 3 * (500 + 950 - 1250)
+    assert_alerts(page, "PTURequestsThrottled")
+
+
+def test_429s_on_the_spillover_target_are_told_apart(rig, assert_alerts):
+    target = Deployment("Overflow", sku=GLOBAL_STANDARD, created=LONG_AGO, token_limit_per_minute=1000)
+    target.traffic = Constant(10)
+    page = rig(estate_of(chat(BUSY, spillover="Overflow"), target, reservations=[year()])).collect()
+    assert_alerts(page, "PTUSpilloverTargetThrottled")
+
+
+def test_a_monthly_reservation_six_days_from_its_end_is_a_ticket_and_an_expired_one_is_not(rig, assert_alerts):
+    reservations = [Reservation("month", 100, END - 25 * DAY, "P1M"), Reservation("old", 100, LONG_AGO, "P1M")]
+    assert_alerts(rig(estate_of(chat(BUSY), reservations=reservations)).collect(), "PTUReservationLapsing")
+
+
+@pytest.mark.parametrize(("traffic", "expected"), [(BUSY, []), (Constant(625), [WRONG_QUANTITY])], ids=["96%", "50%"])
+def test_a_renewal_is_a_ticket_only_if_the_advice_is_another_quantity(rig, assert_alerts, traffic, expected):
+    reservation = Reservation("year", 100, END - 359 * DAY, renew=True)
+    estate = estate_of(chat(traffic), reservations=[reservation])
+    running = rig(estate, backfill="30d", alerts={"min_daily_loss": 999, "min_ticket_daily_loss": 999})
+    page = Page(b"".join(running.agent.run_once().metrics).decode())
+    assert page.value("ptu_reservation_unused_units") == 0
+    assert_alerts(page, *expected)
