@@ -106,7 +106,9 @@ def test_a_monthly_reservation_six_days_from_its_end_is_a_ticket_and_an_expired_
     assert_alerts(rig(estate_of(chat(BUSY), reservations=reservations)).collect(), "PTUReservationLapsing")
 
 
-@pytest.mark.parametrize(("traffic", "expected"), [(BUSY, []), (Constant(625), [WRONG_QUANTITY])], ids=["96%", "50%"])
+@pytest.mark.parametrize(
+    ("traffic", "expected"), [(Constant(1250), []), (Constant(625), [WRONG_QUANTITY])], ids=["100%", "50%"]
+)
 def test_a_renewal_is_a_ticket_only_if_the_advice_is_another_quantity(rig, assert_alerts, traffic, expected):
     reservation = Reservation("year", 100, END - 359 * DAY, renew=True)
     estate = estate_of(chat(traffic), reservations=[reservation])
