@@ -43,11 +43,13 @@ def load_plot(load: Load, zone: ZoneInfo, *, dated: bool = True) -> Plot | None:
     if load.break_even_ratio is not None and load.break_even_ratio <= _HIGHEST_BREAK_EVEN:
         lines["even"] = load.capacity_units * load.break_even_ratio
     scale = Scale.holding(0, float(np.nanmax([load.peak_units, *lines.values()])))
-    known = ~np.isnan(load.peak_units)
+    known, times = ~np.isnan(load.peak_units), time_ticks(load.period, zone, dated=dated)
+    width = round(load.period.minutes / load.step_minutes, 2)
     paths = {
         "known": "" if known.all() else bands(known.tolist()),  # hides the hatching that marks the gaps
         "peak": steps(scale.levels(load.peak_units), filled=True),
         "mean": steps(scale.levels(load.mean_units), filled=True),
+        "times": "".join(f"M{round(width * tick.percent / 100, 1):g} 0V{HEIGHT}" for tick in times),
     } | {name: steps(scale.levels(units), filled=False) for name, units in lines.items()}
     decimals = 1 if scale.high <= 50 else 0
     values = {
@@ -59,9 +61,9 @@ def load_plot(load: Load, zone: ZoneInfo, *, dated: bool = True) -> Plot | None:
         "capacity": _listed(load.capacity_units, 0),
     }
     return Plot(
-        width=round(load.period.minutes / load.step_minutes, 2),
+        width=width,
         paths={name: path for name, path in paths.items() if path},
-        x_ticks=time_ticks(load.period, zone, dated=dated),
+        x_ticks=times,
         y_ticks=scale.ticks(count, from_top=True),
         values=_json(values),
     )

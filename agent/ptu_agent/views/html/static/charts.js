@@ -1,6 +1,8 @@
 
 // Shows a chart's values under the pointer or a finger, or at a cursor that the arrow keys move.
 const DAYS = ["Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday"];
+const MOMENT = { weekday: "short", day: "numeric", month: "short", hour: "2-digit", minute: "2-digit" };
+const settings = document.documentElement.dataset;
 const tip = document.getElementById("tip");
 const cursor = document.createElementNS("http://www.w3.org/2000/svg", "rect");
 cursor.classList.add("cursor");
@@ -12,10 +14,7 @@ const legendOf = (plot, name) => plot.parentNode.querySelector(`.legend .${name}
 // Each kind of chart is a list of points. A point has a box, as shares of the plot, and lines of text.
 const POINTS = {
   load: (plot, { start, step, dated, mean, peak, capacity }) => {
-    const clock = new Intl.DateTimeFormat("en-GB", {
-      timeZone: document.documentElement.dataset.zone,
-      ...{ weekday: "short", day: "numeric", month: "short", hour: "2-digit", minute: "2-digit" },
-    });
+    const clock = new Intl.DateTimeFormat("en-GB", { ...MOMENT, timeZone: settings.zone });
     const columns = plot.querySelector("[viewBox]").viewBox.baseVal.width;
     const length = step < 60 ? `${step} min` : `${+(step / 60).toFixed(1)} h`;
     return mean.map((_, n) => ({
@@ -41,7 +40,7 @@ const POINTS = {
       box: [size / units.at(-1), 0, 0.001, 1],
       lines: () => [
         size ? `${stated(size, " PTU")} and spillover` : "No PTUs",
-        ...costs.map((line, k) => `${legendOf(plot, `line${k}`)}: ${stated(line[n], ` ${document.documentElement.dataset.currency}`)}`),
+        ...costs.map((line, k) => `${legendOf(plot, `line${k}`)}: ${stated(line[n], ` ${settings.currency}`)}`),
       ],
     })),
 };
@@ -58,9 +57,9 @@ function showPoint(plot, wanted) {
   tip.textContent = lines().join("\n");
   tip.hidden = false;
   const { left, right, top } = cursor.getBoundingClientRect();
-  const fits = right + 16 + tip.offsetWidth < innerWidth;
+  const fits = right + 16 + tip.offsetWidth < document.documentElement.clientWidth;
   tip.style.left = `${fits ? right + 10 : Math.max(4, left - 10 - tip.offsetWidth)}px`;
-  tip.style.top = `${Math.max(4, top)}px`;
+  tip.style.top = `${scrollY + Math.max(4, top)}px`;
 }
 
 function hidePoint() {
@@ -80,7 +79,6 @@ function followPointer({ target, clientX, clientY }) {
 document.addEventListener("pointermove", followPointer);
 document.addEventListener("pointerdown", followPointer);
 document.addEventListener("focusout", ({ target }) => target === cursor.parentNode && hidePoint());
-document.addEventListener("scroll", hidePoint);
 document.addEventListener("keydown", (event) => {
   if (event.key === "Escape") hidePoint();
   if (!event.target.matches(".plot")) return;

@@ -26,7 +26,7 @@ async function refresh() {
   if (!getSelection().isCollapsed) return;
   lastText = text;
   document.title = page.title;
-  Object.assign(document.documentElement.dataset, page.documentElement.dataset);
+  Object.assign(settings, page.documentElement.dataset);
   hidePoint();
   replaceMain(fresh);
 }

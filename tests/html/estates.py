@@ -1,0 +1,25 @@
+"""An estate whose figures can be worked out by hand.
+
+A Global PTU costs 1 an hour or 2,652 a year. On Luna it serves 30,000 plain input tokens a minute, which at 0.20 a
+million are worth 0.36 an hour.
+"""
+
+from ptu_agent.analysis.report.weeks import Week
+from ptu_agent.runtime.reports import build_report
+from ptu_simulator.deployment import Deployment
+from ptu_simulator.profiles import Call, Constant
+from ptu_simulator.times import minute_of
+
+HOUR, DAY, WEEK = 60, 1440, 10_080
+MONDAY = minute_of("2026-12-14")  # the end of 2026-W50
+LONG_AGO = minute_of("2026-02-01")
+FULL_PTU = Call(30_000, 0)
+
+
+def ptus(name, units=20, used=10, **more):
+    settings = {"created": LONG_AGO, "traffic": Constant(used, FULL_PTU)} | more
+    return Deployment(name, capacity=units, **settings)
+
+
+def report_of(agent, week="2026-W50"):
+    return build_report(agent.history, agent.settings, Week.parse(week), agent.clock.minute)

@@ -1,0 +1,202 @@
+import re
+import threading
+from contextlib import contextmanager
+
+import pytest
+from playwright.sync_api import expect
+from typer.testing import CliRunner
+from werkzeug.exceptions import NotFound
+from werkzeug.middleware.dispatcher import DispatcherMiddleware
+from werkzeug.serving import make_server
+
+from ptu_agent.cli.main import app
+from ptu_agent.delivery.archive import Archive
+from ptu_agent.runtime.app import App
+from ptu_agent.views.report.formats import message_of
+from ptu_simulator.reservation import Reservation
+from tests.html.estates import HOUR, LONG_AGO, MONDAY, ptus, report_of
+from tests.support.agent import estate_of, rig_for
+from tests.support.browser import chromium
+
+HOSTILE = """"'></a></title></script><img src=x onerror=alert(1)><script>alert(2)</script>{{7*7}} **b** `c`"""
+HOSTILE_NAME = """"'><img src=x onerror=alert(3)>"""
+PREFIX = "/behind/proxy"
+LUNA_REQUESTS = [240 * rpm for rpm in (0, 500, 1000, 2500, 2000, 1000)]
+expect.set_options(timeout=30_000)
+
+
+@contextmanager
+def served(agent):
+    """Behind a path prefix, as a reverse proxy would put it."""
+    server = make_server("127.0.0.1", 0, DispatcherMiddleware(NotFound(), {PREFIX: App(agent.agent, None)}))
+    threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+    try:
+        yield f"http://127.0.0.1:{server.port}{PREFIX}/"
+    finally:
+        server.shutdown()
+
+
+@pytest.fixture(scope="module")
+def site(tmp_path_factory):
+    """The addresses of the live page and of the report as a file."""
+    deployments = [
+        ptus("half", 100, 50, tags={"owner": "search"}),
+        ptus("unpriced", model="atlas-large"),
+        ptus(HOSTILE_NAME, 40, 4, tags={"owner": HOSTILE, HOSTILE: HOSTILE}),
+        *(ptus(f"full-{n}", 15, 15) for n in range(27)),
+    ]
+    estate = estate_of(*deployments, reservations=[Reservation(HOSTILE, 600, LONG_AGO)])
+    with rig_for(estate, tmp_path_factory.mktemp("data"), MONDAY + HOUR, backfill="8d") as agent:
+        agent.collect()
+        agent.agent.run_once()
+        archive = Archive(agent.settings.data_dir)
+        archive.write(message_of(report_of(agent)))
+        with served(agent) as url:
+            yield {"live": url, "report": archive.path("2026-W50", "html").as_uri()}
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with chromium() as browser:
+        yield browser
+
+
+@pytest.fixture
+def visit(browser):
+    """Opens an address. The test fails on any console error, dialog or request that leads outside that address."""
+    complaints, pages = [], []
+
+    def open_page(url, **options):
+        page = browser.new_page(**options)
+        page.on("console", lambda message: complaints.append(message.text))
+        page.on("pageerror", lambda error: complaints.append(error.message))
+        page.on("dialog", lambda dialog: complaints.append(dialog.message) or dialog.dismiss())
+        page.on("request", lambda request: request.url.startswith(url) or complaints.append(request.url))
+        page.goto(url)
+        pages.append(page)
+        return page
+
+    open_page.complaints = complaints
+    yield open_page
+    for page in pages:
+        page.close()
+    assert complaints == []
+
+
+def names(page):
+    return page.locator("#deployments tbody tr:visible th a").all_inner_texts()
+
+
+def walk(page):
+    """Follows links through every kind of live page."""
+    yield page
+    page.get_by_role("link", name="30d").click()
+    page.locator("#deployments").get_by_role("link", name=HOSTILE_NAME).click()
+    expect(page.locator(".title p")).to_contain_text("last 30 days")
+    yield page
+    for name, heading in [("Actions", "Actions"), ("Reservations",) * 2, ("Health",) * 2, ("Reports", "reports")]:
+        page.get_by_role("navigation").get_by_role("link", name=name).click()
+        expect(page.locator("h1")).to_contain_text(heading)
+        yield page
+    page.get_by_role("link", name="2026-W50").click()
+    expect(page.locator("h1")).to_contain_text("2026-W50")
+    yield page
+
+
+def test_links_work_behind_a_prefix_and_hostile_names_stay_text_on_every_page(site, visit):
+    shown = []
+    for page in walk(visit(site["live"])):
+        assert page.locator("img, main script").count() == 0
+        assert page.locator("script").count() == 1
+        shown.append(HOSTILE in page.locator("main").text_content())
+    assert [shown[n] for n in (0, 1, 3, 6)] == [True] * 4  # fleet, deployment, reservations, report
+
+
+def test_no_page_is_wider_than_a_phone(site, visit):
+    for page in walk(visit(site["live"], viewport={"width": 360, "height": 700})):
+        assert page.evaluate("document.documentElement.scrollWidth") == 360, page.url
+
+
+@pytest.mark.parametrize("view", ["live", "report"])
+def test_the_table_sorts_and_filters_and_keeps_unknown_figures_last(site, visit, view):
+    page = visit(site[view])
+    assert names(page)[:3] == ["half", HOSTILE_NAME, "unpriced"]
+    expect(page.locator("#deployments-more")).to_contain_text("Showing 25 of 30")
+    page.get_by_role("button", name="Show all").click()
+    value = page.locator("#deployments").get_by_role("button", name="Token value")
+    value.click()
+    assert names(page)[::29] == ["half", "unpriced"]
+    value.press("Enter")
+    assert names(page)[::29] == [HOSTILE_NAME, "unpriced"]
+    page.locator("#deployments").get_by_role("button", name="Deployment").click()
+    assert names(page)[1:5] == ["full-0", "full-1", "full-2", "full-3"]
+    page.locator("#deployments-filter").fill("UNDER search")
+    assert names(page) == ["half"]
+    page.locator("#deployments-filter").fill("no such thing")
+    expect(page.locator("#deployments-more")).to_contain_text("Nothing matches")
+
+
+@pytest.mark.parametrize("view", ["live", "report"])
+def test_charts_give_their_values_to_a_pointer_a_finger_and_the_keyboard(site, visit, view):
+    page = visit(site[view], has_touch=True, reduced_motion="reduce")
+    page.locator("#deployments").get_by_role("link", name="half").click()
+    tip, load, heat, curve = (
+        page.locator("#tip"),
+        *(page.locator(f".plot.{k}").first for k in ("load", "heat", "curve")),
+    )
+    load.hover()
+    expect(tip).to_contain_text("Average: 50 PTU Busiest minute: 50 PTU Capacity: 100 PTU")
+    heat.tap(position={"x": 3, "y": 3})
+    expect(tip).to_have_text("Monday 00:00 Utilization: 50%")
+    curve.press("Home")
+    expect(tip).to_have_text("No PTUs Rate paid: 3,024 USD")  # 50 PTUs x 168 hours x 0.36
+    curve.press("ArrowRight")
+    expect(tip).to_contain_text("15 PTU and spillover")
+    curve.press("Escape")
+    expect(tip).to_be_hidden()
+
+
+def test_the_report_prints_every_row_on_white_whatever_the_screen_showed(site, visit):
+    page = visit(site["report"], color_scheme="dark")
+    expect(page.locator("body")).to_have_css("background-color", "rgb(14, 17, 23)")
+    page.emulate_media(media="print")
+    expect(page.locator("body")).to_have_css("background-color", "rgb(255, 255, 255)")
+    assert len(names(page)) == 30
+    assert 10 < len(re.findall(rb"/Type /Page\b", page.pdf(format="A4"))) < 25
+
+
+def test_the_report_reads_without_scripts(site, visit):
+    page = visit(site["report"], java_script_enabled=False)
+    assert len(names(page)) == page.locator(".plot.load").count() == 30
+
+
+def test_the_page_follows_a_first_backfill_keeps_the_filter_and_says_when_the_agent_is_gone(rig, visit):
+    agent = rig(estate_of(ptus("chat"), ptus("other")), backfill="7d", reservations=[])
+    with served(agent) as url:
+        page = visit(url)
+        expect(page.locator("h1")).to_have_text("Starting")
+        agent.collect("deployments", "reservations", "metrics")
+        page.locator("#deployments-filter").fill("chat")
+        expect(page.get_by_text("Reading past traffic")).to_be_visible()
+        agent.collect()
+        expect(page.locator(".headline")).to_contain_text("PTUs cost $6,720")  # 40 PTUs x 168 hours
+        expect(page.get_by_text("Reading past traffic")).to_be_hidden()
+        expect(page.locator("#deployments-filter")).to_be_focused()
+        assert names(page) == ["chat"]
+        assert visit.complaints == []
+    expect(page.get_by_role("alert")).to_contain_text("not answering")
+    page.close()
+    visit.complaints.clear()  # the browser logs the refused connection
+
+
+def test_a_plan_opens_with_its_answer_and_its_charts(tmp_path, visit):
+    rows = [f"2026-11-02 {4 * n}:00,{k * 1200},{k * 600},{k * 120},{k * 200}" for n, k in enumerate(LUNA_REQUESTS)]
+    traffic, output = tmp_path / "luna.csv", tmp_path / "plan.html"
+    traffic.write_text("\n".join(["timestamp,input_tokens,cached_tokens,cache_write_tokens,output_tokens", *rows]))
+    arguments = ["plan", traffic, "--model", "gpt-5.6-luna", "--format", "html", "--output", output]
+    assert CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False).exit_code == 0
+    page = visit(output.as_uri())
+    expect(page.locator(".headline")).to_contain_text("30 PTU, yearly, at $228,567.60 for 365 days")
+    page.locator(".plot.curve").press("Home")
+    page.locator(".plot.curve").press("ArrowRight")
+    expect(page.locator("#tip")).to_contain_text("Monthly rate: 19,549 USD")

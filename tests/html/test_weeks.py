@@ -1,0 +1,37 @@
+from zoneinfo import ZoneInfo
+
+import pytest
+
+from ptu_agent.analysis.report.weeks import Week
+from ptu_agent.errors import UserError
+from ptu_simulator.times import minute_of
+
+BERLIN = ZoneInfo("Europe/Berlin")
+
+
+@pytest.mark.parametrize(
+    "text", ["2026-W52", "2026w52", " 2026 week 52 ", "W52-2026", "KW 52/2026", "2026-52", "2026-12-24", "2026–W52"]
+)
+def test_a_week_may_be_spelled_in_many_ways(text):
+    assert str(Week.parse(text)) == "2026-W52"
+
+
+@pytest.mark.parametrize("text", ["", "52", "2026-12", "2025-W53", "2026-W0", "2026-02-30", "24/12/2026", "9999-W52"])
+def test_what_is_no_week_or_could_be_a_month_is_refused_with_an_example(text):
+    with pytest.raises(UserError, match="2026-W52"):
+        Week.parse(text)
+
+
+def test_2026_has_a_53rd_week_which_holds_new_years_day():
+    assert Week.parse("2027-01-01") == Week(2026, 52).next == Week(2027, 1).previous == Week(2026, 53)
+
+
+@pytest.mark.parametrize(("number", "hours"), [(13, 167), (14, 168), (43, 169)])
+def test_a_week_follows_the_local_clock(number, hours):
+    assert Week(2026, number).period(BERLIN).minutes == hours * 60
+
+
+def test_a_week_is_complete_at_local_midnight():
+    midnight = minute_of("2026-12-14") - 60
+    assert Week.last_complete(midnight - 1, BERLIN) == Week(2026, 49)
+    assert Week.last_complete(midnight, BERLIN) == Week(2026, 50)
