@@ -15,6 +15,7 @@ class Entry(NamedTuple):
     had_token: bool
     query: dict[str, str]
     minute: int
+    body: bytes
 
 
 class RequestLog:

@@ -111,7 +111,9 @@ class _Handler(BaseHTTPRequestHandler):
             body=self.rfile.read(int(self.headers.get("Content-Length", 0))),
         )
         had_token = "authorization" in request.headers
-        simulator.log.record(Entry(self.command, request.path, route.kind, had_token, request.query, request.minute))
+        simulator.log.record(
+            Entry(self.command, request.path, route.kind, had_token, request.query, request.minute, request.body)
+        )
         accounts = accounts_named(route, request)
         request.rules = simulator.faults.striking(route.kind, parts.get("subscription", ""), accounts, request.minute)
         if hang := request.effect(Hang):

@@ -214,3 +214,12 @@ def test_each_window_holds_exactly_its_minutes(rig, minutes_past):
     end = END + minutes_past - start
     for window, length in (("1h", HOUR), ("1d", DAY), ("7d", 7 * DAY)):
         assert page.value("ptu_deployment_input_tokens", window=window) == tokens[end - length : end].sum()
+
+
+def test_the_worked_example_in_the_docs(rig):
+    traffic = During(Constant(1500, Call(1200, 200, 0.5)), END - DAY, END - 12 * HOUR)
+    page = rig(estate_of(luna(traffic), reservations=[Reservation("r", 80, LONG_AGO)])).collect()
+    money = [page.value(f"ptu_deployment_{name}", window="1d") for name in ("payg_value", "cost", "loss")]
+    money += [sample.value for sample in page.all("ptu_deployment_ledger", window="1d")]
+    assert money == pytest.approx([401.76, 1061.26, 659.50, 326.96, 399.62, 334.68], abs=0.005)
+    assert page.value("ptu_deployment_break_even_ratio", window="1d") == pytest.approx(1.189, abs=0.0005)

@@ -43,7 +43,7 @@ class StateReader:
     def state(self, record: Record, spans: Sequence[Span], billing: Billing) -> DeploymentState:
         """`spans` are those of the record that had begun by this minute."""
         facts, progress, minute = spans[-1].facts, record.progress, self._minute
-        deleted = spans[-1].period.end <= minute or (not record.exists and spans[-1] is record.spans[-1])
+        deleted = spans[-1].period.end <= minute
         fresh_from = minute - max(1, self._settings.stale_after.minutes)
         return DeploymentState(
             id=record.id,

@@ -6,15 +6,13 @@ from collections.abc import Iterator, Sequence
 from ptu_agent.check.findings import Finding, Level, counted
 from ptu_agent.check.names import Names
 from ptu_agent.check.seen import Seen, answered
-from ptu_agent.config.deployments import TAG_PREFIX, Wishes, intent_for
+from ptu_agent.config.deployments import TAG_KEYS, TAG_PREFIX, Wishes, intent_for
 from ptu_agent.config.settings import Settings
 from ptu_agent.pricing.book import PriceBook
 from ptu_agent.pricing.catalogue import Catalogue
 from ptu_agent.pricing.meters import match_quotes
 from ptu_agent.pricing.names import TYPE_NAMES
 from ptu_collectors.facts import Deployment, Term
-
-_KNOWN_TAGS = [TAG_PREFIX + key.replace("_", "-") for key in Wishes.model_fields]
 
 
 def setup_findings(seen: Seen, settings: Settings, catalogue: Catalogue, names: Names) -> tuple[Finding, ...]:
@@ -56,10 +54,10 @@ def _bad_tags(watched: Sequence[Deployment], names: Names) -> Iterator[str]:
     for each in watched:
         where = names.deployment(each)
         for tag in intent_for(each, ()).unreadable_tags:
-            yield f'{where}: {tag} cannot be "{names.private("tag-value", each.tags[tag])}"'
-        for tag in sorted(each.tags.keys() - set(_KNOWN_TAGS)):
-            if tag.startswith(TAG_PREFIX):
-                yield f"{where}: {names.private('tag', tag)} is not one of {', '.join(_KNOWN_TAGS)}"
+            if tag in TAG_KEYS:
+                yield f'{where}: {tag} cannot be "{names.private("tag-value", each.tags[tag])}"'
+            else:
+                yield f"{where}: {names.private('tag', tag)} is not one of {', '.join(TAG_KEYS)}"
 
 
 def _unmatched(seen: Seen, watched: Sequence[Deployment], settings: Settings, names: Names) -> Iterator[str]:

@@ -13,7 +13,6 @@ from ptu_agent.periods import HOUR, Period, ceil_to, to_datetime
 
 if TYPE_CHECKING:
     from ptu_agent.analysis.snapshot import Snapshot
-    from ptu_agent.analysis.timeline import Timeline
     from ptu_agent.runtime.analyst import Analyst
 
 _MOST_MOMENTS = 20_000  # two years of hours
@@ -96,19 +95,7 @@ def _snapshots(analyst: "Analyst", moments: range) -> Iterator["Snapshot"]:
         for minute in bar.track(moments, description="Reading history"):
             # The totals of a window that begins before history would climb as it fills, and pass for a trend.
             windows = {name: p for name, p in standard_windows(minute).items() if p.start >= analyst.extent.start}
-            yield _with_billed_sizes(analyst.snapshot(minute, windows, terms=False), analyst.timeline)
-
-
-def _with_billed_sizes(snapshot: "Snapshot", timeline: "Timeline") -> "Snapshot":
-    """Before the first poll, a deployment's facts hold the size first seen, and its costs use the one inferred."""
-    from msgspec.structs import replace
-
-    states = dict(snapshot.deployments)
-    rows = timeline.rows_in(Period(snapshot.minute, snapshot.minute + 1))
-    for id_, units in zip(timeline.ids[rows].tolist(), timeline.units[rows].tolist(), strict=True):
-        if units and (state := states.get(id_)) and units != state.facts.units:
-            states[id_] = replace(state, facts=replace(state.facts, units=int(units)))
-    return replace(snapshot, deployments=states)
+            yield analyst.snapshot(minute, windows, terms=False)
 
 
 def _write(parts: Iterable[bytes], output: Path | None) -> None:

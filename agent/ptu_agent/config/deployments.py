@@ -59,19 +59,19 @@ class Intent(Struct, frozen=True):
     latency_critical: bool = False
     min_tokens_per_second: float | None = None
     cache_share: float | None = None  # of input, to assume where Azure does not say
-    unreadable_tags: tuple[str, ...] = ()
+    unreadable_tags: tuple[str, ...] = ()  # ptu-* tags whose name or value is not understood
 
 
-_TAGS = {TAG_PREFIX + key.replace("_", "-"): key for key in Wishes.model_fields}
+TAG_KEYS = {TAG_PREFIX + key.replace("_", "-"): key for key in Wishes.model_fields}
 
 
 def intent_for(deployment: Deployment, rules: Sequence[DeploymentRule]) -> Intent:
     """Config wins over tags, and a later rule over an earlier one."""
     stated: dict[str, Any] = {}
-    unreadable = []
-    for tag in _TAGS.keys() & deployment.tags.keys():
+    unreadable = [tag for tag in deployment.tags if tag.startswith(TAG_PREFIX) and tag not in TAG_KEYS]
+    for tag in TAG_KEYS.keys() & deployment.tags.keys():
         try:
-            stated |= Wishes.model_validate({_TAGS[tag]: deployment.tags[tag].strip()}).model_dump(exclude_none=True)
+            stated |= Wishes.model_validate({TAG_KEYS[tag]: deployment.tags[tag].strip()}).model_dump(exclude_none=True)
         except ValidationError:
             unreadable.append(tag)
     for rule in rules:

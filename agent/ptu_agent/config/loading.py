@@ -2,6 +2,7 @@
 
 import logging
 import os
+import re
 from collections.abc import Hashable
 from difflib import get_close_matches
 from pathlib import Path
@@ -55,6 +56,11 @@ class _Loader(yaml.SafeLoader):
 
 # Dates stay text, so that one that does not exist is reported under its key like any other bad value.
 _Loader.add_constructor("tag:yaml.org,2002:timestamp", lambda _, node: node.value)
+# YAML would read 8:00 in base 60 and 010 in base 8.
+_Loader.add_constructor(
+    "tag:yaml.org,2002:int",
+    lambda _, node: int(node.value) if re.fullmatch("-?(0|[1-9][0-9]{0,17})", node.value) else node.value,
+)
 
 
 def _read_file(path: Path) -> dict[str, Any]:
@@ -99,7 +105,7 @@ def _apply_environment(given: dict[str, Any]) -> dict[tuple[str, ...], str]:
             if not isinstance(section.get(key), dict):
                 section[key] = {}
             section = section[key]
-        is_collection = text.lstrip().startswith(("[", "{")) and keys[-1] not in ("listen", "token")
+        is_collection = text.lstrip().startswith(("[", "{")) and keys[-1] not in ("listen", "token", "password")
         section[keys[-1]] = _parse(text, name) if is_collection else text
         variables[keys] = name
     return variables

@@ -12,7 +12,9 @@ from pydantic_core import ErrorDetails
 
 from ptu_agent.config.settings import Settings
 
-_SECRET_WORDS = ("token", "password", "secret", "url", "key", "webhook")
+_SECRETS = ("token", "password", "secret", "url", "slack", "teams", "webhook", "email", "server")
+_HOLD_SECRETS = ("server", "report")
+_UNKNOWN_KEY = ("extra_forbidden", "unexpected_keyword_argument")
 _MOST_PROBLEMS = 10
 _FIXES = {
     "missing": "this key is required: add it",
@@ -39,18 +41,22 @@ def describe_problems(error: ValidationError, path: Path | None, variables: Mapp
 def _shown_value(problem: ErrorDetails) -> str:
     value = problem["input"]
     keys = [str(key) for key in problem["loc"]]
-    may_be_secret = keys[0] == "server" or any(
-        word in key for key in keys for word in _SECRET_WORDS if "tokens" not in key
-    )
-    if may_be_secret or isinstance(value, dict | list) or "@" in str(value):
+    # Beside secrets, a mistyped key may hold one.
+    is_unknown = problem["type"] in _UNKNOWN_KEY
+    may_be_secret = keys[-1] in _SECRETS or (is_unknown and (keys[0] in _HOLD_SECRETS or _is_like_a_secret(keys[-1])))
+    if may_be_secret or isinstance(value, dict | list):
         return ""
     shortened = reprlib.Repr()
     shortened.maxstring = 80
     return f" = {shortened.repr(value)}"
 
 
+def _is_like_a_secret(key: str) -> bool:
+    return any(word in key for word in (*_SECRETS, "key"))
+
+
 def _fix(problem: ErrorDetails) -> str:
-    if problem["type"] not in ("extra_forbidden", "unexpected_keyword_argument"):
+    if problem["type"] not in _UNKNOWN_KEY:
         return _FIXES.get(problem["type"]) or problem["msg"].removeprefix("Value error, ")
     known = _keys_at(Settings, problem["loc"][:-1])
     if meant := get_close_matches(str(problem["loc"][-1]), known, n=1):

@@ -37,8 +37,6 @@ def _parse_day(given: object) -> str:
 def _parse_time(given: object) -> datetime.time:
     if isinstance(given, datetime.time):
         return given
-    if isinstance(given, int) and given >= 60:  # YAML reads 8:00 in base 60, as 480
-        given = f"{given // 60}:{given % 60:02}"
     match = _TIME.fullmatch(str(given).strip())
     if not match or int(match[1]) > 23:
         raise ValueError("write hours and minutes on the 24-hour clock, such as 08:00")
@@ -58,17 +56,7 @@ def _split_addresses(given: Any) -> Any:
 MailAddress = Annotated[str, AfterValidator(_check_address)]
 
 
-class _HoldsSecrets(Section):
-    @model_validator(mode="before")
-    @classmethod
-    def _hide_unknown_values(cls, given: Any) -> Any:
-        """The error for a mistyped key quotes its value, which here may be a password."""
-        if isinstance(given, dict):
-            return {key: value if key in cls.model_fields else {} for key, value in given.items()}
-        return given
-
-
-class EmailSettings(_HoldsSecrets):
+class EmailSettings(Section):
     host: Annotated[str, Field(min_length=1)]
     port: Annotated[int, Field(ge=1, le=65_535)] | None = None  # by default, the usual one for `security`
     security: Annotated[Literal["starttls", "tls", "none"], BeforeValidator(lambda x: str(x).lower())] = "starttls"
@@ -89,7 +77,7 @@ class EmailSettings(_HoldsSecrets):
         return self
 
 
-class HookSettings(_HoldsSecrets):
+class HookSettings(Section):
     """A URL to post to. Whoever knows it can post, so all of it is a secret."""
 
     url: SecretStr | None = None
@@ -107,7 +95,7 @@ class HookSettings(_HoldsSecrets):
         return self
 
 
-class ReportSettings(_HoldsSecrets):
+class ReportSettings(Section):
     timezone: Annotated[ZoneInfo, BeforeValidator(_parse_zone)] = ZoneInfo("UTC")
     day: Annotated[str, BeforeValidator(_parse_day)] = "monday"
     time: Annotated[datetime.time, BeforeValidator(_parse_time)] = datetime.time(8)

@@ -61,8 +61,9 @@ class Analyst:
         self.now_minute = now_minute
         extent = self._history.documents.get(kinds.EXTENT)
         self.extent = extent if extent.end else Period(now_minute, now_minute)
-        self._records = self._history.deployments.all()
-        self.timeline: Timeline = self._timelines.build(self._records, self.extent, now_minute)
+        settled = (self._timelines.settled(record, self.extent) for record in self._history.deployments.all())
+        self._records = [record for record in settled if record.spans]
+        self.timeline: Timeline = self._timelines.build(self._records, now_minute)
 
     def snapshot(
         self, at_minute: int | None = None, windows: Mapping[str, Period] | None = None, *, terms: bool = True

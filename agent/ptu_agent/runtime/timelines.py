@@ -34,12 +34,20 @@ class Timelines:
         self._book = PriceBook(Catalogue(settings.models), settings.prices)
         self._settled: dict[tuple[int, Period, Basis], tuple[Span, list[Span]]] = {}
 
-    def build(self, records: Sequence[Record], extent: Period, now_minute: int) -> Timeline:
+    def settled(self, record: Record, extent: Period) -> Record:
+        """With the doubts about its past settled from its traffic."""
+        if all(span.basis == Basis.OBSERVED for span in record.spans):
+            return record
+        parts = (part for span in record.spans for part in self._without_doubt(record, span, extent))
+        return replace(record, spans=tuple(part for part in parts if part.period.minutes))
+
+    def build(self, records: Sequence[Record], now_minute: int) -> Timeline:
+        """`records` are settled."""
         documents, settings = self._history.documents, self._settings
         reservations = documents.get(kinds.RESERVATIONS)
         visible = {id_: bool(minute) for id_, minute in documents.get(kinds.SUBSCRIPTIONS).items()}
         return Timeline(
-            [segment for record in records for segment in self._segments(record, extent)],
+            [segment for record in records for segment in self._segments(record)],
             build_covers(reservations, settings.reservations, self._book, settings.analysis, visible, now_minute),
             known_until(reservations, settings.reservations, now_minute),
             self._book,
@@ -63,16 +71,10 @@ class Timelines:
             if not any(change.overlaps(Period(key[1].start, key[1].end + _CALIBRATION_MINUTES)) for change in changes)
         }
 
-    def _segments(self, record: Record, extent: Period) -> list[Segment]:
+    def _segments(self, record: Record) -> list[Segment]:
         share = intent_for(record.facts, self._settings.deployments).cache_share
         share = self._settings.analysis.assumed_cache_share if share is None else share
-        return [
-            Segment(record.id, part, share)
-            for span in record.spans
-            if span.billed
-            for part in self._without_doubt(record, span, extent)
-            if part.period.minutes
-        ]
+        return [Segment(record.id, span, share) for span in record.spans if span.billed]
 
     def _without_doubt(self, record: Record, span: Span, extent: Period) -> list[Span]:
         if span.basis == Basis.OBSERVED or (span.basis == Basis.ASSUMED and not span.facts.units):

@@ -164,7 +164,7 @@ GROUPS = (
             ),
             Metric(
                 "ptu_deployment_unreadable_tags",
-                "How many of its ptu-* tags have a value that is not understood. Absent if none.",
+                "How many of its ptu-* tags are not understood. Absent if none.",
                 lambda s: len(s.intent.unreadable_tags) or None,
             ),
             Metric(

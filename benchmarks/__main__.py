@@ -1,0 +1,28 @@
+"""`python -m benchmarks [usual] [large] [soak]`. All three take about 45 minutes and 6 GB of disk, on Linux."""
+
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+from benchmarks import commands, ingest, steady
+from benchmarks.harness import HELD_DAYS, world
+
+
+def main() -> None:
+    for part in sys.argv[1:] or ("usual", "large", "soak"):
+        if part == "soak":
+            subprocess.run([sys.executable, "-m", "benchmarks.memory"], check=True)
+            continue
+        with tempfile.TemporaryDirectory() as folder, world(part, Path(folder) / part) as one:
+            if part == "usual":
+                commands.offline(one)
+            ingest.first_start(one)
+            commands.on_history(one)
+            steady.restart(one, "30 days held", serving=True)
+            if part == "large":
+                steady.lengthen_history(one)
+                steady.restart(one, f"{HELD_DAYS} days held", serving=False)
+
+
+main()

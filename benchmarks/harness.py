@@ -1,0 +1,112 @@
+"""A simulated estate in this process, and the agent against it in another."""
+
+import json
+import os
+import re
+import socket
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+import psutil
+import requests
+
+from ptu_simulator.server import Simulator
+from ptu_simulator.synthetic import SIZES, synthetic_estate
+
+AGENT = [sys.executable, "-m", "ptu_agent"]
+HELD_DAYS = 400
+
+
+def show(measure: str, figure: str) -> None:
+    print(f"{measure:<66}{figure}", flush=True)
+
+
+def wait_for(check: Callable[[], object], every_seconds: float = 0.1) -> None:
+    deadline = time.monotonic() + 3600
+    while time.monotonic() < deadline:
+        with suppress(OSError):
+            if check():
+                return
+        time.sleep(every_seconds)
+    raise TimeoutError("the agent did not get there within an hour")
+
+
+def free_address() -> str:
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return f"127.0.0.1:{probe.getsockname()[1]}"
+
+
+def helper(*arguments: object) -> list[str]:
+    return [sys.executable, "-m", "benchmarks.baseline", *map(str, arguments)]
+
+
+def result_of(command: list[str]) -> Any:
+    return json.loads(subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout)
+
+
+class RunningAgent:
+    def __init__(self, command: str, env: dict[str, str]) -> None:
+        address = free_address()
+        self.url = f"http://{address}"
+        self._started = time.monotonic()
+        self.process = subprocess.Popen([*AGENT, command], env=env | {"PTU_AGENT_LISTEN": address})
+
+    def __enter__(self) -> "RunningAgent":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.process.terminate()
+        self.process.wait()
+
+    @property
+    def wall_seconds(self) -> float:
+        return time.monotonic() - self._started
+
+    @property
+    def cpu_seconds(self) -> float:
+        return float(sum(psutil.Process(self.process.pid).cpu_times()[:2]))
+
+    @property
+    def peak_megabytes(self) -> float:
+        status = Path(f"/proc/{self.process.pid}/status").read_text()
+        return int(status.partition("VmHWM:")[2].split()[0]) * 1024 / 1e6
+
+    def page(self) -> str:
+        return requests.get(f"{self.url}/metrics", timeout=60).content.decode()
+
+    def values(self, name: str, containing: str = "") -> list[float]:
+        lines = re.findall(rf"\n{name}[ {{].*", self.page())
+        return [float(line.rpartition(" ")[2]) for line in lines if containing in line]
+
+    def has_verdicts(self, window: str) -> bool:
+        """For every deployment, over all but the last minutes of the window."""
+        coverage = self.values("ptu_deployment_coverage_ratio", f'window="{window}"')
+        return bool(coverage) and min(coverage) > 0.99
+
+
+class World:
+    def __init__(self, size: str, simulator: Simulator, folder: Path) -> None:
+        self.size, self.simulator, self.folder = size, simulator, folder
+        self.data_dir = folder / "data"
+        endpoints = {f"PTU_AGENT_AZURE__ENDPOINTS__{name.upper()}": url for name, url in simulator.endpoints.items()}
+        own = {"PTU_AGENT_DATA_DIR": str(self.data_dir), "PTU_AGENT_LOG_LEVEL": "warning"}
+        outer = {name: value for name, value in os.environ.items() if not name.startswith(("PTU_AGENT_", "AZURE_"))}
+        self.env = outer | simulator.identity_environment | endpoints | own
+
+    def agent(self, command: str = "run") -> RunningAgent:
+        return RunningAgent(command, self.env)
+
+    def show(self, measure: str, figure: str) -> None:
+        show(f"{self.size}: {measure}", figure)
+
+
+@contextmanager
+def world(size: str, folder: Path) -> Iterator[World]:
+    folder.mkdir()
+    with Simulator(synthetic_estate(*SIZES[size], int(time.time() // 60), HELD_DAYS + 5)) as simulator:
+        yield World(size, simulator, folder)

@@ -1,0 +1,114 @@
+"""An agent whose history is full: restart, polls, scrapes and pages."""
+
+import math
+import re
+import subprocess
+import time
+from collections import Counter
+from functools import partial
+from statistics import median
+
+import numpy as np
+import requests
+from msgspec.structs import replace
+
+from benchmarks.harness import HELD_DAYS, RunningAgent, World, free_address, helper, result_of, wait_for
+from ptu_agent.history.codec import pack
+from ptu_agent.history.database import Database
+from ptu_agent.history.deployments import DeploymentStore, Progress
+from ptu_agent.history.documents import DocumentStore
+from ptu_agent.history.kinds import EXTENT
+from ptu_agent.periods import DAY, WEEK, Period, ceil_to, merged
+from ptu_collectors.minutes import Column
+from ptu_simulator.faults import Rule, Status
+
+_POLLS = 5
+
+
+def restart(world: World, held: str, *, serving: bool) -> None:
+    calls = world.simulator.log.count("batch")
+    with world.agent() as agent:
+        wait_for(lambda: agent.has_verdicts("30d"))
+        world.show(f"restart to full verdicts, {held}", f"{agent.wall_seconds:.1f} s")
+        wait_for(lambda: agent.values("ptu_collector_success", '"report"'), 1)
+        world.show("metric calls after the restart", str(world.simulator.log.count("batch") - calls))
+        _polls(world, agent, held)
+        if serving:
+            _scrapes(world, agent)
+            _pages(world, agent)
+        world.show(f"peak memory, {held}", f"{agent.peak_megabytes:.0f} MB")
+        if serving:
+            _shutdown(world, agent)
+
+
+def _polls(world: World, agent: RunningAgent, held: str) -> None:
+    """All the CPU and calls of each whole minute, whatever else falls in it."""
+    log, marks = world.simulator.log, []
+    for _ in range(_POLLS + 1):
+        before = log.count("batch")
+        wait_for(lambda: log.count("batch") > before)  # noqa: B023 (called at once)
+        time.sleep(30)
+        marks.append((agent.cpu_seconds, log.count("batch", "metrics")))
+    cpu, calls = np.diff(marks, axis=0).T
+    accounts = Counter((one.id, account.location) for one, account in world.simulator.estate.accounts())
+    calls /= sum(math.ceil(count / 50) for count in accounts.values())
+    world.show(f"one poll, {held}", f"{median(cpu):.2f} s of CPU, at worst {max(cpu):.2f}")
+    world.show("metric calls a poll, for each batch of accounts", f"{median(calls):.1f}, at worst {max(calls):.1f}")
+
+
+def _scrapes(world: World, agent: RunningAgent) -> None:
+    page, address = agent.page(), free_address()
+    (world.folder / "page.txt").write_text(page)
+    ours = result_of(helper("scrapes", agent.url, 200))
+    with subprocess.Popen(helper("rendering_exporter", world.folder / "page.txt", address)) as exporter:
+        try:
+            wait_for(lambda: requests.get(f"http://{address}/metrics", timeout=60).ok)
+            theirs = result_of(helper("scrapes", f"http://{address}", 7))
+        finally:
+            exporter.terminate()
+    world.show(
+        f"scrape of {page.count('} '):,} series",
+        f"median {median(ours) * 1000:.1f} ms, p99 {np.percentile(ours, 99) * 1000:.0f} ms, "
+        f"{median(theirs) / median(ours):.0f}x the baseline",
+    )
+
+
+def _pages(world: World, agent: RunningAgent) -> None:
+    fleet = requests.get(f"{agent.url}/", timeout=60)
+    world.show("live page, first view of a snapshot", f"{fleet.elapsed.total_seconds():.2f} s")
+    link = re.findall(r'href="([^"]*deployment[^"]*ptu-[^"]*)"', fleet.text)[0]
+    deployment = requests.get(f"{agent.url}/{link}", timeout=60)
+    deployment.raise_for_status()
+    world.show("a deployment's page", f"{deployment.elapsed.total_seconds():.2f} s")
+
+
+def _shutdown(world: World, agent: RunningAgent) -> None:
+    rule = world.simulator.faults.add(Rule(Status(429, 309), kind="batch"))
+    wait_for(lambda: rule.hits)
+    started = time.monotonic()
+    agent.process.terminate()
+    agent.process.wait()
+    world.show("shutdown inside a long Retry-After", f"{time.monotonic() - started:.1f} s")
+    world.simulator.faults.remove(rule)
+
+
+def lengthen_history(world: World) -> None:
+    """Repeat the oldest whole week's hourly sums back to 400 days. The minutes, which no poll reads, are left empty."""
+    database = Database(world.data_dir / "history.sqlite", writable=True)
+    documents, deployments = DocumentStore(database), DeploymentStore(database)
+    extent = documents.get(EXTENT)
+    first, start = ceil_to(extent.start, DAY), extent.end - HELD_DAYS * DAY
+    [empty] = pack(np.full((len(Column), 1, DAY), np.nan))
+    for day in range(first - 2 * DAY, start - DAY, -DAY):
+        database.query(
+            "INSERT INTO blocks SELECT deployment_id, length_minutes, ?, sums, ? FROM blocks "
+            "WHERE deployment_id IN (SELECT id FROM deployments) AND length_minutes = ? AND start_minute = ?",
+            (day, empty, DAY, first + (day - first) % WEEK),
+        )
+    deployments.advance({record.id: partial(_read_since, Period(start, first)) for record in deployments.all()})
+    documents.put(EXTENT, Period(start, extent.end))
+    database.close()
+
+
+def _read_since(added: Period, progress: Progress) -> Progress:
+    return replace(progress, read=tuple(merged([added, *progress.read])), final=tuple(merged([added, *progress.final])))
