@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ptu_agent.analysis.advice.workloads import NO_PTUS, Workload
-from ptu_agent.analysis.optimizer import Floats, first_lowest
+from ptu_agent.analysis.optimizer import Floats, Sizes, first_lowest
 
 
 class Choice(NamedTuple):
@@ -26,9 +26,9 @@ def smaller(workload: Workload, current: int, offer: Offer) -> Choice | None:
     served = workload.judged_spill(NO_PTUS) - workload.judged_spill(current)
     if premium and size * offer.rates[current] <= served * (1 + premium):
         return None
-    options = np.flatnonzero(workload.allowed & (workload.sizes < size))[::-1]
+    options = np.flatnonzero(workload.allowed & (workload.sizes < size))[::-1]  # the smallest change first
     costs = _costs(workload, offer, premium)
-    best = _fitted(workload, costs, options, current)
+    best = _fitted(workload, offer, premium, np.append(current, options))
     judged = costs[workload.fitted_weeks :]
     # Where the later weeks turn against the size that was fitted, the answer is no commitment at all.
     if NO_PTUS in options and (judged[:, NO_PTUS] < judged[:, best]).all():
@@ -40,10 +40,17 @@ def larger(workload: Workload, current: int, offer: Offer) -> Choice | None:
     """Or as large, for a merge. One that is sized to its peak grows to that even at a cost."""
     size = workload.sizes[current]
     options = np.flatnonzero(workload.allowed & (workload.sizes >= max(size, 1)))
-    if workload.is_peak_sized and size > 0 and len(options) and workload.shape.percentile_units > size * (1 + 1e-6):
+    if workload.is_peak_sized and size > 0 and len(options) and workload.shape.percentile_units > size:
         return Choice(int(options[0]), np.inf)
-    costs = _costs(workload, offer, premium=0)
-    return _judged(workload, costs, current, _fitted(workload, costs, options, current), offer)
+    best = _fitted(workload, offer, 0, np.append(current, options))
+    return _judged(workload, _costs(workload, offer, 0), current, best, offer)
+
+
+def best_cost(workload: Workload, rates: Floats) -> float:
+    """Over the judged weeks once nothing is sunk: at the fitted size, or at none if that is cheaper."""
+    offer = Offer(0, rates, 0)
+    best = _fitted(workload, offer, 0, np.arange(len(workload.sizes)))
+    return float(_costs(workload, offer, 0)[workload.fitted_weeks :, [best, NO_PTUS]].mean(axis=0).min())
 
 
 def _costs(workload: Workload, offer: Offer, premium: float) -> Floats:
@@ -52,10 +59,13 @@ def _costs(workload: Workload, offer: Offer, premium: float) -> Floats:
     return costs
 
 
-def _fitted(workload: Workload, costs: Floats, options: np.ndarray, current: int) -> int:
-    """`options` come nearest first, so that a tie goes to the smaller change."""
-    options = np.concatenate(([current], options))
-    return int(options[first_lowest(costs[: workload.fitted_weeks, options].mean(axis=0))])
+def _fitted(workload: Workload, offer: Offer, premium: float, options: Sizes) -> int:
+    """At the yearly rate or, if that size has not earned a year, at the monthly one. A tie goes to the first option."""
+    paid = np.maximum(workload.sizes[options] - offer.free_units, 0)
+    spilled = workload.spilled[: workload.fitted_weeks, options].mean(axis=0) * (1 + premium)
+    lowest, highest = offer.rates.min(), offer.rates.max()
+    best = options[first_lowest(paid * lowest + spilled)]
+    return int(best if offer.rates[best] == lowest else options[first_lowest(paid * highest + spilled)])
 
 
 def _judged(workload: Workload, costs: Floats, current: int, option: int, offer: Offer) -> Choice | None:

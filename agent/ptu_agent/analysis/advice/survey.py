@@ -8,6 +8,7 @@ import numpy as np
 from msgspec import Struct
 from msgspec.structs import replace
 
+from ptu_agent.analysis.advice.choice import best_cost
 from ptu_agent.analysis.advice.demand import Demand, Demands
 from ptu_agent.analysis.advice.pools import Pool
 from ptu_agent.analysis.advice.workloads import (
@@ -20,7 +21,6 @@ from ptu_agent.analysis.advice.workloads import (
     idle_workload,
 )
 from ptu_agent.analysis.figures import Figures
-from ptu_agent.analysis.optimizer import first_lowest
 from ptu_agent.analysis.series import Series
 from ptu_agent.analysis.snapshot import DeploymentState, Snapshot
 from ptu_agent.periods import MONTH, WEEK, Period
@@ -102,6 +102,8 @@ class Survey:
         if is_capped:
             allowed = allowed & (workload.sizes >= workload.sizes[PRESENT])
             notes.append("Some requests may have gone unserved, so its true demand may be higher.")
+        if state.utilization_disagrees:
+            notes.append("Azure's utilization and the one that its tokens imply disagree. The size goes by Azure's.")
         workload = replace(
             workload,
             allowed=allowed & (workload.sizes == 0) if is_idle else allowed,
@@ -132,7 +134,7 @@ class Survey:
         return int(np.cumprod(good[::-1]).sum())
 
     def _is_lower_bound(self, state: DeploymentState, series: Series, demand: Demand) -> bool:
-        refused = demand.refused_requests[~np.isnan(demand.units)]
+        refused = demand.refused_requests
         spills_unseen = state.facts.spillover_target and not self._demands.named_target(state.id)
         return bool(
             np.nansum(refused) > 0
@@ -163,19 +165,13 @@ class Survey:
         merged = build_workload((apart[0].state, apart[1].state), demand, one.rule, pool, self._peak_percentile)
         merged.spilled[:, PRESENT] = sum(each.spilled[:, PRESENT] for each in apart)
         merged.steady[PRESENT] = all(each.steady[PRESENT] for each in apart)
-        cost_apart = sum(self._best_cost(each, pool) for each in apart)
-        gain = cost_apart - self._best_cost(merged, pool)
-        if gain < max(pool.least_saving, _LEAST_MERGE_GAIN * cost_apart):
+        cost, *costs = (best_cost(each, each.rates(pool, self._snapshot.minute)) for each in (merged, *apart))
+        gain = sum(costs) - cost
+        if gain < max(pool.least_saving, _LEAST_MERGE_GAIN * sum(costs)):
             return None
         merged.allowed[NO_PTUS] = False  # that would be no merge
         notes = tuple(dict.fromkeys(note for each in apart for note in each.notes))
         return gain, replace(merged, has_spillover=apart[0].has_spillover, notes=notes)
-
-    def _best_cost(self, workload: Workload, pool: Pool) -> float:
-        """Over the judged weeks, at the size that suits the earlier ones or at none, once nothing is sunk."""
-        costs = workload.spilled + workload.sizes * workload.rates(pool, self._snapshot.minute)
-        fitted, judged = np.split(costs, [workload.fitted_weeks])
-        return float(judged[:, [first_lowest(fitted.mean(axis=0)), NO_PTUS]].mean(axis=0).min())
 
 
 def is_open_to_advice(state: DeploymentState) -> bool:

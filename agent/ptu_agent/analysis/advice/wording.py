@@ -53,6 +53,8 @@ class Writer:
         evidence = [*self._demand(step), *self._money(step), *limits]
         if needs_spillover:
             evidence.append("This size is under the peak, so it needs spillover to a standard deployment turned on.")
+        if not before:
+            evidence.append("Deploy the PTUs beside it and send its callers there. Keep it for spillover.")
         if not after and not workload.is_idle:
             evidence.append("Pay-as-you-go has no latency target. If that matters, set its `accepted_premium`.")
         if after < before:
@@ -103,6 +105,8 @@ class Writer:
         sizes = step.workload.sizes
         if (free := sizes[step.after] - sizes[step.before] - step.paid_units) > 0:
             yield f"{count(free)} PTUs are reserved and unused, so they cost nothing more until their term ends."
+        if step.ending and step.saving < 0:
+            yield "This ends the saving of the earlier advice for it: its PTUs were free, and are not worth paying for."
         if step.ending:
             yield f"Until {step.ending.name} ends, its PTUs are paid for, and giving them up sooner saves nothing."
         if not self._pool.reservations_known:

@@ -78,9 +78,11 @@ def build_workload(
     """`demand` is whole weeks long, and mostly known in each."""
     state = states[0]
     units, value = demand.units.reshape(-1, WEEK), demand.value.reshape(-1, WEEK)
-    parts = np.split(units, [_fitted_weeks(len(units))])
+    # Azure rounds its percentages, and 50.002 PTUs must not call for 55.
+    rounded = units.round(1)
+    parts = np.split(rounded, [_fitted_weeks(len(units))])
     shape = Shape(
-        float(np.nanmean(units)), max(percentile(part, peak_percentile) for part in parts), float(np.nanmax(units))
+        float(np.nanmean(units)), max(percentile(part, peak_percentile) for part in parts), float(np.nanmax(rounded))
     )
     present = sum(one.facts.units or 0 for one in states)
     sizes = np.concatenate(([present], valid_sizes(*rule, max(shape.peak_units, present))))
@@ -92,7 +94,7 @@ def build_workload(
     if is_peak_sized:
         allowed &= (sizes >= rule.fit(shape.percentile_units)) | ((sizes == 0) & (not state.intent.latency_critical))
     if state.intent.latency_critical and state.facts.provisioned:
-        steady = sizes * _STEADY_PEAK_SHARE <= min(rule.fit(percentile(week, peak_percentile)) for week in units)
+        steady = sizes * _STEADY_PEAK_SHARE <= min(rule.fit(percentile(week, peak_percentile)) for week in rounded)
     else:
         served = (spilled[:, NO_PTUS, None] - spilled) * (1 + state.intent.accepted_premium)
         steady = served.min(axis=0) >= sizes * pool.rates.get(Term.YEAR, pool.unreserved_rate)

@@ -1,0 +1,241 @@
+"""Advice on deployments, worked out by hand. A PTU at full load is worth FULL, and a yearly one costs 84% of that."""
+
+import pytest
+
+from ptu_simulator.profiles import Call, Combined, Constant, During
+from ptu_simulator.times import DAY
+from tests.support.advice import (
+    FULL,
+    HOURLY,
+    MONTHLY,
+    WEEK,
+    YEARLY,
+    Load,
+    advice_of,
+    brief,
+    by_week,
+    daily,
+    provisioned,
+    reserved,
+    retiring_in,
+    says,
+    standard,
+)
+from tests.support.agent import END, estate_of
+
+
+def test_an_hourly_deployment_is_cut_to_its_base_load_and_the_rest_is_reserved(advised):
+    advice = advised(estate_of(provisioned("chat", 100, daily(40, 90))))
+
+    assert brief(advice) == [
+        ("resize", 40, None, 0, round(60 * HOURLY - 25 * FULL)),
+        ("buy_reservation", 40, "P1Y", 0, round(40 * (HOURLY - YEARLY))),
+    ]
+    resize, buy = advice
+    assert resize.summary == "Resize acct/chat from 100 to 40 PTUs with spillover."
+    assert resize.needs_spillover
+    assert says(resize, "Released capacity may not come back")
+    assert says(resize, "Cache before sizing")
+    assert says(resize, f"Against reserving those instead, it saves ${60 * MONTHLY - 25 * FULL:,.0f}")
+    assert says(buy, "Deploy before reserving")
+
+
+def test_a_losing_deployment_moves_off_only_when_its_reservation_ends(advised):
+    estate = estate_of(provisioned("office", 50, daily(0, 40)), reservations=[reserved("year", 50, 90, renew=True)])
+
+    assert brief(advised(estate)) == [
+        ("move_to_standard", 0, None, 90, round(50 * YEARLY - 20 * FULL)),
+        ("let_reservation_lapse", 0, None, 90, None),
+    ]
+
+
+def test_shrinking_under_a_reservation_pays_at_once_for_as_much_as_hourly_overage_absorbs(advised):
+    deployments = provisioned("office", 50, daily(0, 40)), provisioned("busy", 20, daily(20))
+    advice = advised(estate_of(*deployments, reservations=[reserved("year", 50, 90, renew=True)]))
+
+    assert brief(advice) == [
+        ("resize", 30, None, 0, round(20 * HOURLY - 5 * FULL)),
+        ("move_to_standard", 0, None, 90, round(30 * YEARLY - 15 * FULL)),
+        ("shrink_reservation", 20, None, 90, None),
+    ]
+
+
+def test_a_steady_standard_deployment_moves_onto_ptus_and_the_purchase_claims_nothing_twice(advised):
+    advice = advised(estate_of(standard("batch", daily(60, 70))))
+
+    assert brief(advice) == [
+        ("move_to_ptu", 60, None, 0, round(60 * (FULL - YEARLY))),
+        ("buy_reservation", 60, "P1Y", 0, None),
+    ]
+    assert says(advice[0], "so 0% is assumed")
+    assert says(advice[0], "the quota left in eastus2 is 10,000")
+    assert not advice[0].lacks_capacity
+
+
+def test_the_usage_log_replaces_the_assumed_cache_share(advised):
+    estate = estate_of(standard("batch", Load((60,), cache_rate=0.5)))
+    estate.workspaces = {workspace := "00000000-0000-4000-8000-0000000000aa"}
+    move, _ = advised(estate, azure={"workspace_id": workspace})
+
+    assert (move.units, move.monthly_saving) == (60, pytest.approx(60 * (1.1 * FULL - YEARLY)))
+    assert says(move, "The usage log shows 50%")
+
+
+def test_growth_is_flagged_once_earlier_advice_has_used_up_the_quota(advised):
+    estate = estate_of(standard("one", daily(60)), standard("two", daily(60)))
+    estate.subscriptions[0].default_quota = 100
+    moves = [item for item in advised(estate) if item.deployment_id]
+
+    assert sorted(item.lacks_capacity for item in moves) == [False, True]
+    assert any(says(item, "after other advice is 40, which is too little") for item in moves)
+
+
+def test_unused_reserved_units_are_free_until_their_term_ends(advised):
+    estate = estate_of(standard("office", daily(0, 40)), reservations=[reserved("year", 50, 90)])
+
+    assert brief(advised(estate)) == [
+        ("move_to_ptu", 40, None, 0, round(20 * FULL)),
+        ("move_to_standard", 0, None, 90, round(-20 * FULL)),  # from then on the bill is what it would have been
+    ]
+
+
+def test_spilled_traffic_is_the_demand_of_its_source_and_not_of_its_target(advised):
+    deployments = provisioned("search", 50, daily(110), spillover="overflow"), standard("overflow")
+    advice = advised(estate_of(*deployments, reservations=[reserved("year", 50, 90, renew=True)]))
+
+    assert brief(advice) == [
+        ("resize", 110, None, 0, round(60 * (FULL - YEARLY))),
+        ("buy_reservation", 60, "P1Y", 0, None),
+    ]
+
+
+def test_deployments_whose_peaks_differ_are_merged(advised):
+    advice = advised(estate_of(provisioned("day", 60, daily(0, 50)), provisioned("night", 50, daily(50, 0))))
+
+    assert brief(advice) == [
+        ("merge", 50, None, 0, 60 * HOURLY),
+        ("buy_reservation", 50, "P1Y", 0, round(50 * (HOURLY - YEARLY))),
+    ]
+    assert advice[0].summary == "Merge acct/night into acct/day at 50 PTUs."
+
+
+def test_three_minutes_of_429s_forbid_shrinking_and_call_for_spillover(advised):
+    burst = During(daily(75), END - DAY, END - DAY + 3)
+    estate = estate_of(provisioned("chat", 100, Combined(daily(40), burst)))
+
+    assert brief(advised(estate)) == [
+        ("buy_reservation", 100, "P1M", 0, 100 * (HOURLY - MONTHLY)),
+        ("enable_spillover", None, None, 0, None),
+    ]
+
+
+@pytest.mark.parametrize("hindrance", ["target is throttled", "target is out of view"])
+def test_spill_that_is_refused_or_unseen_forbids_shrinking_too(advised, hindrance):
+    limit = 30_000 if hindrance == "target is throttled" else None
+    estate = estate_of(
+        provisioned("chat", 50, daily(0, 0, 60), spillover="overflow"),
+        standard("overflow", token_limit_per_minute=limit),
+    )
+    advice = advised(estate, exclude=[] if limit else [{"deployment": "overflow"}])
+
+    assert [item.action for item in advice] == ["buy_reservation"]
+
+
+def test_the_size_comes_from_the_earlier_weeks_and_the_saving_from_the_later(advised):
+    resize, _ = advised(estate_of(provisioned("chat", 100, by_week(40, 40, 50, 60))))
+
+    assert (resize.units, resize.monthly_saving) == (40, pytest.approx(60 * HOURLY - 15 * FULL))
+
+
+def test_a_size_that_a_later_week_does_not_bear_out_is_not_advised(advised):
+    assert advised(estate_of(standard("batch", by_week(60, 60, 60, 45)))) == ()
+
+
+def test_demand_that_has_fallen_away_is_not_reserved(advised):
+    advice = advised(estate_of(provisioned("chat", 50, by_week(50, 50, 10, 10))))
+
+    assert brief(advice) == [("move_to_standard", 0, None, 0, round(50 * HOURLY - 10 * FULL))]
+
+
+def test_a_latency_critical_deployment_is_sized_to_its_peak_and_stays_on_ptus(advised):
+    spike = During(daily(40), END - DAY, END - DAY + 30)
+    chat = provisioned("chat", 100, Combined(daily(0, 0, 52), spike), tags={"ptu-latency-critical": "true"})
+
+    assert [item[:3] for item in brief(advised(estate_of(chat)))] == [
+        ("resize", 55, None),
+        ("buy_reservation", 55, "P1Y"),
+    ]
+
+
+def test_a_latency_critical_deployment_that_spills_grows_at_a_stated_cost(advised):
+    chat = provisioned("chat", 50, daily(50, 70), spillover="overflow", tags={"ptu-latency-critical": "true"})
+    advice = advised(estate_of(chat, standard("overflow"), reservations=[reserved("year", 50, 90, renew=True)]))
+
+    assert brief(advice)[-1] == ("resize", 70, None, 0, round(10 * FULL - 20 * YEARLY))
+
+
+def test_a_model_without_spillover_is_sized_to_the_percentile_asked_for(advised):
+    traffic = Load((50,) * 19 + (80,), cache_rate=0.5)
+    advice = advised(
+        estate_of(provisioned("chat", 100, traffic)),
+        models={"gpt-5.6-luna": {"supports_spillover": False}},
+        analysis={"peak_percentile": 90},
+    )
+
+    assert [(item.action, item.units, item.needs_spillover) for item in advice if item.deployment_id] == [
+        ("resize", 50, False)
+    ]
+
+
+def test_a_loss_within_the_accepted_premium_is_left_and_reserved(advised):
+    chat = provisioned("chat", 50, daily(30, 40), tags={"ptu-accepted-premium": "25%"})
+
+    assert brief(advised(estate_of(chat))) == [("buy_reservation", 50, "P1Y", 0, round(50 * (HOURLY - YEARLY)))]
+
+
+def test_a_standby_is_left_alone(advised):
+    assert advised(estate_of(provisioned("spare", 50, tags={"ptu-standby": "true"}))) == ()
+
+
+def test_an_unknown_model_or_a_new_deployment_gets_no_advice_unless_it_is_long_idle(advised):
+    estate = estate_of(
+        provisioned("unknown", 50, Constant(1, Call()), model="atlas-large"),
+        provisioned("new", 50, daily(5), created=END - 10 * DAY),
+        provisioned("forgotten", 20, model="atlas-large"),
+        provisioned("ramping", 20, created=END - 3 * DAY),
+    )
+    advice = advised(estate)
+
+    assert brief(advice) == [("move_to_standard", 0, None, 0, 20 * HOURLY)]
+    assert advice[0].summary == "Delete the idle deployment acct/forgotten."
+
+
+def test_stale_metrics_give_no_advice(collected):
+    agent = collected(estate_of(provisioned("chat", 100, daily(40))))
+    agent.collect("deployments", "reservations", after_minutes=120)
+
+    assert advice_of(agent)[0] == ()
+
+
+def test_weeks_that_are_mostly_unknown_do_not_count(collected):
+    agent = collected(estate_of(provisioned("chat", 100, daily(40))), backfill="1d")
+    agent.collect("deployments", "reservations", "metrics", after_minutes=2 * WEEK)
+
+    assert advice_of(agent)[0] == ()
+
+
+@pytest.mark.parametrize("access", ["forbidden", "empty"])
+def test_unknown_reservations_mean_no_purchase_and_savings_at_the_lowest_rate(rig, access):
+    estate = retiring_in(900, estate_of(provisioned("chat", 100, daily(40)), standard("batch", daily(60))))
+    estate.reservation_access = access
+    agent = rig(estate, backfill="28d")
+    agent.collect()
+    advice, _ = advice_of(agent)
+
+    assert brief(advice) == [("resize", 40, None, 0, round(60 * YEARLY))]
+    assert says(advice[0], "lower bound")
+
+
+def test_a_saving_under_the_floor_is_dropped(advised):
+    # 15 PTUs would save 15 x (0.86 x 259.20 - 217.97) = $74 a month.
+    assert advised(estate_of(standard("batch", daily(12.9)))) == ()
