@@ -79,7 +79,7 @@ def test_a_file_reads_the_same_however_it_was_saved(load, content):
             ["20260102", "year first"],
         ),
         ("backfill: 1d\nbackfill: 2d", ["line 2", "`backfill` is set twice"]),
-        ("azure:\n\tcloud: china", ["line 2", "indent with spaces"]),
+        ("azure:\n\tcloud: china", ["line 2", "not tabs"]),
         ("- a", ["key: value"]),
         ("#" * 1_000_001, ["over 1,000,000 bytes"]),
         ("a: &a [1, 1]\nb: [" + "*a, " * 2000 + "]", ["aliases"]),
@@ -90,6 +90,12 @@ def test_a_bad_setting_names_the_key_the_value_and_the_fix(load, content, said):
     with pytest.raises(UserError) as raised:
         load(content)
     assert [words for words in said if words not in str(raised.value)] == [], raised.value
+
+
+@pytest.mark.parametrize("spelling", ["2026-12-13", "2026/12/13", "13 Dec 2026", "13.12.2026", "12/13/2026"])
+def test_a_date_that_can_be_read_only_one_way_is(load, spelling):
+    settings = load(f"models: {{gpt-5.2: {{retires: {spelling}}}}}")
+    assert str(settings.models["gpt-5.2"].retires) == "2026-12-13"
 
 
 def test_a_bad_variable_is_named(monkeypatch):

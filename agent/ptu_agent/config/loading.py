@@ -13,11 +13,13 @@ from pydantic import ValidationError
 
 from ptu_agent.config.problems import describe_problems
 from ptu_agent.config.settings import Settings
+from ptu_agent.config.values import respelled_date
 from ptu_agent.errors import UserError
 
 ENV_PREFIX = "PTU_AGENT_"
 MAX_FILE_BYTES = 1_000_000
 _MOST_ALIASES = 1_000
+_DATE_KEYS = ("start", "end", "since", "retires")
 
 logger = logging.getLogger(__name__)
 
@@ -45,12 +47,14 @@ class _Loader(yaml.SafeLoader):
 
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Hashable, Any]:
         seen = set()
-        for key, _ in node.value:
+        for key, value in node.value:
             if isinstance(key, yaml.ScalarNode):
                 key.value = key.value.lower()
                 if key.value in seen:
                     raise yaml.MarkedYAMLError(problem=f"`{key.value}` is set twice", problem_mark=key.start_mark)
                 seen.add(key.value)
+                if key.value in _DATE_KEYS and isinstance(value, yaml.ScalarNode):
+                    value.value = respelled_date(value.value)
         return super().construct_mapping(node, deep)
 
 
@@ -83,7 +87,9 @@ def _parse(text: str | bytes, origin: str) -> Any:
     except yaml.MarkedYAMLError as error:
         # The error's own text quotes the line, which may hold a secret.
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
-        raise UserError(f"{origin}{line}: {error.problem}. Correct the YAML, and indent with spaces.") from None
+        raise UserError(
+            f"{origin}{line}: {error.problem}. Correct the YAML: use plain spaces, not tabs or non-breaking ones."
+        ) from None
     except (yaml.YAMLError, ValueError, RecursionError):
         raise UserError(f"{origin} cannot be read as YAML. Save it as plain UTF-8 text.") from None
 

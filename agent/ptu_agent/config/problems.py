@@ -22,8 +22,8 @@ _FIXES = {
     "model_type": "write `key: value` lines, indented below it",
     "dataclass_type": "write `key: value` lines, indented below it",
     "dict_type": "write `key: value` lines, indented below it",
-    "datetime_from_date_parsing": "write the date year first, such as 2027-01-31",
-    "date_from_datetime_parsing": "write the date year first, such as 2027-01-31",
+    "datetime_from_date_parsing": "write the whole date, year first so that day and month are clear: 2027-01-31",
+    "date_from_datetime_parsing": "write the whole date, year first so that day and month are clear: 2027-01-31",
     "float_parsing": "write a number with a decimal point and no separators, such as 1234.5",
 }
 

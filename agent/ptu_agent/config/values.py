@@ -5,6 +5,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Annotated, Any, NamedTuple
 
+from dateutil.parser import parse as parse_date
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, SecretStr, model_validator
 
 from ptu_agent.errors import UserError
@@ -90,6 +91,20 @@ def read_secret(key: str, given: SecretStr | None, path: Path | None) -> str | N
 
 def _split_commas(given: Any) -> Any:
     return [item for item in given.split(",") if item.strip()] if isinstance(given, str) else given
+
+
+def respelled_date(text: str) -> str:
+    """`31 Jan 2027` or `2027/01/31` as 2027-01-31. One that could be two dates, or is only part of one, is left."""
+    year_first = bool(re.match("[0-9]{4}[^0-9]", text))
+    try:
+        readings = {
+            parse_date(text, default=default, dayfirst=day_first and not year_first)
+            for default, day_first in ((datetime(2001, 1, 1), False), (datetime(2002, 2, 2), True))  # noqa: DTZ001
+        }
+    except (ValueError, OverflowError):
+        return text
+    is_clear = len(readings) == 1 and re.search("[0-9]{4}", text) and not text.isdigit()
+    return readings.pop().isoformat().removesuffix("T00:00:00") if is_clear else text
 
 
 def _not_a_number(given: Any) -> Any:
