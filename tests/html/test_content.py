@@ -5,6 +5,7 @@ from ptu_agent.analysis.report.curves import Obstacle
 from ptu_agent.errors import UserError
 from ptu_agent.views import phrases
 from ptu_agent.views.html.report import render_report
+from ptu_simulator.catalogue import GLOBAL_STANDARD
 from ptu_simulator.faults import Rule, Status
 from ptu_simulator.profiles import Constant, During
 from ptu_simulator.reservation import Reservation
@@ -93,12 +94,17 @@ def test_the_cost_curve_prices_each_size_at_the_rate_paid_and_at_the_yearly_one(
 
 
 def test_a_cheaper_size_in_hindsight_comes_with_what_stands_in_its_way(collected):
-    agent = collected(ptus("spare", 40), ptus("refusing", 20, 30), held=[Reservation("year", 60, LONG_AGO)])
+    spilling = ptus("spilling", 20, 30, spillover="target"), ptus("target", 2000, 0, sku=GLOBAL_STANDARD)
+    agent = collected(ptus("spare", 40), ptus("refusing", 20, 30), *spilling, held=[Reservation("year", 80, LONG_AGO)])
     report = report_of(agent)
     obstacles = {
         row.state.facts.name: report.charts[row.state.id].curve.obstacles for row in report.overview.deployments
     }
-    assert obstacles == {"spare": (Obstacle.RESERVED,), "refusing": (Obstacle.THROTTLED,)}
+    assert obstacles == {
+        "spare": (Obstacle.RESERVED,),
+        "refusing": (Obstacle.THROTTLED,),
+        "spilling": (Obstacle.GROWTH_UNRESERVED,),
+    }
     assert "Reserved until 2027-02-01" in render_report(report)
 
 

@@ -58,7 +58,7 @@ def test_without_reservations_in_sight_cost_is_labelled_a_lower_bound(rig):
     # 20 PTUs for a day at 2,652 a year.
     assert "PTU cost ≥ $145" in words(agent, "/?window=1d")
     assert "PTU cost ≥ $145" in words(agent, "/deployment?id=1&window=1d")
-    assert "Grant Reservations Reader" in words(agent)
+    assert "Grant Reservations Reader ( ptu-agent check prints the command)" in words(agent)
 
 
 def test_figures_are_marked_when_azure_cannot_be_read_and_when_the_agent_stops_publishing(rig):

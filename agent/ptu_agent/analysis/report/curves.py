@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from ptu_agent.analysis.advice.demand import Demand
 from ptu_agent.analysis.figures import Figures
-from ptu_agent.analysis.optimizer import Floats, SizeCurve, Sizes, size_curve, valid_sizes
+from ptu_agent.analysis.optimizer import Floats, SizeCurve, Sizes, first_lowest, size_curve, valid_sizes
 from ptu_agent.analysis.planning.result import Plan
 from ptu_agent.analysis.snapshot import DeploymentState
 from ptu_agent.periods import DAY, HOUR, MONTH, YEAR
@@ -23,6 +23,7 @@ class Obstacle(StrEnum):
 
     THROTTLED = "throttled"
     RESERVED = "reserved"
+    GROWTH_UNRESERVED = "growth_unreserved"
     NEEDS_HEADROOM = "needs_headroom"
     ON_PURPOSE = "on_purpose"
 
@@ -56,17 +57,19 @@ def hindsight_curve(state: DeploymentState, figures: Figures, demand: Demand) ->
     yearly = state.ptu_prices.get(Term.YEAR)
     if yearly and paid > _NOTABLY_DEARER * yearly.amount / YEAR:
         lines.append(_line(Term.YEAR, curve, yearly.amount / YEAR))
+    elif economics.cost_is_lower_bound:
+        lines = [_line(Term.YEAR, curve, paid)]  # what it really paid is not known
     today = int(np.searchsorted(sizes, facts.units))
-    return CostCurve(sizes, tuple(lines), today, _obstacles(state, figures, is_smaller=lines[0].best < today))
+    return CostCurve(sizes, tuple(lines), today, _obstacles(state, figures, lines[0].best - today))
 
 
 def plan_curve(plan: Plan) -> CostCurve:
-    """Every term for 30 days. Each line's best is a size above zero, as in the plan's own table."""
+    """Every term for 30 days, the longest first."""
     units = np.array([0, *(option.units for option in plan.curves[0].options)])
     lines = []
     for curve in reversed(plan.curves):
         costs = np.array([curve.best.payg_cost, *(option.total_cost for option in curve.options)])
-        lines.append(CostLine(curve.term, costs * MONTH / (curve.best.days * DAY), curve.options.index(curve.best) + 1))
+        lines.append(CostLine(curve.term, costs * MONTH / (curve.best.days * DAY), first_lowest(costs)))
     return CostCurve(units, tuple(lines))
 
 
@@ -74,11 +77,13 @@ def _line(term: Term | None, curve: SizeCurve, cost_per_unit_minute: float) -> C
     return CostLine(term, curve.costs(cost_per_unit_minute), curve.cheapest(cost_per_unit_minute))
 
 
-def _obstacles(state: DeploymentState, figures: Figures, *, is_smaller: bool) -> tuple[Obstacle, ...]:
+def _obstacles(state: DeploymentState, figures: Figures, steps_up: int) -> tuple[Obstacle, ...]:
     intent, can_spill = state.intent, state.model and state.model.supports_spillover
+    is_smaller = steps_up < 0
     holds = {
         Obstacle.THROTTLED: figures.traffic and figures.traffic.throttled_requests,
         Obstacle.RESERVED: is_smaller and state.committed_until_minute,
+        Obstacle.GROWTH_UNRESERVED: steps_up > 0 and state.reserved_units != 0,
         Obstacle.NEEDS_HEADROOM: is_smaller and (intent.latency_critical or not can_spill),
         Obstacle.ON_PURPOSE: is_smaller and (intent.standby or intent.accepted_premium),
     }

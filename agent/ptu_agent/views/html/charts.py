@@ -1,6 +1,7 @@
 """Lays out each kind of chart for the templates, with the values that the script shows on hover."""
 
 import math
+import re
 from zoneinfo import ZoneInfo
 
 import msgspec
@@ -16,7 +17,7 @@ from ptu_agent.views.wording import count, money
 SHADE_FLOORS = (0.005, 0.2, 0.4, 0.6, 0.8, 0.95)  # of utilization, for each shade after the blank one
 _HIGHEST_BREAK_EVEN = 1.5  # a higher line would flatten the load, so the legend alone states it
 _DEAREST_SHOWN = 1.3  # times pay-as-you-go, or times today's cost
-_MOST_SIZES = 24
+_MOST_SIZES = 40
 _WIDTH = 400
 
 
@@ -52,13 +53,14 @@ def load_plot(load: Load, zone: ZoneInfo, *, dated: bool = True) -> Plot | None:
         "times": "".join(f"M{round(width * tick.percent / 100, 1):g} 0V{HEIGHT}" for tick in times),
     } | {name: steps(scale.levels(units), filled=False) for name, units in lines.items()}
     decimals = 1 if scale.high <= 50 else 0
+    capacity = _listed(load.capacity_units, 0)
     values = {
         "start": load.period.start,
         "step": load.step_minutes,
         "dated": dated,
         "mean": _listed(load.mean_units, decimals),
         "peak": _listed(load.peak_units, decimals),
-        "capacity": _listed(load.capacity_units, 0),
+        "capacity": capacity if len(set(capacity)) > 1 else capacity[:1],
     }
     return Plot(
         width=width,
@@ -111,4 +113,4 @@ def _listed(values: Floats, decimals: int) -> list[float | None]:
 
 
 def _json(values: object) -> str:
-    return msgspec.json.encode(values).decode()
+    return re.sub(r"\.0\b", "", msgspec.json.encode(values).decode())

@@ -40,7 +40,7 @@ class _Unindented(Extension):
 
 def _with_code(sentence: str) -> Markup:
     """For our own sentences, which mark commands with backticks."""
-    return Markup(re.sub(r"`(.+?)`", r"<code>\1</code>", escape(sentence)))
+    return Markup(re.sub(r"`(.+?)`", r"<code>\1</code>", str(escape(sentence))))
 
 
 def _day(minute: int, zone: ZoneInfo) -> str:

@@ -16,6 +16,7 @@ const POINTS = {
   load: (plot, { start, step, dated, mean, peak, capacity }) => {
     const clock = new Intl.DateTimeFormat("en-GB", { ...MOMENT, timeZone: settings.zone });
     const columns = plot.querySelector("[viewBox]").viewBox.baseVal.width;
+    const sizeAt = (n) => capacity[n % capacity.length]; // a size that never changed is given once
     const length = step < 60 ? `${step} min` : `${+(step / 60).toFixed(1)} h`;
     return mean.map((_, n) => ({
       box: [n / columns, 0, 1 / columns, 1],
@@ -23,7 +24,7 @@ const POINTS = {
         `${dated ? clock.format((start + n * step) * 60000) : `Minute ${start + n * step}`}, for ${length}`,
         `Average: ${stated(mean[n], " PTU")}`,
         `${legendOf(plot, "peak")}: ${stated(peak[n], " PTU")}`,
-        ...(capacity[n] ? [`Capacity: ${stated(capacity[n], " PTU")}`] : []),
+        ...(sizeAt(n) ? [`Capacity: ${stated(sizeAt(n), " PTU")}`] : []),
       ],
     }));
   },
