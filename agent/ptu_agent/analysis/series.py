@@ -6,7 +6,7 @@ from numpy.typing import NDArray
 
 from ptu_agent.analysis.timeline import Ints, Timeline
 from ptu_agent.analysis.tokens import CacheShares, cache_shares, categorized, weighed
-from ptu_agent.history.sums import Floats, is_known, spilled_in_share
+from ptu_agent.history.sums import Floats, is_known, is_saturated, spilled_in_share
 from ptu_agent.periods import DAY, HOUR, Period
 from ptu_agent.pricing.categories import ByCategory
 from ptu_collectors.minutes import Column
@@ -48,7 +48,7 @@ def series(timeline: Timeline, deployment_id: int, minutes: Floats, sums: Floats
     tokens = categorized(inputs, outputs, shares)
     metered = minutes[Column.UTILIZATION_PERCENT] * units / 100
     used = np.where(known, np.where(metered > 0, metered, weighed(tokens, weights)), np.nan)
-    saturated = np.fmax(minutes[Column.PEAK_UTILIZATION_PERCENT], minutes[Column.UTILIZATION_PERCENT]) >= 99
+    saturated = is_saturated(minutes)
     throttled, spilled = minutes[Column.THROTTLED_REQUESTS], spilled_in_share(minutes)
     return Series(
         period, exists, known, units, used, saturated, tokens, throttled, spilled, shares.assumed, cache_logged

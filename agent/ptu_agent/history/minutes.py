@@ -121,14 +121,15 @@ class MinuteStore:
     def _overlaid(self, field: str, ids: Sequence[int], period: Period, result: Floats) -> Floats:
         """Fill `result` from the `field` of the day blocks, and then of the hour blocks."""
         step = HOUR if field == "sums" else 1
-        rows_of = defaultdict(list)
+        every_row, rows_of = list(range(len(ids))), defaultdict(list)
         for row, deployment_id in enumerate(ids):
             rows_of[deployment_id].append(row)
         with self._database.reading():
             hours = self._select(field, list(rows_of), HOUR, period)
             # Decoding a day only to overlay all that is wanted of it would be most of a poll's work.
-            wanted = [hours.get(hour, {}) for hour in range(floor_to(period.start, HOUR), period.end, HOUR)]
-            uncovered = [id_ for id_ in rows_of if not all(id_ in hour for hour in wanted)]
+            wanted = range(floor_to(period.start, HOUR), period.end, HOUR)
+            covered = set(rows_of).intersection(*hours.values()) if len(hours) == len(wanted) else set()
+            uncovered = [id_ for id_ in rows_of if id_ not in covered]
             days = self._select(field, uncovered, DAY, period) if uncovered else {}
         for length, found in ((DAY, days), (HOUR, hours)):
             for start, blob_of in found.items():
@@ -139,7 +140,8 @@ class MinuteStore:
                     values = unpack([blob_of[ids[row]] for row in rows], len(result), length // step, times)
                 except (ZstdError, ValueError, TypeError) as error:
                     raise DamagedHistoryError(self._database.path, error) from error
-                result[:, rows, (part.start - period.start) // step : (part.end - period.start) // step] = values
+                at = slice((part.start - period.start) // step, (part.end - period.start) // step)
+                result[:, slice(None) if rows == every_row else rows, at] = values  # a slice copies much faster
         return result
 
     def _select(self, field: str, ids: list[int], length: int, period: Period) -> dict[int, dict[int, bytes]]:

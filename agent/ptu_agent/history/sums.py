@@ -68,6 +68,14 @@ def is_busy(minutes: Floats) -> NDArray[np.bool_]:
     return busy
 
 
+def is_saturated(minutes: Floats) -> NDArray[np.bool_]:
+    """Of minutes shaped (columns, ...), those in which the deployment was full at some moment."""
+    full: NDArray[np.bool_] = (
+        np.fmax(minutes[Column.PEAK_UTILIZATION_PERCENT], minutes[Column.UTILIZATION_PERCENT]) >= 99
+    )
+    return full
+
+
 def spilled_in_share(minutes: Floats) -> Floats:
     """Of minutes shaped (columns, ...), the share of each one's answers that a provisioned deployment passed on."""
     share: Floats = np.minimum(
@@ -87,7 +95,6 @@ def _per_minute(minutes: Floats) -> dict[Sum, Floats | NDArray[np.bool_]]:
     unmetered = has_tokens & (value[Column.UTILIZATION_PERCENT] == 0)
     succeeded = np.maximum(value[Column.SUCCEEDED_REQUESTS], 1)
     spilled_share = spilled_in_share(value)
-    peak = np.maximum(value[Column.PEAK_UTILIZATION_PERCENT], value[Column.UTILIZATION_PERCENT])
     return {
         Sum.KNOWN_MINUTES: known,
         Sum.BUSY_MINUTES: is_busy(value),
@@ -99,7 +106,7 @@ def _per_minute(minutes: Floats) -> dict[Sum, Floats | NDArray[np.bool_]]:
         Sum.CACHE_READ_TOKENS: value[Column.CACHE_READ_TOKENS],
         Sum.CACHE_WRITE_TOKENS: value[Column.CACHE_WRITE_TOKENS],
         Sum.UTILIZATION_PERCENT: value[Column.UTILIZATION_PERCENT],
-        Sum.SATURATED_MINUTES: peak >= 99,
+        Sum.SATURATED_MINUTES: is_saturated(value),
         Sum.UNMETERED_MINUTES: unmetered,
         Sum.UNMETERED_INPUT_TOKENS: inputs * unmetered,
         Sum.UNMETERED_OUTPUT_TOKENS: outputs * unmetered,

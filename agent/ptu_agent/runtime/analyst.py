@@ -19,7 +19,7 @@ from ptu_agent.history.documents import Document
 from ptu_agent.history.health import HEALTH
 from ptu_agent.history.kinds import Listing
 from ptu_agent.history.store import History
-from ptu_agent.periods import DAY, FOREVER, WINDOWS, Period, floor_to
+from ptu_agent.periods import DAY, FOREVER, HOUR, WINDOWS, Period, floor_to
 from ptu_agent.runtime.timelines import Timelines
 
 T = TypeVar("T")
@@ -104,8 +104,8 @@ class Analyst:
         )
 
     def series(self, deployment_id: int, period: Period) -> Series:
-        store = self._history.minutes
-        sums = store.sums([deployment_id], [period.start], [period.end], period)[:, 0]
+        store, hours = self._history.minutes, period.widened(HOUR)
+        sums = store.sums([deployment_id], [hours.start], [hours.end], hours)[:, 0]
         return series(self.timeline, deployment_id, store.read([deployment_id], period)[:, 0], sums, period)
 
     def _states(

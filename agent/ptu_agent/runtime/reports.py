@@ -26,7 +26,9 @@ def build_report(history: History, settings: Settings, week: Week, now_minute: i
     period = week.period(zone)
     analyst = Analyst(history, settings, now_minute)
     _require_in_history(week, analyst.extent, zone)
-    advised = advice_for(analyst, analyst.snapshot(period.end), history, settings)  # it rests on the standard windows
+    # The newest report is one to act on, so it has today's advice. An older one has that of its own time.
+    advised_at = None if week >= Week.last_complete(now_minute, zone) else period.end
+    advised = advice_for(analyst, analyst.snapshot(advised_at, terms=False), history, settings)
     snapshot = analyst.snapshot(period.end, {THIS_WEEK: period, LAST_WEEK: week.previous.period(zone)})
     snapshot = replace(snapshot, advice=advised.advice, advice_minute=advised.advice_minute)
     rows = overview_of(snapshot, THIS_WEEK).deployments if charts else ()

@@ -1,5 +1,6 @@
 """A pooled HTTP session whose replies are bounded in size and time, and whose reads can be interrupted."""
 
+import io
 import socket
 import threading
 import time
@@ -67,15 +68,14 @@ class _BoundedAdapter(HTTPAdapter):
 
 
 def _read_body(response: requests.Response, deadline: float) -> bytes:
-    chunks, size = [], 0
+    body = io.BytesIO()  # hands over its buffer, where joining chunks would copy them
     while chunk := response.raw.read1(_CHUNK_BYTES, decode_content=True):
-        size += len(chunk)
-        if size > MAX_REPLY_BYTES:
+        body.write(chunk)
+        if body.tell() > MAX_REPLY_BYTES:
             raise TooLargeError(f"the reply is over the limit of {MAX_REPLY_BYTES // 2**20} MiB")
         if time.monotonic() > deadline:
             raise requests.ReadTimeout
-        chunks.append(chunk)
-    return b"".join(chunks)
+    return body.getvalue()
 
 
 def open_session() -> requests.Session:
