@@ -117,6 +117,18 @@ def test_an_unused_reservation_is_widened_before_anything_is_bought(advised):
     assert advice[0].summary == "Re-scope year to shared."
 
 
+def test_a_saving_that_ends_with_a_reservation_is_offset_and_its_renewal_keeps_its_own(advised):
+    estate = estate_of(busy(), reservations=[reserved("year", 50, 90, scope=GROUP)], resource_group="rg-b")
+    advice = advised(estate)
+
+    assert brief(advice) == [
+        ("rescope_reservation", 50, None, 0, 50 * HOURLY),
+        ("renew_reservation", 50, "P1Y", 90, round(50 * (HOURLY - YEARLY))),
+        ("offset", None, None, 90, -50 * HOURLY),
+    ]
+    assert advice[-1].summary == "Expect earlier advice for Global PTUs to save less once year ends on 2027-04-14."
+
+
 def test_a_scope_is_widened_no_further_than_it_takes(advised):
     estate = estate_of(busy(), reservations=[reserved("year", 50, 90, scope=GROUP, renew=True)], resource_group="rg-b")
 

@@ -94,8 +94,9 @@ def test_unused_reserved_units_are_free_until_their_term_ends(advised):
     estate = estate_of(standard("office", daily(0, 40)), reservations=[reserved("year", 50, 90)])
 
     assert brief(advised(estate)) == [
+        ("move_to_standard", 0, None, 90, round(40 * HOURLY - 20 * FULL)),
         ("move_to_ptu", 40, None, 0, round(20 * FULL)),
-        ("move_to_standard", 0, None, 90, round(-20 * FULL)),  # from then on the bill is what it would have been
+        ("offset", None, None, 90, -40 * HOURLY),  # from then on the bill is what it would have been
     ]
 
 

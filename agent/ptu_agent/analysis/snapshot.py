@@ -123,6 +123,7 @@ class Advice(Struct, frozen=True):
     units: int | None = None  # the size or quantity advised
     term: Term | None = None
     merged_deployment_id: int | None = None  # the one that a merge deletes, after sending its traffic to the other
+    is_offset: bool = False  # nothing to do: from its start, earlier advice saves that much more or less
     needs_spillover: bool = False  # the size is under the peak, and spillover is not on yet
     lacks_capacity: bool = False  # the quota or the capacity that Azure reports is too small for it
     deployment_type: DeploymentType | None = None  # this and the next two describe a reservation as it should be

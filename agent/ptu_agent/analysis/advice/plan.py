@@ -54,7 +54,8 @@ class Plan:
         def offer(workload: Workload, free_units: float) -> Offer | None:
             if free_units >= self.size(workload) or not workload.lasts_until(self.minute):
                 return None
-            rates = np.minimum(workload.rates(self.pool, self.minute), self.default_rate)
+            freed_rate = min([self.default_rate, *self.growth_rates[-1:]])
+            rates = np.minimum(workload.rates(self.pool, self.minute), freed_rate)
             return Offer(free_units, rates, self.pool.least_saving)
 
         self._resize(workloads, offer, smaller, self.minute)
@@ -107,10 +108,6 @@ class Plan:
         paid_units = self.bill.hourly_units() - hourly_units
         if paid_units > 0:
             self.growth_rates += [rate] * round(paid_units)
-        if self.ending and not self.ending.renews:
-            # PTUs that earlier advice added would not be there to go hourly, so giving them up saves nothing.
-            added = workload.sizes[before] - max(workload.sizes[[PRESENT, option]])
-            paid_units = min(0, paid_units + max(0, int(added)))
         makes_room = paid_units < 0 and bool(self.growth_rates)
         paid_cost = paid_units * rate if paid_units > 0 else -self.release(-paid_units)
         step = self._latest.get(id_)

@@ -2,17 +2,18 @@
 
 Steps are applied in turn to one model of the bill. A change of size is credited with the PTUs that it takes off the
 bill or adds to it, and with its tokens. The reservation step of the same date takes whatever else the bill has moved
-by against doing nothing. So on any date the bill is lower by the sum of the steps that have started.
+by. Where a reservation's end changes what earlier steps save, an offset says by how much. So on any date the bill is
+lower than with nothing done by the sum of the steps that have started.
 """
 
 from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from ptu_agent.analysis.advice.bill import Holding
+from ptu_agent.analysis.advice.bill import Bill, Holding
 from ptu_agent.analysis.advice.plan import Plan
 from ptu_agent.analysis.advice.pools import SHARED, Pool, subscription_scope
-from ptu_agent.analysis.advice.steps import ReservationStep, Step
+from ptu_agent.analysis.advice.steps import Offset, ReservationStep, Step
 from ptu_agent.analysis.advice.workloads import Workload
 from ptu_agent.analysis.snapshot import Action
 from ptu_agent.periods import DAY, YEAR
@@ -78,10 +79,10 @@ def _plan_end(plan: Plan, facts: Reservation, *, is_near: bool) -> None:
     """Against what happens if nothing is done: it lapses, or renews at today's quantity."""
     assert facts.term
     pool, before = plan.pool, plan.bill
-    ending, as_is = before.find(facts.id), plan.untouched.find(facts.id)
-    renewed = [_bought(pool, as_is, facts.term, facts.units)] if facts.renews else []
-    plan.untouched = plan.untouched.without(as_is).holding(*renewed)
+    ending = before.find(facts.id)
     plan.minute, plan.ending = ending.ends_minute, facts
+    plan.untouched, plan.bill = _left_to_end(pool, plan.untouched, facts), _left_to_end(pool, before, facts)
+    _offset(plan, facts)
     plan.default_rate = pool.rates[facts.term if facts.renews else Term.HOURLY]
 
     plan.bill = before.without(ending)
@@ -91,6 +92,21 @@ def _plan_end(plan: Plan, facts: Reservation, *, is_near: bool) -> None:
     # What was reserved stays reserved, advised on or not, and what was hourly stays hourly.
     units = max(0, min(round(plan.bill.hourly_units() - before.hourly_units()), plan.bill.usable(ending)))
     _renew(plan, facts, ending, units, is_near=is_near)
+
+
+def _left_to_end(pool: Pool, bill: Bill, facts: Reservation) -> Bill:
+    ending = bill.find(facts.id)
+    renewed = [_bought(pool, ending, facts.term, facts.units)] if facts.renews and facts.term else []
+    return bill.without(ending).holding(*renewed)
+
+
+def _offset(plan: Plan, facts: Reservation) -> None:
+    """One for each date, however many reservations end on it."""
+    if abs(plan.unclaimed()) < plan.pool.least_saving:
+        return
+    plan.steps = [step for step in plan.steps if not (isinstance(step, Offset) and step.minute == plan.minute)]
+    if abs(change := plan.unclaimed()) >= plan.pool.least_saving:
+        plan.steps.append(Offset(minute=plan.minute, saving=change, reservation=facts))
 
 
 def _renew(plan: Plan, facts: Reservation, ending: Holding, units: int, *, is_near: bool) -> None:

@@ -34,4 +34,12 @@ class ReservationStep(Struct, kw_only=True):
     is_year_unproven: bool = False  # a year stays only because its owner has set it to renew
 
 
-Step = SizeStep | ReservationStep
+class Offset(Struct, kw_only=True):
+    """No action: a reservation's end changes what the earlier steps save."""
+
+    minute: int
+    saving: float = 0
+    reservation: Reservation
+
+
+Step = SizeStep | ReservationStep | Offset

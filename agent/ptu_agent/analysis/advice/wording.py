@@ -5,7 +5,7 @@ from collections.abc import Hashable, Iterator, Sequence
 
 from ptu_agent.analysis.advice.planner import TERM_REVIEW_MINUTES
 from ptu_agent.analysis.advice.pools import Pool
-from ptu_agent.analysis.advice.steps import ReservationStep, SizeStep, Step
+from ptu_agent.analysis.advice.steps import Offset, ReservationStep, SizeStep, Step
 from ptu_agent.analysis.advice.workloads import PRESENT
 from ptu_agent.analysis.snapshot import Action, Advice, Snapshot
 from ptu_agent.periods import DAY, to_datetime
@@ -29,7 +29,12 @@ class Writer:
 
     def advice(self) -> Iterator[Advice]:
         for step in self._steps:
-            yield self._size_advice(step) if isinstance(step, SizeStep) else self._reservation_advice(step)
+            if isinstance(step, SizeStep):
+                yield self._size_advice(step)
+            elif isinstance(step, ReservationStep):
+                yield self._reservation_advice(step)
+            else:
+                yield self._offset_advice(step)
 
     def _size_advice(self, step: SizeStep) -> Advice:
         workload, state = step.workload, step.workload.state
@@ -105,8 +110,6 @@ class Writer:
         sizes = step.workload.sizes
         if (free := sizes[step.after] - sizes[step.before] - step.paid_units) > 0:
             yield f"{count(free)} PTUs are reserved and unused, so they cost nothing more until their term ends."
-        if step.ending and step.saving < 0:
-            yield "This ends the saving of the earlier advice for it: its PTUs were free, and are not worth paying for."
         if step.ending:
             yield f"Until {step.ending.name} ends, its PTUs are paid for, and giving them up sooner saves nothing."
         if not self._pool.reservations_known:
@@ -174,6 +177,8 @@ class Writer:
         if step.action is Action.RESCOPE_RESERVATION:
             yield f"{count(step.covered_units)} of its PTUs go unused, and would cover {self._goods} outside its scope."
             yield "A change of scope is free, and it goes on covering what it covers now."
+            if facts and not facts.renews:
+                yield f"The saving lasts until the reservation ends on {facts.ends_at:%Y-%m-%d}."
             return
         if facts is None:
             yield f"Without it, {step.units:,} PTUs are billed by the hour, at {hourly} a month each."
@@ -191,8 +196,6 @@ class Writer:
             yield f"{step.unjudged_units:,} PTUs are kept as they are, for deployments that there is no advice on."
         if step.retiring_units:
             yield f"{step.retiring_units:,} PTUs run a model that retires within the year, so they go monthly."
-        elif step.saving <= -_NOTHING:
-            yield "Earlier advice saves that much less from this date, when PTUs that were paid for anyway run out."
 
     def _terms(self, step: ReservationStep) -> Iterator[str]:
         if step.is_year_unproven:
@@ -209,6 +212,21 @@ class Writer:
             yield f"Each PTU costs {rate} a month on this term ({source})."
         if step.action is Action.BUY_RESERVATION:
             yield "Deploy before reserving, since a reservation holds no capacity. Then reserve at once."
+
+    def _offset_advice(self, step: Offset) -> Advice:
+        """Filed under the likeliest cause, and never under an action that could be taken for a renewal's."""
+        rescopes = [one for one in self._steps if isinstance(one, ReservationStep) and one.covered_units]
+        is_rescoped = any(one.minute < step.minute for one in rescopes)
+        change, name = "more" if step.saving > 0 else "less", step.reservation.name
+        return Advice(
+            Action.RESCOPE_RESERVATION if is_rescoped else Action.RESIZE,
+            f"Expect earlier advice for {self._goods} to save {change} once {name} ends{self._on(step.minute)}.",
+            step.saving,
+            step.minute,
+            ("There is nothing to do. Earlier savings rest on which PTUs are paid for anyway, which changes then.",),
+            reservation_id=step.reservation.id,
+            is_offset=True,
+        )
 
     def _on(self, minute: int) -> str:
         return f" on {to_datetime(minute):%Y-%m-%d}" if minute > self._snapshot.minute else ""
