@@ -228,3 +228,17 @@ def test_a_public_trace_is_read_as_it_is(name, intervals, minutes):
 def test_a_bad_option_names_its_remedy(luna_day, arguments, message):
     with pytest.raises(UserError, match=message):
         run(luna_day, *arguments)
+
+
+@pytest.mark.parametrize(("name", "opening"), [("a.HTML", "<!doctype"), ("a.json", "{"), ("a.txt", LUNA)])
+def test_the_extension_of_the_output_chooses_the_format(luna_day, tmp_path, name, opening):
+    run(luna_day, "--output", str(tmp_path / name))
+
+    assert (tmp_path / name).read_text(encoding="utf-8").startswith(opening)
+
+
+def test_euros_are_printed_in_a_locale_that_has_no_sign_for_them(luna_day):
+    euros = {"PTU_AGENT_PRICES__CURRENCY": "EUR", "PTU_AGENT_PRICES__USD_RATE": "1"}
+    result = CliRunner(charset="latin-1").invoke(app, ["plan", str(luna_day), "--model", LUNA], env=euros)
+
+    assert "€228,567.60".encode() in result.stdout_bytes

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from ptu_agent.cli.options import ConfigOption
+from ptu_agent.cli.options import ConfigOption, write_result
 
 BundleOption = Annotated[
     Path | None, typer.Option("--bundle", help="Also write the results as JSON, with names and ids replaced.")
@@ -13,7 +13,7 @@ BundleOption = Annotated[
 
 
 def check(config: ConfigOption = None, bundle: BundleOption = None) -> None:
-    """Show what the Azure identity can see, and how to grant what it lacks."""
+    """Show what the Azure identity can read, and what it lacks."""
     from contextlib import closing
 
     from ptu_agent.check.bundle import write_bundle
@@ -31,7 +31,7 @@ def check(config: ConfigOption = None, bundle: BundleOption = None) -> None:
     ) as azure:
         seen = survey(azure, settings)
     result = review(seen, settings, Names())
-    typer.echo(check_text(result))
+    write_result(check_text(result))
     if bundle:
         write_bundle(bundle, seen, settings)
         typer.echo(f"Wrote {bundle}. Names and ids are replaced; read it before you share it.", err=True)

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from ptu_agent.cli.options import ConfigOption, DemoOption
+from ptu_agent.cli.options import ConfigOption, DemoOption, OutputOption
 from ptu_agent.errors import UserError
 from ptu_agent.periods import HOUR, Period, ceil_to, to_datetime
 
@@ -27,13 +27,16 @@ _JOB_HELP = "The agent's `job` label. Needed only where one Prometheus scrapes t
 def export(
     config: ConfigOption = None,
     demo: DemoOption = False,
-    output: Annotated[Path | None, typer.Option(dir_okay=False, help="Write here in place of stdout.")] = None,
+    output: OutputOption = None,
     span: Annotated[str, typer.Option(metavar="DURATION", help="How long ago it begins.")] = "30d",
     until: Annotated[str, typer.Option(metavar="DURATION", help=_UNTIL_HELP)] = "3h",
     step: Annotated[str, typer.Option(metavar="DURATION", help="Time between samples.")] = "1h",
     job: Annotated[str, typer.Option(help=_JOB_HELP)] = "",
 ) -> None:
-    """Write history as OpenMetrics, for `promtool tsdb create-blocks-from openmetrics`."""
+    """Write history for Prometheus to load.
+
+    It is OpenMetrics, for `promtool tsdb create-blocks-from openmetrics`.
+    """
     from ptu_agent.cli.startup import now_minute, reading
     from ptu_agent.runtime.analyst import Analyst
     from ptu_agent.views.metrics.openmetrics import render_history

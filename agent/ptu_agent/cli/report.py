@@ -1,11 +1,10 @@
 """`ptu-agent report`."""
 
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from ptu_agent.cli.options import ConfigOption, DemoOption
+from ptu_agent.cli.options import ConfigOption, DemoOption, OutputOption, format_of, write_result
 from ptu_agent.errors import UserError
 
 if TYPE_CHECKING:
@@ -13,15 +12,13 @@ if TYPE_CHECKING:
     from ptu_agent.delivery.channels import Channel
     from ptu_agent.delivery.message import Message
 
-_FORMATS_BY_SUFFIX = {".html": "html", ".htm": "html", ".json": "json", ".csv": "csv"}
-
 
 def report(
     output_format: Annotated[
         Literal["html", "markdown", "json", "csv"] | None,
         typer.Option("--format", case_sensitive=False, help="By default from --output's extension, else markdown."),
     ] = None,
-    output: Annotated[Path | None, typer.Option(help="Write to this file in place of stdout.")] = None,
+    output: OutputOption = None,
     week: Annotated[str | None, typer.Option(help="Such as 2026-W52, or a day in it. By default last week.")] = None,
     send: Annotated[bool, typer.Option("--send", help="Send it now to every channel under `report`.")] = False,
     demo: DemoOption = False,
@@ -39,14 +36,14 @@ def report(
             "Leave out --demo to send your own, or write the demo's to a file with --output report.html."
         )
     asked = None if week is None else Week.parse(week)
-    name = output_format or _FORMATS_BY_SUFFIX.get(output.suffix.lower() if output else "", "markdown")
+    name = output_format or format_of(output) or "markdown"
     with reading(config, demo=demo) as (settings, history):
         channels = _channels(settings.report) if send else []
         now = now_minute()
         chosen = asked or Week.last_complete(now - settings.polling.settle.minutes, settings.report.timezone)
         built = build_report(history, settings, chosen, now, charts=send or name == "html")
     if output or output_format or not send:
-        _write(RENDERERS[name](built).encode(), output)
+        write_result(RENDERERS[name](built), output)
     if send:
         _send(message_of(built), channels)
 
@@ -57,16 +54,6 @@ def _channels(settings: "ReportSettings") -> list["Channel"]:
     if not settings.has_channels:
         raise UserError("There is nowhere to send it. Set `email`, `slack`, `teams` or `webhook` under `report`.")
     return open_channels(settings)
-
-
-def _write(content: bytes, output: Path | None) -> None:
-    if output is None:
-        typer.echo(content, nl=False)
-        return
-    try:
-        output.write_bytes(content)
-    except OSError as error:
-        raise UserError(f"Cannot write {output}: {error.strerror}. Check --output.") from None
 
 
 def _send(message: "Message", channels: list["Channel"]) -> None:

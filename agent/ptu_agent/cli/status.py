@@ -4,15 +4,17 @@ from typing import Annotated, Literal
 
 import typer
 
-from ptu_agent.cli.options import ConfigOption, DemoOption, TextOrJson
+from ptu_agent.cli.options import ConfigOption, DemoOption, TextOrJson, TextOrJsonOption, write_result
 
 
 def status(
     config: ConfigOption = None,
     demo: DemoOption = False,
-    window: Annotated[Literal["1h", "1d", "7d", "30d"], typer.Option(help="How far back to look.")] = "7d",
+    window: Annotated[
+        Literal["1h", "1d", "7d", "30d"], typer.Option(case_sensitive=False, help="How far back to look.")
+    ] = "7d",
     everything: Annotated[bool, typer.Option("--all", help="List every deployment and action.")] = False,
-    output_format: Annotated[TextOrJson, typer.Option("--format")] = TextOrJson.TEXT,
+    output_format: TextOrJsonOption = TextOrJson.TEXT,
 ) -> None:
     """Show verdicts and the top actions, from history."""
     from ptu_agent.cli.startup import now_minute, reading
@@ -24,7 +26,7 @@ def status(
     with reading(config, demo=demo) as (settings, history):
         analyst = Analyst(history, settings, now_minute())
         snapshot = advice_for(analyst, analyst.snapshot(terms=as_json), history, settings)
-    typer.echo(
+    write_result(
         status_json(snapshot, snapshot.windows[window])
         if as_json
         else status_text(snapshot, window, everything=everything)
