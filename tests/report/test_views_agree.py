@@ -73,3 +73,12 @@ def test_every_view_gives_the_same_figures(rig, monkeypatch):
             assert [float(row[key]) for key in FIGURES] == pytest.approx(exported, abs=1e-5)
         for lines in tables:
             assert figures_in(lines, name) == [*map("{:.1%}".format, exported[:2]), *map(dollars, exported[2:])]
+
+
+def test_every_view_with_actions_says_what_their_savings_are_against(rig, monkeypatch):
+    rig(demo_estate(NOW), now_minute=NOW, backfill="8d").collect()
+    monkeypatch.setattr("ptu_agent.cli.startup.now_minute", lambda: NOW)
+
+    views = [("status", "text"), ("status", "json"), ("report", "html"), ("report", "markdown"), ("report", "json")]
+    for command, name in views:
+        assert "against doing nothing" in printed(command, "--format", name), (command, name)

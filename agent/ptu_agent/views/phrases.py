@@ -2,14 +2,14 @@
 
 from zoneinfo import ZoneInfo
 
-from ptu_agent.analysis.figures import Assessment, Totals, Verdict
+from ptu_agent.analysis.figures import Assessment, Figures, Totals, Verdict
 from ptu_agent.analysis.report.caveats import WELL_COVERED, Caveat, Doubt, find_caveats
 from ptu_agent.analysis.report.content import Report
 from ptu_agent.analysis.report.overview import ReservationRow, Use
 from ptu_agent.analysis.report.weeks import local_time
-from ptu_agent.analysis.snapshot import Advice, Snapshot
+from ptu_agent.analysis.snapshot import Advice, DeploymentState, Snapshot
 from ptu_agent.periods import HOUR, Period, to_datetime
-from ptu_agent.views.wording import UNKNOWN, money, percent
+from ptu_agent.views.wording import UNKNOWN, count, money, percent
 from ptu_collectors.facts import Term
 
 VERDICT_NAMES = {
@@ -49,6 +49,8 @@ DOUBTS = {
     Doubt.PRICE_FLIPPED_VERDICT: "A price change has flipped the verdict",
     Doubt.UNREADABLE_TAGS: "A ptu-* tag is not understood",
 }
+VERDICT_HEADER = ("Verdict", "PTUs", "Utilization", "Break-even", "Cost", "Token value", "Loss")
+SAVINGS_BASIS = "Savings are against doing nothing, in which each reservation lapses or renews as it is set to."
 _NAMES_LISTED = 3
 
 
@@ -59,6 +61,22 @@ def moment(minute: int) -> str:
 def bounded(amount: float | None, currency: str, *, is_lower_bound: bool) -> str:
     """A whole amount for a table."""
     return UNKNOWN if amount is None else ("≥ " if is_lower_bound else "") + money(amount, currency, 0)
+
+
+def verdict_cells(state: DeploymentState, figures: Figures, currency: str) -> list[str]:
+    """A provisioned deployment's cells under `VERDICT_HEADER`."""
+    cells = [VERDICT_NAMES[figures.verdict], count(state.facts.units)]
+    if not (economics := figures.economics):
+        return cells + [UNKNOWN] * (len(VERDICT_HEADER) - len(cells))
+    bound = economics.cost_is_lower_bound
+    return [
+        *cells,
+        percent(economics.utilization_ratio),
+        ("≥ " if bound and economics.break_even_ratio else "") + percent(economics.break_even_ratio),
+        bounded(economics.cost, currency, is_lower_bound=bound),
+        money(figures.payg_value, currency, 0),
+        bounded(economics.loss, currency, is_lower_bound=bound),
+    ]
 
 
 def comparison(totals: Totals, currency: str) -> str:

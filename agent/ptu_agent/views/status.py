@@ -10,7 +10,7 @@ from ptu_agent.periods import to_datetime
 from ptu_agent.views import phrases
 from ptu_agent.views.records import window_document, worst_first
 from ptu_agent.views.terminal import paragraphs, plain, table
-from ptu_agent.views.wording import UNKNOWN, count, money, percent
+from ptu_agent.views.wording import count, money, percent
 
 _WIDTH = 116
 _DEPLOYMENTS_SHOWN = 25
@@ -18,7 +18,11 @@ _ACTIONS_SHOWN = 5
 
 
 def status_json(snapshot: Snapshot, window: Assessment) -> str:
-    extras = {"caveats": phrases.caveats(snapshot, window), "health": snapshot.health}
+    extras = {
+        "savings_basis": phrases.SAVINGS_BASIS,
+        "caveats": phrases.caveats(snapshot, window),
+        "health": snapshot.health,
+    }
     return msgspec.json.format(msgspec.json.encode(window_document(snapshot, window) | extras)).decode()
 
 
@@ -42,25 +46,14 @@ def status_text(snapshot: Snapshot, name: str, *, everything: bool) -> str:
 
 def _deployments(snapshot: Snapshot, window: Assessment, most: int | None) -> list[str]:
     provisioned = [pair for pair in worst_first(snapshot, window) if pair[0].facts.provisioned]
-    header = ["Deployment", "Verdict", "PTUs", "Utilization", "Break-even", "Cost", "Token value", "Loss"]
+    header = ["Deployment", *phrases.VERDICT_HEADER]
     rows = [_deployment(state, figures, snapshot.currency) for state, figures in provisioned[:most]]
     return [*table(header, rows, text_columns=2), *_more(len(provisioned) - len(rows))] if rows else []
 
 
 def _deployment(state: DeploymentState, figures: Figures, currency: str) -> list[str]:
     note = " (deleted)" if state.deleted else " (stale)" if state.is_stale else ""
-    row = [state.label + note, phrases.VERDICT_NAMES[figures.verdict], count(state.facts.units)]
-    if not (economics := figures.economics):
-        return row + [UNKNOWN] * 5
-    bound = economics.cost_is_lower_bound
-    return [
-        *row,
-        percent(economics.utilization_ratio),
-        ("≥ " if bound and economics.break_even_ratio else "") + percent(economics.break_even_ratio),
-        phrases.bounded(economics.cost, currency, is_lower_bound=bound),
-        money(figures.payg_value, currency, 0),
-        phrases.bounded(economics.loss, currency, is_lower_bound=bound),
-    ]
+    return [state.label + note, *phrases.verdict_cells(state, figures, currency)]
 
 
 def _reservations(snapshot: Snapshot, window: Assessment, most: int | None) -> list[str]:
@@ -90,7 +83,8 @@ def _actions(snapshot: Snapshot, most: int | None) -> list[str]:
     for number, advice in enumerate(snapshot.advice[:most], 1):
         lines += _wrapped(f"{advice.summary} {phrases.saving(advice, snapshot)}.", f"  {number}. ")
         lines += [line for sentence in advice.evidence for line in _wrapped(sentence, "     - ")]
-    return ["Top actions", *lines, *_more(len(snapshot.advice[most:]) if most else 0)] if lines else []
+    hidden = len(snapshot.advice[most:]) if most else 0
+    return ["Top actions", *lines, *_more(hidden), f"  {phrases.SAVINGS_BASIS}"] if lines else []
 
 
 def _problems(snapshot: Snapshot) -> list[str]:

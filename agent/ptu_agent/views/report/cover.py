@@ -37,6 +37,8 @@ def cover_of(report: Report) -> Cover:
 def _chat_items(report: Report) -> list[str]:
     caveats = report.overview.caveats
     lines = [f"{number}. {item.text}" for number, item in enumerate(actions(report)[:_CHAT_ITEMS], 1)]
+    if lines:
+        lines.append(phrases.SAVINGS_BASIS)
     lines += [f"Note: {phrases.caveat(caveat)}" for caveat in caveats[:_CHAT_ITEMS]]
     if (more := len(caveats) - _CHAT_ITEMS) > 0:
         lines.append(f"The full report has {more} more of these notes.")

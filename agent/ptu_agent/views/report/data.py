@@ -29,6 +29,7 @@ def render_json(report: Report) -> str:
         **window_document(report.snapshot, windows[THIS_WEEK]),
         "start": iso_time(overview.period.start),
         "owners": [{"owner": row.owner, **asdict(row.totals)} for row in overview.owners],
+        "savings_basis": phrases.SAVINGS_BASIS,
         "caveats": [phrases.caveat(caveat) for caveat in overview.caveats],
         "prices": {
             "tokens": [

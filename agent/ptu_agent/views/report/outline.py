@@ -61,7 +61,8 @@ def actions(report: Report) -> list[Item]:
 def _actions(report: Report) -> Section:
     items = actions(report)
     more = len(report.overview.actions) - len(items)
-    return Section("Top actions", items, note=f"The JSON report lists {more:,} more." if more else "")
+    note = phrases.SAVINGS_BASIS + (f" The JSON report lists {more:,} more." if more else "")
+    return Section("Top actions", items, note=note)
 
 
 def _spending(report: Report) -> Section:
@@ -81,25 +82,11 @@ def _spending(report: Report) -> Section:
 
 
 def _deployments(rows: Sequence[DeploymentRow], currency: str) -> Section:
-    header = ["Deployment", "Model", "Verdict", "PTUs", "Utilization", "Break-even", "Cost", "Token value", "Loss"]
-    table = Table(header, [_deployment(row, currency) for row in rows], text_columns=3)
-    return Section("Deployments, worst first", table=table, note="A negative loss is a saving.")
-
-
-def _deployment(row: DeploymentRow, currency: str) -> list[str]:
-    state, figures = row.state, row.figures
-    cells = [_name(row), state.facts.model, phrases.VERDICT_NAMES[figures.verdict], count(state.facts.units)]
-    if not (economics := figures.economics):
-        return cells + [UNKNOWN] * 5
-    bound = economics.cost_is_lower_bound
-    return [
-        *cells,
-        percent(economics.utilization_ratio),
-        ("≥ " if bound and economics.break_even_ratio else "") + percent(economics.break_even_ratio),
-        phrases.bounded(economics.cost, currency, is_lower_bound=bound),
-        money(figures.payg_value, currency, 0),
-        phrases.bounded(economics.loss, currency, is_lower_bound=bound),
+    cells = [
+        [_name(row), row.state.facts.model, *phrases.verdict_cells(row.state, row.figures, currency)] for row in rows
     ]
+    table = Table(["Deployment", "Model", *phrases.VERDICT_HEADER], cells, text_columns=3)
+    return Section("Deployments, worst first", table=table, note="A negative loss is a saving.")
 
 
 def _reservations(report: Report) -> Section:
