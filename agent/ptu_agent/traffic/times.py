@@ -1,7 +1,9 @@
 """A column of dates, epoch numbers or offsets as seconds."""
 
 import re
+from collections import defaultdict
 from datetime import UTC, date, datetime, timedelta
+from functools import lru_cache
 from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
@@ -29,6 +31,7 @@ _CLOCK = re.compile(
     r"\s*(z|utc|gmt)?\s*(?:([+-])(\d\d):?(\d\d)?)?$",
     re.IGNORECASE,
 )
+_BEFORE_COLON = 4  # characters that _CLOCK may look at: the hour, a T, and one more
 _YEAR_LAST = re.compile(r"(\d\d?)([./-]) ?(\d\d?)\2 ?(\d\d|\d{4})\.?")
 _COMPACT_DATE = re.compile(r"20[2-4]\d(?:0[1-9]|1[0-2])[0-3]\d(?:[0-2]\d(?:[0-5]\d){0,2})?")
 _NOT_A_TIME = (
@@ -87,13 +90,16 @@ def _from_numbers(column: Column, numbers: Floats, options: ReadOptions, remarks
 def _from_text(column: Column, order: DateOrder | None) -> tuple[Floats, Floats]:
     """Wall-clock seconds, and each row's offset from UTC, which is NaN where it states none."""
     wall, offsets = np.zeros(len(column.cells)), np.full(len(column.cells), np.nan)
-    days: dict[str, list[int]] = {}  # the rows of each day that is not written the ISO way
+    days: dict[str, list[int]] = defaultdict(list)  # the rows of each day that is not written the ISO way
+    read_clock = lru_cache(_DAY_SECONDS)(_read_clock)  # a long log repeats each time of day
     for row, cell in enumerate(column.cells):
         try:
             moment = datetime.fromisoformat(cell)
         except ValueError:
-            day, wall[row], offsets[row] = _split_clock(column, row, cell)
-            days.setdefault(day, []).append(row)
+            if (clock := read_clock(cell[max(cell.find(":") - _BEFORE_COLON, 0) :])) is None:
+                raise column.error(row, _NOT_A_TIME) from None
+            length, wall[row], offsets[row] = clock
+            days[cell[: len(cell) - length].rstrip(", ")].append(row)
             if len(days) > 4 * limits.MAX_SPAN_DAYS:
                 raise column.error(row, _NOT_A_TIME) from None
             continue
@@ -111,18 +117,18 @@ def _from_text(column: Column, order: DateOrder | None) -> tuple[Floats, Floats]
     return wall, offsets
 
 
-def _split_clock(column: Column, row: int, cell: str) -> tuple[str, float, float]:
-    """The date's text, the seconds into that day, and the offset from UTC."""
-    if not (clock := _CLOCK.search(cell)):
-        return cell, 0, np.nan
+def _read_clock(ending: str) -> tuple[int, float, float] | None:
+    """The length of the clock that ends a cell, its seconds and its offset from UTC. None for an impossible hour."""
+    if not (clock := _CLOCK.search(ending)):
+        return 0, 0, np.nan
     hours, minutes, seconds, half, utc, sign, offset_hours, offset_minutes = clock.groups("")
     if int(hours) > (12 if half else 24):
-        raise column.error(row, _NOT_A_TIME)
+        return None
     hour = int(hours) % 12 + 12 * (half in "pP") if half else int(hours)
     offset = 0 if utc else np.nan
     if sign:
         offset = int(sign + "1") * (int(offset_hours) * 3600 + int(offset_minutes or 0) * 60)
-    return cell[: clock.start()].rstrip(", "), hour * 3600 + int(minutes) * 60 + int(seconds or 0), offset
+    return len(clock[0]), hour * 3600 + int(minutes) * 60 + int(seconds or 0), offset
 
 
 def _find_date_order(column: Column, days: dict[str, list[int]]) -> DateOrder:
