@@ -64,7 +64,7 @@ groups:
             and costs {{ . | first | value | printf "%.0f" }} {{ . | first | label "currency" }} per 30 days{{ end }}.
             {{- with printf "last_over_time(ptu_reservation_unused_cost_per_day{%s}[10m]) * 30 > 0" $it | query }}
             Of that, {{ . | first | value | printf "%.0f" }} {{ . | first | label "currency" }} covers nothing.{{ end }}
-            {{- with printf "last_over_time(ptu_advice_saving_per_month{%s,action!='rescope_reservation'}[10m]) > 0" $it | query }}
+            {{- with printf "last_over_time(ptu_advice_saving_per_month{%s,action!~'rescope_reservation|offset'}[10m]) > 0" $it | query }}
             The advised renewal saves {{ . | first | value | printf "%.0f" }} {{ . | first | label "currency" }} per 30 days.{{ end }}
             Set its renewal to the quantity that `ptu-agent status` gives, or turn renewal off.
           runbook_url: docs/runbooks.md#ptureservationrenewingatwrongquantity

@@ -75,7 +75,7 @@ def applied(estate, snapshot, advice):
     reservations = {id_: estate.reservation(state.facts.name) for id_, state in snapshot.reservations.items()}
     deployments = {id_: estate.deployment(state.facts.name) for id_, state in snapshot.deployments.items()}
     for item in sorted(advice, key=lambda item: (item.starts_minute, item.action is not Action.RESCOPE_RESERVATION)):
-        if item.is_offset:
+        if item.action is Action.OFFSET:
             continue
         if item.deployment_id is None:
             _change_reservation(estate, reservations.get(item.reservation_id), item)
@@ -128,7 +128,7 @@ def brief(advice):
     """Each item's action, units, term, day of starting and saving to the dollar, in the order given."""
     return [
         (
-            "offset" if item.is_offset else item.action.value,
+            item.action.value,
             item.units,
             item.term and item.term.value,
             (item.starts_minute - END) // DAY,

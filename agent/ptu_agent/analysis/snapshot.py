@@ -110,6 +110,7 @@ class Action(StrEnum):
     MOVE_TO_STANDARD = "move_to_standard"
     MERGE = "merge"
     ENABLE_SPILLOVER = "enable_spillover"
+    OFFSET = "offset"  # nothing to do: from its start, earlier advice saves that much more or less
 
 
 class Advice(Struct, frozen=True):
@@ -123,7 +124,6 @@ class Advice(Struct, frozen=True):
     units: int | None = None  # the size or quantity advised
     term: Term | None = None
     merged_deployment_id: int | None = None  # the one that a merge deletes, after sending its traffic to the other
-    is_offset: bool = False  # nothing to do: from its start, earlier advice saves that much more or less
     needs_spillover: bool = False  # the size is under the peak, and spillover is not on yet
     lacks_capacity: bool = False  # the quota or the capacity that Azure reports is too small for it
     deployment_type: DeploymentType | None = None  # this and the next two describe a reservation as it should be
@@ -145,5 +145,5 @@ class Snapshot(Struct, frozen=True):
     capacities: tuple[Capacity, ...]
     deleted_accounts: tuple[DeletedAccount, ...]
     health: Health
-    advice: tuple[Advice, ...] = ()  # largest saving first
+    advice: tuple[Advice, ...] = ()  # largest saving first, and offsets last
     advice_minute: int | None = None  # when it was worked out

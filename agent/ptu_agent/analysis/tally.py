@@ -164,8 +164,8 @@ def _reserved(
     for match in matches:
         rate = np.nan if match.cover.cost_per_unit_minute is None else match.cover.cost_per_unit_minute
         reserved, unused = match.reserved.sum(), match.unused
-        valued = np.vdot(match.taken, valued_share[match.rows])
-        value = np.vdot(match.taken, value_per_unit_minute[match.rows])
+        valued = (match.taken * valued_share[match.rows]).sum()
+        value = (match.taken * value_per_unit_minute[match.rows]).sum()
         row = np.array(
             [reserved, unused, reserved * rate, unused * rate if unused else 0, valued, valued * rate, value]
         )

@@ -1,5 +1,6 @@
 """`ptu-agent`: the entry point."""
 
+import os
 import sys
 from typing import Annotated
 
@@ -43,6 +44,8 @@ def _options(
 
 
 def main() -> None:
+    # Nothing here multiplies matrices, and numpy's threads for that would spin on every core as it loads.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     try:
         app(prog_name="ptu-agent")
     except (UserError, CollectError) as error:

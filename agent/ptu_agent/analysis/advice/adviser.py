@@ -24,7 +24,11 @@ def advise(
     for pool in find_pools(snapshot, timeline, settings):
         steps = plan_pool(pool, list(survey.workloads(pool)), snapshot.minute)
         advice += Writer(snapshot, pool, steps, settings.peak_percentile).advice()
-    return tuple(sorted(advice, key=lambda one: (-(one.monthly_saving or 0), one.starts_minute, one.summary)))
+    return tuple(sorted(advice, key=_rank))
+
+
+def _rank(advice: Advice) -> tuple[bool, float, int, str]:
+    return advice.action is Action.OFFSET, -(advice.monthly_saving or 0), advice.starts_minute, advice.summary
 
 
 def _spillover_advice(snapshot: Snapshot) -> Iterator[Advice]:

@@ -214,18 +214,14 @@ class Writer:
             yield "Deploy before reserving, since a reservation holds no capacity. Then reserve at once."
 
     def _offset_advice(self, step: Offset) -> Advice:
-        """Filed under the likeliest cause, and never under an action that could be taken for a renewal's."""
-        rescopes = [one for one in self._steps if isinstance(one, ReservationStep) and one.covered_units]
-        is_rescoped = any(one.minute < step.minute for one in rescopes)
         change, name = "more" if step.saving > 0 else "less", step.reservation.name
         return Advice(
-            Action.RESCOPE_RESERVATION if is_rescoped else Action.RESIZE,
+            Action.OFFSET,
             f"Expect earlier advice for {self._goods} to save {change} once {name} ends{self._on(step.minute)}.",
             step.saving,
             step.minute,
             ("There is nothing to do. Earlier savings rest on which PTUs are paid for anyway, which changes then.",),
             reservation_id=step.reservation.id,
-            is_offset=True,
         )
 
     def _on(self, minute: int) -> str:
