@@ -75,7 +75,12 @@ def test_missing_active_tokens_mean_an_assumed_share_and_not_all_cached(rig):
 def test_the_usage_log_gives_a_standard_deployment_its_true_cache_share(rig):
     estate = estate_of(luna(Constant(1000, Call(1200, 200, 0.5)), sku=GLOBAL_STANDARD))
     estate.workspaces.add("workspace")
-    page = rig(estate, azure={"workspace_id": "workspace"}).collect()
+    agent = rig(estate, azure={"workspace_id": "workspace"})
+    assert (
+        agent.collect("deployments", "metrics", "backfill").value("ptu_deployment_assumed_cache_ratio", window="1h")
+        == 1
+    )
+    page = agent.collect("usage_log")
     assert page.value("ptu_standard_cost", window="1h") == pytest.approx(60_000 * 0.000372)
     assert page.value("ptu_deployment_assumed_cache_ratio", window="1h") == 0
     assert page.value("ptu_deployment_first_token_seconds", percentile="95") > 0

@@ -63,7 +63,7 @@ estates = st.tuples(st.lists(spans(), min_size=1, max_size=6), st.lists(reservat
 def timeline_of(all_spans, listed):
     history = after_listing(ReservationHistory(), listed, PERIOD.end)
     covers = build_covers(history, [], BOOK, AnalysisSettings(), {"s1": True, "s2": True}, PERIOD.end)
-    return Timeline([Segment(id_, span, 0) for id_, span in enumerate(all_spans)], covers, FOREVER, BOOK, {})
+    return Timeline([Segment(id_, span, 0) for id_, span in enumerate(all_spans)], covers, FOREVER, BOOK, lambda _: {})
 
 
 def assessed(all_spans, listed, seed, gaps):

@@ -2,8 +2,10 @@
 
 from msgspec.structs import replace
 
+from ptu_agent.history.kinds import DAILY_USAGE, QUOTA, Listing
 from ptu_agent.history.reservations import ReservationHistory, after_listing
 from ptu_agent.history.spans import after_deletion, after_sighting
+from ptu_agent.history.store import open_history
 from ptu_agent.periods import FOREVER, to_datetime
 from ptu_collectors.facts import Account, Deployment, DeploymentType, Reservation, Scope, ScopeKind, Term
 
@@ -77,3 +79,11 @@ def test_the_parts_of_a_split_reservation_begin_where_the_whole_ends():
     )
     counted = [(one.facts.id, *one.period) for one in history.revisions if one.facts.state == "Succeeded"]
     assert counted == [("whole", 0, 1060), ("a", 1060, FOREVER), ("b", 1060, FOREVER)]
+
+
+def test_daily_documents_past_the_retention_are_dropped_and_no_others(tmp_path):
+    with open_history(tmp_path, writable=True) as history:
+        for kind, part in ((DAILY_USAGE, 9_999), (DAILY_USAGE, 10_000), (QUOTA, "1")):
+            history.documents.put(kind, Listing(1), part)
+        history.documents.forget(DAILY_USAGE, 10_000)
+        assert [*history.documents.parts(DAILY_USAGE), *history.documents.parts(QUOTA)] == ["10000", "1"]

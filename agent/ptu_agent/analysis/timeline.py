@@ -2,7 +2,7 @@
 
 from bisect import bisect_right
 from collections import defaultdict
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 
 import numpy as np
 from msgspec import Struct
@@ -62,13 +62,13 @@ class Timeline:
         covers: Sequence[Cover],
         reservations_known_until: int,
         book: PriceBook,
-        logged_cache_shares: Mapping[int, Mapping[int, float]],
+        logged_cache_shares: Callable[[int], Mapping[int, float]],
     ) -> None:
         self.segments = segments
         self.covers = covers
         self.reservations_known_until = reservations_known_until
         self.book = book
-        self.logged_cache_shares = logged_cache_shares  # by day, then by deployment
+        self._logged_cache_shares = logged_cache_shares  # from a day's first minute, by deployment
         self.ids = np.array([segment.deployment_id for segment in segments], np.int64)
         self.starts, self.ends = np.array([s.span.period for s in segments], np.int64).reshape(-1, 2).T
         self.units = np.array([segment.facts.units or 0 for segment in segments], np.float64)
@@ -105,7 +105,7 @@ class Timeline:
 
     def fallback_cache_shares(self, rows: Ints, minute: int) -> tuple[Floats, NDArray[np.bool_]]:
         """For hours in which Azure's metrics give none: each row's share, and whether the usage log measured it."""
-        logged = self.logged_cache_shares.get(floor_to(minute, DAY), {})
+        logged = self._logged_cache_shares(floor_to(minute, DAY))
         shares = np.array([logged.get(id_, np.nan) for id_ in self.ids[rows].tolist()], np.float64)
         return np.where(np.isnan(shares), self._assumed_cache_shares[rows], shares), ~np.isnan(shares)
 
@@ -130,7 +130,7 @@ class Timeline:
         return *(tokens.per_million if tokens else _UNKNOWN), *(price.amount if price else np.nan for price in ptus)
 
     def differences(self, other: "Timeline") -> list[Period]:
-        """The minutes for which the two give different figures, prices aside."""
+        """The minutes for which the two give different figures, prices and the usage log aside."""
         mine, theirs = self._inputs(), other._inputs()
         return [
             gap
@@ -151,8 +151,6 @@ class Timeline:
         for cover in self.covers:
             terms = (cover.facts.units, cover.cost_per_unit_minute, cover.reach, cover.resolved, cover.in_view)
             inputs[cover.key, terms].append(cover.period)
-        for day, shares in self.logged_cache_shares.items():
-            inputs[frozenset(shares.items())].append(Period(day, day + DAY))
         return inputs
 
 

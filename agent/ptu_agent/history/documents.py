@@ -18,6 +18,7 @@ class Document(Generic[T]):
     name: str
     shape: type[T]
     default: T
+    is_held: bool = True  # in memory once decoded; not for a kind with a part for every day
 
 
 class DocumentStore:
@@ -43,6 +44,14 @@ class DocumentStore:
         with self._database.transaction():
             self.put(kind, change(self.get(kind, part)), part)
 
+    def forget(self, kind: Document[T], before_minute: int) -> None:
+        """For a kind whose parts are minutes."""
+        with self._database.transaction() as connection:
+            connection.execute(
+                "DELETE FROM documents WHERE key GLOB ? AND CAST(substr(key, ?) AS INTEGER) < ?",
+                (f"{kind.name}/*", len(kind.name) + 2, before_minute),
+            )
+
     def _decode(self, kind: Document[T], key: str, encoded: bytes) -> T:
         """The same object for as long as the document is the same, which makes comparing it cheap."""
         held = self._decoded.get(key)
@@ -51,8 +60,7 @@ class DocumentStore:
                 held = (encoded, msgspec.json.decode(encoded, type=kind.shape))
             except (ValueError, TypeError, msgspec.DecodeError) as error:
                 raise DamagedHistoryError(self._database.path, error) from error
-            if len(self._decoded) >= 2_000:
-                self._decoded.clear()
-            self._decoded[key] = held
+            if kind.is_held:
+                self._decoded[key] = held
         value: T = held[1]
         return value

@@ -36,7 +36,9 @@ QUOTA = Document("quota", Listing[Quota], Listing[Quota]())
 CAPACITY = Document("capacity", Listing[Capacity], Listing[Capacity]())
 DELETED_ACCOUNTS = Document("deleted_accounts", Listing[DeletedAccount], Listing[DeletedAccount]())
 
-DAILY_USAGE = Document("daily_usage", Listing[LoggedUsage], Listing[LoggedUsage]())  # by the day's first minute
+# By the day's first minute.
+DAILY_USAGE = Document("daily_usage", Listing[LoggedUsage], Listing[LoggedUsage](), is_held=False)
+
 RECENT_USAGE = Document("recent_usage", Listing[LoggedUsage], Listing[LoggedUsage]())  # the last 24 hours
 
 _ALL: tuple[Document[Any], ...] = (

@@ -1,6 +1,7 @@
 """Builds the analysis's timeline from history."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
+from functools import lru_cache
 
 import numpy as np
 from msgspec.structs import replace
@@ -19,9 +20,9 @@ from ptu_agent.periods import DAY, HOUR, Period
 from ptu_agent.pricing.book import PriceBook
 from ptu_agent.pricing.catalogue import Catalogue
 from ptu_agent.pricing.quotes import Quote
-from ptu_collectors.facts import LoggedUsage
 
 _CALIBRATION_MINUTES = 3 * DAY  # enough to reach past a weekend
+_DAYS_OF_SHARES = 40
 
 
 class Timelines:
@@ -30,6 +31,7 @@ class Timelines:
     def __init__(self, history: History, settings: Settings) -> None:
         self._history = history
         self._settings = settings
+        self._cache_shares = lru_cache(maxsize=_DAYS_OF_SHARES)(self._read_cache_shares)
         self._quotes: list[Quote] = []
         self._book = PriceBook(Catalogue(settings.models), settings.prices)
         self._settled: dict[tuple[int, Period, Basis], tuple[Span, list[Span]]] = {}
@@ -51,7 +53,7 @@ class Timelines:
             build_covers(reservations, settings.reservations, self._book, settings.analysis, visible, now_minute),
             known_until(reservations, settings.reservations, now_minute),
             self._book,
-            self._logged_cache_shares(records),
+            self._cache_shares,
         )
 
     def update_prices(self) -> int | None:
@@ -65,6 +67,8 @@ class Timelines:
 
     def forget(self, changes: Sequence[Period]) -> None:
         """Doubts are settled from traffic, so new traffic reopens them."""
+        if changes:
+            self._cache_shares.cache_clear()
         self._settled = {
             key: spans
             for key, spans in self._settled.items()
@@ -114,14 +118,14 @@ class Timelines:
     def _sums(self, record: Record, period: Period) -> Floats:
         return self._history.minutes.sums([record.id], [period.start], [period.end], period)[:, 0]
 
-    def _logged_cache_shares(self, records: Sequence[Record]) -> dict[int, dict[int, float]]:
-        days = self._history.documents.parts(kinds.DAILY_USAGE)
-        ids = {(record.facts.account.resource_id, record.facts.name): record.id for record in records} if days else {}
-        return {int(day): dict(_cache_shares(listing.items, ids)) for day, listing in days.items()}
-
-
-def _cache_shares(usage: Iterable[LoggedUsage], ids: dict[tuple[str, str], int]) -> Iterable[tuple[int, float]]:
-    for one in usage:
-        id_ = ids.get((one.account_resource_id, one.deployment))
-        if id_ and one.input_tokens and one.cached_tokens is not None:
-            yield id_, min(one.cached_tokens / one.input_tokens, 1.0)
+    def _read_cache_shares(self, day_minute: int) -> dict[int, float]:
+        usage = self._history.documents.get(kinds.DAILY_USAGE, day_minute).items
+        records = self._history.deployments.all() if usage else ()
+        ids = {(record.facts.account.resource_id, record.facts.name): record.id for record in records}
+        return {
+            id_: min(one.cached_tokens / one.input_tokens, 1.0)
+            for one in usage
+            if (id_ := ids.get((one.account_resource_id, one.deployment)))
+            and one.input_tokens
+            and one.cached_tokens is not None
+        }
