@@ -1,16 +1,13 @@
 """An agent whose history is full: restart, polls, scrapes and pages."""
 
 import math
-import re
 import subprocess
 import time
 from collections import Counter
-from functools import partial
 from statistics import median
 
 import numpy as np
 import requests
-from msgspec.structs import replace
 
 from benchmarks.harness import HELD_DAYS, RunningAgent, World, free_address, helper, result_of, wait_for
 from ptu_agent.history.codec import pack
@@ -18,7 +15,7 @@ from ptu_agent.history.database import Database
 from ptu_agent.history.deployments import DeploymentStore, Progress
 from ptu_agent.history.documents import DocumentStore
 from ptu_agent.history.kinds import EXTENT
-from ptu_agent.periods import DAY, WEEK, Period, ceil_to, merged
+from ptu_agent.periods import DAY, WEEK, Period, ceil_to
 from ptu_collectors.minutes import Column
 from ptu_simulator.faults import Rule, Status
 
@@ -76,8 +73,7 @@ def _scrapes(world: World, agent: RunningAgent) -> None:
 def _pages(world: World, agent: RunningAgent) -> None:
     fleet = requests.get(f"{agent.url}/", timeout=60)
     world.show("live page, first view of a snapshot", f"{fleet.elapsed.total_seconds():.2f} s")
-    link = re.findall(r'href="([^"]*deployment[^"]*ptu-[^"]*)"', fleet.text)[0]
-    deployment = requests.get(f"{agent.url}/{link}", timeout=60)
+    deployment = requests.get(f"{agent.url}/deployment?id=10", timeout=60)
     deployment.raise_for_status()
     world.show("a deployment's page", f"{deployment.elapsed.total_seconds():.2f} s")
 
@@ -105,10 +101,9 @@ def lengthen_history(world: World) -> None:
             "WHERE deployment_id IN (SELECT id FROM deployments) AND length_minutes = ? AND start_minute = ?",
             (day, empty, DAY, first + (day - first) % WEEK),
         )
-    deployments.advance({record.id: partial(_read_since, Period(start, first)) for record in deployments.all()})
+    added = (Period(start, first),)
+    deployments.advance(
+        {record.id: Progress(read=added, final=added, confirmed=added).added_to for record in deployments.all()}
+    )
     documents.put(EXTENT, Period(start, extent.end))
     database.close()
-
-
-def _read_since(added: Period, progress: Progress) -> Progress:
-    return replace(progress, read=tuple(merged([added, *progress.read])), final=tuple(merged([added, *progress.final])))

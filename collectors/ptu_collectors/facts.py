@@ -99,8 +99,13 @@ class Reservation(Struct, frozen=True):
     renews: bool = False
     state: str = "Succeeded"
     revised_at: datetime | None = None  # when this revision (a new scope, a split, a cancellation) took effect
-    azure_utilization_ratio: float | None = None  # deployed over reserved, as Azure saw it over the last day
+    azure_utilization_ratios: dict[int, float] = {}  # deployed over reserved, as Azure saw it over so many days
     listed_term: str = ""  # as Azure spells it
+
+    @property
+    def azure_utilization_ratio(self) -> float | None:
+        """Over the last day."""
+        return self.azure_utilization_ratios.get(1)
 
 
 class RetailRow(Struct, frozen=True):

@@ -113,7 +113,7 @@ def _reservation(record: _Record, group_members: _GroupMembers) -> Reservation |
         renews=bool(found.renew),
         state=found.provisioning_state,
         revised_at=optional_moment(found.effective_date_time),
-        azure_utilization_ratio=_last_day_ratio(found.utilization),
+        azure_utilization_ratios=_ratios_by_days(found.utilization),
         listed_term=found.term or "",
     )
 
@@ -148,8 +148,9 @@ def _group_members(azure: Azure, group: str) -> tuple[str, ...] | None:
     return tuple(sorted({id_part(each.id, "subscriptions") for each in descendants} - {""}))
 
 
-def _last_day_ratio(utilization: _Utilization | None) -> float | None:
-    for each in (utilization.aggregates if utilization else None) or ():
-        if each.grain == 1 and (each.grain_unit or "").lower() == "days" and each.value is not None:
-            return each.value / 100
-    return None
+def _ratios_by_days(utilization: _Utilization | None) -> dict[int, float]:
+    return {
+        int(each.grain): each.value / 100
+        for each in (utilization.aggregates if utilization else None) or ()
+        if each.grain and (each.grain_unit or "").lower() == "days" and each.value is not None
+    }

@@ -191,3 +191,13 @@ def test_twelve_real_traces_come_out_with_the_tokens_that_went_in(tmp_path):
         page = after_backfill(url)
     assert len(totals) == 24
     assert {key: page.value(f"ptu_deployment_{key[1]}", deployment=key[0], window="30d") for key in totals} == totals
+
+
+def test_a_failed_first_listing_fails_a_single_run_and_is_soon_retried_by_the_agent(simulator, tmp_path):
+    rule = simulator.faults.add(Rule(Status(403), kind="accounts"))
+    env = environment_for(simulator, tmp_path, backfill="0d")
+    result = ptu_agent("run", "--once", env=env)
+    assert (result.returncode, Page(result.stdout).value("ptu_collector_success", collector="deployments")) == (1, 0)
+    with serving_agent("run", tmp_path, env) as (url, _):
+        simulator.faults.remove(rule)
+        assert eventually(lambda: scrape(url).value("ptu_deployment_units")) == 100

@@ -228,3 +228,13 @@ def test_the_worked_example_in_the_docs(rig):
     money += [sample.value for sample in page.all("ptu_deployment_ledger", window="1d")]
     assert money == pytest.approx([401.76, 1061.26, 659.50, 326.96, 399.62, 334.68], abs=0.005)
     assert page.value("ptu_deployment_break_even_ratio", window="1d") == pytest.approx(1.189, abs=0.0005)
+
+
+@pytest.mark.parametrize(("unfilled", "utilization"), [(set(), 0.45), (UTILIZATION_METRICS, None)])
+def test_traffic_that_azure_counts_no_tokens_for_is_neither_idle_nor_worthless(rig, unfilled, utilization):
+    tokens = {"InputTokens", "OutputTokens", "ProcessedPromptTokens", "GeneratedTokens", "ActiveTokens"}
+    traffic = During(Constant(90, ONE_PTU), END - DAY, END - 12 * HOUR)
+    page = rig(reserved(luna(traffic), unfilled_metrics=tokens | unfilled)).collect()
+    assert page.value("ptu_deployment_utilization_ratio", window="1d") == pytest.approx(utilization)
+    for name in ("payg_value", "loss", "input_tokens"):
+        assert page.value(f"ptu_deployment_{name}", window="1d") is None

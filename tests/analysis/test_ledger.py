@@ -1,7 +1,11 @@
 """The ledger, from Azure's replies to the metrics page. Global PTUs cost 1 an hour, 260 a month and 2,652 a year."""
 
 import pytest
+from msgspec.structs import replace
 
+from ptu_agent.history.kinds import RESERVATIONS
+from ptu_agent.history.reservations import after_listing
+from ptu_agent.periods import to_datetime
 from ptu_simulator.catalogue import DATA_ZONE, GLOBAL
 from ptu_simulator.deployment import Deployment
 from ptu_simulator.estate import Account, Estate, Subscription
@@ -198,3 +202,59 @@ def test_a_declared_reservation_counts_once_and_at_its_own_price(rig, access):
     page = rig(estate, reservations=[DECLARED]).collect()
     assert page.value("ptu_deployment_cost", window="1d") == pytest.approx(100 * 6 + 50 * 24)
     assert page.value("ptu_collector_success", collector="reservations") == 1
+
+
+def test_reserved_ptus_that_a_deployment_never_seen_may_have_used_are_not_called_waste(rig):
+    """Blue was replaced by green a day before the first start. Azure's own figure says that all were deployed."""
+    blue = ptus("blue", 30, used=27)
+    blue.delete(END - DAY)
+    estate = estate_of(
+        blue, ptus("green", 30, used=27, created=END - DAY), reservations=[Reservation("r", 30, LONG_AGO)]
+    )
+    page = rig(estate, backfill="7d").collect()
+    assert page.value("ptu_fleet_bill", window="7d") == pytest.approx(7 * 30 * YEARLY_PER_DAY)
+    assert page.value("ptu_fleet_ledger", window="7d", bucket="unmeasured") == pytest.approx(6 * 30 * YEARLY_PER_DAY)
+    assert page.value("ptu_fleet_ledger", window="7d", bucket="undeployed") is None
+    assert page.value("ptu_fleet_loss", window="7d") == pytest.approx(30 * YEARLY_PER_DAY - 27 * 1440 * 0.006)
+
+
+def test_days_that_a_since_cancelled_reservation_may_have_covered_are_not_priced_hourly(rig):
+    estate = estate_of(ptus("a", 20), reservations=[Reservation("new", 20, END - DAY)])
+    agent = rig(estate, backfill="7d")
+    agent.collect()
+
+    def with_exchanged(history):
+        [new] = history.revisions
+        dates = {"starts_at": to_datetime(LONG_AGO), "revised_at": to_datetime(END - DAY)}
+        return after_listing(history, [new.facts, replace(new.facts, id="old", state="Cancelled", **dates)], END + 5)
+
+    agent.history.documents.update(RESERVATIONS, with_exchanged)
+    page = agent.collect("metrics")
+    assert page.value("ptu_deployment_cost", window="7d") == pytest.approx(7 * 20 * YEARLY_PER_DAY)
+    assert [page.value("ptu_deployment_cost_is_lower_bound", window=name) for name in ("1d", "7d")] == [0, 1]
+
+
+def test_a_subscription_that_cannot_be_read_leaves_the_bill_whole_and_the_cost_a_lower_bound(rig):
+    agent = rig(two_subscriptions(Reservation("r", 300, LONG_AGO)))
+    agent.faults.add(Rule(REVOKED_ROLE, subscription=OTHER))
+    page = agent.collect()
+    assert page.value("ptu_fleet_bill", window="1d") == pytest.approx(300 * YEARLY_PER_DAY)
+    assert page.value("ptu_fleet_ledger", window="1d", bucket="unmeasured") == pytest.approx(100 * YEARLY_PER_DAY)
+    assert page.value("ptu_fleet_cost_is_lower_bound", window="1d") == 1
+
+
+def test_a_subscription_long_out_of_sight_stays_stale_until_the_config_leaves_it_out(rig):
+    agent = rig(two_subscriptions(Reservation("r", 300, LONG_AGO)))
+    agent.collect()
+    agent.estate.subscriptions.pop()
+    page = agent.collect("deployments", "reservations", "metrics", after_minutes=9 * DAY)
+    assert (page.value("ptu_deployment_stale", deployment="c"), page.value("ptu_reservation_unused_units")) == (1, None)
+    agent.start(exclude=[{"subscription_id": OTHER}])
+    page = agent.collect("deployments", "reservations", after_minutes=5)
+    assert page.value("ptu_reservation_unused_units") == 100
+    assert page.value("ptu_collector_success", collector="deployments") == 1
+
+
+def test_a_reservations_coverage_counts_the_days_before_history(rig):
+    page = rig(estate_of(ptus("a", 20), reservations=[Reservation("r", 20, LONG_AGO)])).collect()
+    assert page.value("ptu_reservation_coverage_ratio", window="30d") == pytest.approx(2 / 30)

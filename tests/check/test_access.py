@@ -148,7 +148,8 @@ def test_filters_rules_tags_and_models_that_do_nothing_are_named(check):
     assert "2 provisioned (40 PTUs) and 0 standard; the filters leave out 1 of 3" in done.text
     assert "atlas-large has no known throughput" in done.text
     assert "atlas-large is unpriced as Global in eastus2" in done.text
-    assert 'acct/chat: ptu-standby cannot be "perhaps" - acct/chat: ptu-premium is not one of' in done.text
+    assert 'acct/chat: ptu-standby cannot be "perhaps"' in done.text
+    assert "acct/chat: ptu-premium is not one of" in done.text
     assert "Entry 2 of `exclude` (account: acc)" in done.text
     assert "Entry 2 of `deployments` (deployment: test-1)" in done.text
     assert "Entry 1" not in done.text

@@ -245,11 +245,6 @@ def test_an_idle_account_is_checked_once_in_fifteen_minutes(read, server, clock)
     assert calls == [4, 3, 4]
 
 
-def test_answered_requests_with_no_token_series_are_not_idle(monitor, read):
-    monitor.put("ModelRequests", [4, 0], "chat", "200", "False")
-    expect(read(minutes=2), input_tokens=[nan, 0], output_tokens=[nan, 0])
-
-
 def test_tokens_with_no_request_series_leave_throttling_unknown(monitor, read):
     monitor.tokens([5])
     expect(read(minutes=1), throttled_requests=[nan])

@@ -5,7 +5,7 @@ import pytest
 from ptu_agent.errors import UserError
 from ptu_agent.pricing.catalogue import Catalogue, SizeRule
 from ptu_agent.pricing.overrides import ModelOverride, SizeOverride
-from ptu_agent.views.wording import count, money, percent, unit_price
+from ptu_agent.wording import count, money, percent, unit_price
 from ptu_collectors.facts import DeploymentType
 
 

@@ -178,3 +178,16 @@ def test_the_time_of_sending_follows_the_local_clock_across_a_change():
     settings = ReportSettings(timezone="Europe/Berlin", day="tuesday", time="07:30")
     assert due_minute(Week(2026, 42), settings) == minute_of("2026-10-20") + 5 * HOUR + 30
     assert due_minute(Week(2026, 43), settings) == minute_of("2026-10-27") + 6 * HOUR + 30
+
+
+@pytest.mark.parametrize("kind", ["subscriptions", "deployments"])
+def test_no_week_is_archived_before_the_deployments_have_been_listed(weekly, kind):
+    job = weekly(DUE, backfill="8d")
+    refusal = job.agent.faults.add(Rule(REVOKED_ROLE, kind=kind))
+    job.run()
+    job.run(DUE + DAY)
+    assert job.archive.weeks() == []
+    job.agent.faults.remove(refusal)
+    job.run(DUE + DAY + HOUR)
+    [week] = job.archive.weeks()
+    assert job.coverage(week) == pytest.approx(1)

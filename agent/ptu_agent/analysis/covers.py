@@ -47,6 +47,7 @@ class Cover(Struct, frozen=True):
         bool  # False where its type or its subscriptions are not known, so that `reach` is only what it might cover
     )
     in_view: bool  # False where deployments that the agent cannot see may be using it
+    borne_out: tuple[tuple[Period, float], ...] = ()  # where Azure saw less of it unused: the share that it did
 
     @property
     def key(self) -> tuple[str, int]:
@@ -73,20 +74,30 @@ def build_covers(
     covers = []
     for revision in revisions:
         facts = revision.facts
-        # One that has expired did cover its dates, and leaving it out would price that past at the hourly rate.
-        if facts.state != "Succeeded" and not (facts.state == "Expired" and to_minute(facts.ends_at) <= now_minute):
-            continue
         reach = _reach(facts, settings)
-        resolved = facts.deployment_type is not None and (
-            facts.scope.kind == ScopeKind.SHARED or facts.scope.subscription_ids is not None
+        resolved = (
+            facts.state != "Cancelled"
+            and facts.deployment_type is not None
+            and (facts.scope.kind == ScopeKind.SHARED or facts.scope.subscription_ids is not None)
         )
         in_view = resolved and all(visible_subscriptions.get(id_) for id_ in _in_reach(reach, visible_subscriptions))
         for term, paid_minutes in _terms(facts):
-            if (period := term.clip(revision.period).clip(known)).minutes:
+            if (period := term.clip(_in_force(revision, now_minute)).clip(known)).minutes:
                 price = _price(facts, term, book, own_prices.get(facts.id))
                 rate = price.amount / paid_minutes if price else None
                 covers.append(Cover(facts, period, term, price, rate, reach, resolved, in_view))
     return sorted(covers, key=_precedence)
+
+
+def _in_force(revision: Revision, now_minute: int) -> Period:
+    facts = revision.facts
+    # One that has expired did cover its dates, and leaving it out would price that past at the hourly rate.
+    if facts.state == "Succeeded" or (facts.state == "Expired" and to_minute(facts.ends_at) <= now_minute):
+        return revision.period
+    # So may one that was exchanged before it was first seen, though what it was until then is not on record.
+    if facts.state == "Cancelled" and not revision.period.start and facts.revised_at:
+        return Period(0, min(to_minute(facts.revised_at), now_minute))
+    return Period(0, 0)
 
 
 def _in_reach(reach: Reach, subscriptions: Collection[str]) -> Collection[str]:

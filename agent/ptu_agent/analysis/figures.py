@@ -87,6 +87,7 @@ class ReservationFigures(Struct, frozen=True):
     deployed_ratio: float | None  # what Azure calls reservation utilization
     cost: float | None  # amortized
     unused_cost: float | None
+    unexplained_cost: float | None  # may have gone to deployments that are out of sight, or were never seen
     coverage_ratio: float | None  # of the reserved PTU-hours, those unused or with known, priced traffic
     payg_value: float | None  # of the tokens served on the PTUs that it covered
     loss: float | None  # over the same PTU-hours as the coverage
@@ -100,7 +101,7 @@ class Totals(Struct, frozen=True):
     idle_cost: float | None
     premium_cost: float | None
     undeployed_cost: float | None  # None where reservations are not known, or it is not known for any
-    unmeasured_cost: float | None  # for minutes whose use is not known
+    unmeasured_cost: float | None  # for minutes and reserved PTUs whose use is not known
     spillover_cost: float | None
     spillover_is_estimate: bool
     compared_cost: float | None  # the part of the bill whose tokens are known and priced, and the undeployed part

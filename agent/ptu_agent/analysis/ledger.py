@@ -20,11 +20,8 @@ class Match(Struct, frozen=True):
     reserved: Floats  # in each slot
     rows: Ints  # positions in the ledger of the segments that it can reach
     taken: Floats  # by each of those, in each slot
-
-    @property
-    def unused(self) -> float:
-        """NaN where deployments out of sight may have used it."""
-        return max(0.0, float(self.reserved.sum() - self.taken.sum())) if self.cover.in_view else np.nan
+    unused: float  # NaN where deployments out of sight may have used it
+    unexplained: float  # neither taken nor known to be unused
 
 
 class Ledger(Struct, frozen=True):
@@ -32,6 +29,7 @@ class Ledger(Struct, frozen=True):
 
     unreserved: Floats  # PTU-minutes
     bounded: NDArray[np.bool_]  # where those may be reserved after all, and so are charged at the yearly rate
+    contested: NDArray[np.bool_]  # where deployments out of sight may have had a share of the cover
     bill: Floats
     premium: Floats  # the part of the bill that the hourly rate adds to the yearly one
     matches: tuple[Match, ...]
@@ -42,7 +40,7 @@ def settle(timeline: Timeline, rows: Ints, slots: Sequence[Period], rates: Rates
     whole = Period(slots[0].start, slots[-1].end)
     unreserved = timeline.minutes_in(rows, slots) * timeline.units[rows, None]
     bounded = np.broadcast_to(ends > timeline.reservations_known_until, unreserved.shape).copy()
-    bill = np.zeros_like(unreserved)
+    bill, contested = np.zeros_like(unreserved), np.zeros_like(bounded)
     matches = []
     for cover in timeline.covers:
         if not cover.period.overlaps(whole):
@@ -58,10 +56,22 @@ def settle(timeline: Timeline, rows: Ints, slots: Sequence[Period], rates: Rates
         taken = wanted * np.minimum(ratio(reserved, wanted.sum(axis=0)), 1)
         unreserved[reached] = wanted - taken
         bill[reached] += times(taken, np.nan if cover.cost_per_unit_minute is None else cover.cost_per_unit_minute)
-        matches.append(Match(cover, reserved, reached, taken))
+        matches.append(_match(cover, reserved, reached, taken, ends))
+        contested[reached] |= (minutes > 0) & (not cover.in_view)
     unreserved[unreserved < 1e-9] = 0  # what sharing leaves of a whole
     bounded &= unreserved > 0
     bill += times(unreserved, np.where(bounded, rates.yearly, rates.hourly))
     # Where no reservation is sold, the hourly rate is the only one and carries no premium.
     premium = np.where(bounded, 0.0, unreserved * np.fmax(rates.hourly - rates.yearly, 0))
-    return Ledger(unreserved, bounded, bill, premium, tuple(matches))
+    return Ledger(unreserved, bounded, contested, bill, premium, tuple(matches))
+
+
+def _match(cover: Cover, reserved: Floats, rows: Ints, taken: Floats, slot_ends: Ints) -> Match:
+    left = np.maximum(reserved - taken.sum(axis=0), 0)
+    if not cover.in_view:
+        # What an unresolved cover may have paid for is already in the bill, at the yearly rate.
+        return Match(cover, reserved, rows, taken, np.nan, float(left.sum()) if cover.resolved else 0)
+    unused = left
+    for period, share in cover.borne_out:
+        unused = np.where((slot_ends > period.start) & (slot_ends <= period.end), left * share, unused)
+    return Match(cover, reserved, rows, taken, float(unused.sum()), float((left - unused).sum()))

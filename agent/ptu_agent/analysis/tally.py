@@ -22,9 +22,9 @@ class Amount(IntEnum):
     METERED_UNIT_MINUTES = auto()  # those that are idle or have Azure's utilization
     AZURE_USED_UNIT_MINUTES = auto()
     MODELLED_USED_UNIT_MINUTES = auto()
-    UNRATED_MINUTES = auto()  # busy, with neither Azure's utilization nor a known throughput
+    UNRATED_MINUTES = auto()  # busy, with neither Azure's utilization nor tokens of a known weight
     UNRATED_UNIT_MINUTES = auto()
-    TOKENLESS_MINUTES = auto()  # busy by Azure's utilization, in an hour for which it counted no token
+    TOKENLESS_MINUTES = auto()  # busy, in an hour for which Azure counted no token
     ASSUMED_SIZE_MINUTES = auto()
     CACHED_TOKENS = auto()
     WRITTEN_TOKENS = auto()
@@ -50,6 +50,8 @@ class Reserved(IntEnum):
     UNUSED_UNIT_MINUTES = auto()
     COST = auto()
     UNUSED_COST = auto()
+    UNEXPLAINED_UNIT_MINUTES = auto()
+    UNEXPLAINED_COST = auto()
     # The rest count the covered minutes whose traffic is known and priced.
     VALUED_UNIT_MINUTES = auto()
     VALUED_COST = auto()
@@ -99,7 +101,8 @@ def _usage(timeline: Timeline, rows: Ints, sums: Floats, shares: CacheShares, ra
     tokens = categorized(sums[Sum.INPUT_TOKENS], sums[Sum.OUTPUT_TOKENS], shares)
     unmetered = categorized(sums[Sum.UNMETERED_INPUT_TOKENS], sums[Sum.UNMETERED_OUTPUT_TOKENS], shares)
     azure_used = sums[Sum.UTILIZATION_PERCENT] * units / 100
-    unrated = sums[Sum.UNMETERED_MINUTES] * np.isnan(weights[0])
+    tokenless = sums[Sum.BUSY_MINUTES] * (sums[Sum.TOKEN_MINUTES] == 0)
+    unrated = sums[Sum.UNMETERED_MINUTES] * np.isnan(weights[0]) + tokenless * (azure_used == 0)
     return {
         Amount.UNIT_MINUTES: known * units,
         Amount.USED_UNIT_MINUTES: azure_used + np.nan_to_num(weighed(unmetered, weights)),
@@ -108,7 +111,7 @@ def _usage(timeline: Timeline, rows: Ints, sums: Floats, shares: CacheShares, ra
         Amount.MODELLED_USED_UNIT_MINUTES: weighed(tokens, weights),
         Amount.UNRATED_MINUTES: unrated,
         Amount.UNRATED_UNIT_MINUTES: unrated * units,
-        Amount.TOKENLESS_MINUTES: sums[Sum.BUSY_MINUTES] * (sums[Sum.TOKEN_MINUTES] == 0),
+        Amount.TOKENLESS_MINUTES: tokenless,
         Amount.ASSUMED_SIZE_MINUTES: known * timeline.size_assumed[rows, None],
         Amount.CACHED_TOKENS: tokens.cache_read,
         Amount.WRITTEN_TOKENS: tokens.cache_write,
@@ -129,7 +132,7 @@ def _buckets(ledger: Ledger, usage: dict[Amount, Floats], known_share: Floats) -
         Amount.SERVED_COST: served * rate,
         Amount.IDLE_COST: (rated - served) * rate,
         Amount.PREMIUM_COST: premium,
-        Amount.BOUNDED_HOURS: ledger.bounded.astype(np.float64),
+        Amount.BOUNDED_HOURS: (ledger.bounded | ledger.contested).astype(np.float64),
     }
 
 
@@ -163,11 +166,18 @@ def _reserved(
     result: dict[tuple[str, int], Floats] = {}
     for match in matches:
         rate = np.nan if match.cover.cost_per_unit_minute is None else match.cover.cost_per_unit_minute
-        reserved, unused = match.reserved.sum(), match.unused
         valued = (match.taken * valued_share[match.rows]).sum()
-        value = (match.taken * value_per_unit_minute[match.rows]).sum()
-        row = np.array(
-            [reserved, unused, reserved * rate, unused * rate if unused else 0, valued, valued * rate, value]
-        )
-        result[match.cover.key] = result.get(match.cover.key, 0) + row
+        reserved, unused, unexplained = match.reserved.sum(), match.unused, match.unexplained
+        row = {
+            Reserved.UNIT_MINUTES: reserved,
+            Reserved.UNUSED_UNIT_MINUTES: unused,
+            Reserved.COST: reserved * rate,
+            Reserved.UNUSED_COST: unused and unused * rate,
+            Reserved.UNEXPLAINED_UNIT_MINUTES: unexplained,
+            Reserved.UNEXPLAINED_COST: unexplained and unexplained * rate,
+            Reserved.VALUED_UNIT_MINUTES: valued,
+            Reserved.VALUED_COST: valued * rate,
+            Reserved.VALUE: (match.taken * value_per_unit_minute[match.rows]).sum(),
+        }
+        result[match.cover.key] = result.get(match.cover.key, 0) + np.array([row[name] for name in Reserved])
     return result

@@ -3,6 +3,7 @@
 from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Mapping, Sequence
+from copy import copy
 
 import numpy as np
 from msgspec import Struct
@@ -86,6 +87,11 @@ class Timeline:
         self._reached: dict[Reach, NDArray[np.bool_]] = {}
         self._price_tables: dict[int, Floats] = {}
 
+    def with_covers(self, covers: Sequence[Cover]) -> "Timeline":
+        other = copy(self)
+        other.covers = covers
+        return other
+
     def rows_in(self, period: Period) -> Ints:
         return np.flatnonzero((self.starts < period.end) & (self.ends > period.start))
 
@@ -150,7 +156,7 @@ class Timeline:
             inputs[segment.deployment_id, _kind(facts), size].append(segment.span.period)
         for cover in self.covers:
             terms = (cover.facts.units, cover.cost_per_unit_minute, cover.reach, cover.resolved, cover.in_view)
-            inputs[cover.key, terms].append(cover.period)
+            inputs[cover.key, terms, cover.borne_out].append(cover.period)
         return inputs
 
 

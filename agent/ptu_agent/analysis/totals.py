@@ -1,30 +1,37 @@
 """Figures for a reservation, and for several deployments and reservations together."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 
 from ptu_agent.analysis.figures import Figures, ReservationFigures, Totals
 from ptu_agent.analysis.tally import Reserved
 from ptu_agent.analysis.verdicts import known, quotient
 from ptu_agent.periods import HOUR
 
+_ROUNDING_UNIT_MINUTES = 1e-3
 
-def reservation_figures(amounts: Sequence[float]) -> ReservationFigures:
+
+def reservation_figures(amounts: Sequence[float], unit_minutes_before_history: float = 0) -> ReservationFigures:
     reserved, unused = amounts[Reserved.UNIT_MINUTES], amounts[Reserved.UNUSED_UNIT_MINUTES]
+    unexplained = amounts[Reserved.UNEXPLAINED_UNIT_MINUTES]
+    is_doubtful = (
+        unexplained > _ROUNDING_UNIT_MINUTES >= unused
+    )  # none is known to be unused, which is not to say none was
     judged = unused + amounts[Reserved.VALUED_UNIT_MINUTES]  # NaN where its use is out of sight
     loss = amounts[Reserved.UNUSED_COST] + amounts[Reserved.VALUED_COST] - amounts[Reserved.VALUE]
     return ReservationFigures(
         reserved_unit_hours=reserved / HOUR,
-        unused_unit_hours=known(unused / HOUR),
-        deployed_ratio=quotient(reserved - unused, reserved),
+        unused_unit_hours=None if is_doubtful else known(unused / HOUR),
+        deployed_ratio=quotient(reserved - unused - unexplained, reserved),
         cost=known(amounts[Reserved.COST]),
-        unused_cost=known(amounts[Reserved.UNUSED_COST]),
-        coverage_ratio=quotient(judged, reserved),
+        unused_cost=None if is_doubtful else known(amounts[Reserved.UNUSED_COST]),
+        unexplained_cost=known(amounts[Reserved.UNEXPLAINED_COST]),
+        coverage_ratio=quotient(judged, reserved + unit_minutes_before_history),
         payg_value=amounts[Reserved.VALUE] if judged > 0 else None,
         loss=known(loss) if judged > 0 else None,
     )
 
 
-def totals(deployments: Iterable[Figures], reservations: Iterable[ReservationFigures] | None = None) -> Totals:
+def totals(deployments: Iterable[Figures], reservations: Collection[ReservationFigures] | None = None) -> Totals:
     """Without `reservations`, as for one owner's deployments, there is no undeployed part."""
     provisioned = [figures for figures in deployments if figures.economics or figures.bill]
     economics = [figures.economics for figures in provisioned if figures.economics]
@@ -35,18 +42,20 @@ def totals(deployments: Iterable[Figures], reservations: Iterable[ReservationFig
     undeployed = 0.0 if unused == [] else _sum(unused or ())
     buckets = [_sum(getattr(one, name) for one in priced) for name in ("served_cost", "idle_cost", "premium_cost")]
     deployed_bill = _sum(figures.bill for figures in provisioned)
+    unexplained = _sum(one.unexplained_cost or None for one in reservations or ())
+    unmeasured = deployed_bill and max(0.0, round(deployed_bill - (_sum(buckets) or 0), 6))
     # With deployments and none of them compared, the undeployed part alone would pass for the whole.
     is_compared = bool(compared or (undeployed and not provisioned))
     value = _sum(figures.payg_value for figures in compared) or 0.0
     cost = (_sum(f.economics.cost for f in compared if f.economics) or 0.0) + (undeployed or 0.0)
     rated = [(one.utilization_ratio, one.deployed_unit_hours) for one in economics if one.utilization_ratio is not None]
     return Totals(
-        bill=_sum([deployed_bill, undeployed]) if deployed_bill or not provisioned else None,
+        bill=_sum([deployed_bill, undeployed, unexplained]) if deployed_bill or not provisioned else None,
         served_cost=buckets[0],
         idle_cost=buckets[1],
         premium_cost=buckets[2],
         undeployed_cost=undeployed,
-        unmeasured_cost=deployed_bill and max(0.0, round(deployed_bill - (_sum(buckets) or 0), 6)),
+        unmeasured_cost=_sum([unmeasured, unexplained]),
         spillover_cost=_sum(spill.cost for spill in spills),
         spillover_is_estimate=any(spill.is_estimate for spill in spills),
         compared_cost=cost if is_compared else None,

@@ -11,6 +11,7 @@ from ptu_agent.periods import HOUR
 
 LEAST_COVERAGE = 0.5  # for a verdict
 _TOLERATED_GAP = 0.05  # the share of minutes that a figure may lack and still stand for the rest
+_STRAY_MINUTES = 3  # a request's tokens may be counted in the hour after its start
 
 Amounts = Sequence[float]
 
@@ -32,11 +33,12 @@ def figures_for(
     if not minutes:
         return Figures(existing_minutes, coverage, bill)
     # Azure has been seen to count requests and no tokens. Those tokens were not worth nothing.
-    value = known(amounts[Amount.VALUE]) if amounts[Amount.TOKENLESS_MINUTES] <= _TOLERATED_GAP * minutes else None
-    traffic = _traffic(amounts)
+    has_tokens = amounts[Amount.TOKENLESS_MINUTES] <= max(_STRAY_MINUTES, _TOLERATED_GAP * amounts[Sum.BUSY_MINUTES])
+    value = known(amounts[Amount.VALUE]) if has_tokens else None
+    traffic = _traffic(amounts) if has_tokens or amounts[Sum.TOKEN_MINUTES] else None
     if not amounts[Amount.UNIT_MINUTES]:
         return Figures(existing_minutes, coverage, bill, value, traffic)
-    spillover = _spillover(amounts) if sees_spill and traffic.requests is not None else None
+    spillover = _spillover(amounts) if sees_spill and traffic and traffic.requests is not None else None
     economics = _economics(amounts, value, coverage, intent, ceiling)
     return Figures(existing_minutes, coverage, bill, value, traffic, economics, spillover)
 
@@ -45,7 +47,7 @@ def _economics(amounts: Amounts, value: float | None, coverage: float, intent: I
     deployed, busy_minutes = amounts[Amount.UNIT_MINUTES], amounts[Sum.BUSY_MINUTES]
     # Leaving out many busy minutes, and no idle one, would make any deployment look idle.
     is_rated = amounts[Amount.UNRATED_MINUTES] <= _TOLERATED_GAP * busy_minutes
-    is_metered = amounts[Sum.UNMETERED_MINUTES] <= _TOLERATED_GAP * busy_minutes
+    is_metered = is_rated and amounts[Sum.UNMETERED_MINUTES] <= _TOLERATED_GAP * busy_minutes
     used = amounts[Amount.USED_UNIT_MINUTES] if is_rated else None
     utilization = quotient(used, deployed - amounts[Amount.UNRATED_UNIT_MINUTES])
     cost = known(amounts[Amount.COST])
@@ -54,13 +56,13 @@ def _economics(amounts: Amounts, value: float | None, coverage: float, intent: I
     target = None if accepted is None else min(accepted, ceiling)
     loss = None if cost is None or value is None else cost - value
     azure_used = amounts[Amount.AZURE_USED_UNIT_MINUTES] if is_metered else None
+    lacks_tokens = value is None and not amounts[Sum.TOKEN_MINUTES]
+    modelled_used = None if lacks_tokens else amounts[Amount.MODELLED_USED_UNIT_MINUTES]
     return Economics(
         verdict=Verdict.STANDBY if intent.standby else _verdict(coverage, loss, utilization, accepted, target),
         utilization_ratio=utilization,
         azure_utilization_ratio=quotient(azure_used, amounts[Amount.METERED_UNIT_MINUTES]),
-        modelled_utilization_ratio=None
-        if value is None and not amounts[Sum.TOKEN_MINUTES]
-        else quotient(amounts[Amount.MODELLED_USED_UNIT_MINUTES], deployed),
+        modelled_utilization_ratio=quotient(modelled_used, deployed),
         break_even_ratio=break_even,
         target_ratio=target,
         deployed_unit_hours=deployed / HOUR,

@@ -1,5 +1,6 @@
 """Cuts a window into pieces that recur from one poll to the next, and turns their total into figures."""
 
+from collections import Counter
 from collections.abc import Mapping
 from itertools import pairwise
 
@@ -29,7 +30,12 @@ def pieces(period: Period) -> list[Period]:
 
 
 def assess(
-    timeline: Timeline, tally: Tally, period: Period, states: Mapping[int, DeploymentState], ceiling: float
+    timeline: Timeline,
+    tally: Tally,
+    period: Period,
+    history_start: int,
+    states: Mapping[int, DeploymentState],
+    ceiling: float,
 ) -> Assessment:
     rows = timeline.rows_in(period)
     existing = np.bincount(timeline.ids[rows], timeline.minutes_in(rows, [period])[:, 0], len(tally.deployments))
@@ -44,7 +50,12 @@ def assess(
     by_id: dict[str, Floats] = {}
     for (reservation_id, _), term in tally.reservations.items():
         by_id[reservation_id] = by_id.get(reservation_id, 0) + term
-    reservations = {id_: reservation_figures(amounts.tolist()) for id_, amounts in by_id.items()}
+    before_history: Counter[str] = Counter()
+    for cover in timeline.covers:
+        before_history[cover.facts.id] += (
+            cover.facts.units * cover.period.clip(Period(period.start, history_start)).minutes
+        )
+    reservations = {id_: reservation_figures(amounts.tolist(), before_history[id_]) for id_, amounts in by_id.items()}
     is_known = timeline.reservations_known_until >= period.end
     fleet = totals(deployments.values(), reservations.values() if is_known else None)
     return Assessment(period, deployments, reservations, fleet)

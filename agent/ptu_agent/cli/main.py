@@ -21,6 +21,7 @@ app = typer.Typer(
     help="Is your Azure provisioned throughput paying for itself?",
     no_args_is_help=True,
     add_completion=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
     pretty_exceptions_enable=False,  # rich tracebacks print local variables, which may hold a secret
     rich_markup_mode=None,
 )

@@ -12,7 +12,9 @@ from contextlib import AbstractContextManager, contextmanager, suppress
 from rich.console import Console
 from rich.progress import Progress
 
+from ptu_agent.cli.options import write_result
 from ptu_agent.config.settings import Settings
+from ptu_agent.errors import UserError
 from ptu_agent.history.database import DamagedHistoryError, HistoryError
 from ptu_agent.history.health import HEALTH
 from ptu_agent.history.kinds import EXTENT
@@ -51,7 +53,10 @@ def run_agent(opening: Callable[[], AbstractContextManager[Agent]], *, once: boo
 def _print_once(opening: AbstractContextManager[Agent]) -> None:
     with opening as agent, _backfill_progress(agent):
         published = agent.run_once()
-    sys.stdout.buffer.writelines(published.metrics)
+    write_result(b"".join(published.metrics).decode())
+    snapshot = published.snapshot
+    if not snapshot.deployments and not snapshot.health.collectors["deployments"].success:
+        raise UserError("No deployment could be listed. Run `ptu-agent check`.")
 
 
 def _serve(opening: AbstractContextManager[Agent]) -> None:

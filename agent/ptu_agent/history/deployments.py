@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from ptu_agent.history.database import DamagedHistoryError, Database
 from ptu_agent.history.spans import Spans, after_deletion, after_sighting
-from ptu_agent.periods import Period
+from ptu_agent.periods import Period, merged
 from ptu_collectors.facts import Account, Deployment
 from ptu_collectors.minutes import Family
 
@@ -17,12 +17,31 @@ class Progress(Struct, frozen=True):
     listed_minute: int = 0  # when a listing last held it
     polled_minute: int = 0  # when its newest minutes were last read
     read: tuple[Period, ...] = ()
-    final: tuple[Period, ...] = ()  # read when too old to change, and never asked for again
+    final: tuple[Period, ...] = ()  # read when hours old, and not expected to change
+    confirmed: tuple[Period, ...] = ()  # read when a day old, and never asked for again
     family: Family | None = None
 
     @property
     def newest_minute(self) -> int | None:
         return self.read[-1].end if self.read else None
+
+    def within(self, kept: Sequence[Period]) -> "Progress":
+        """What history no longer holds counts as unread, so that a backfill that wants it asks Azure again."""
+
+        def clipped(periods: tuple[Period, ...]) -> tuple[Period, ...]:
+            return tuple(merged(period.clip(one) for period in periods for one in kept))
+
+        return replace(self, read=clipped(self.read), final=clipped(self.final), confirmed=clipped(self.confirmed))
+
+    def added_to(self, earlier: "Progress") -> "Progress":
+        return Progress(
+            max(self.listed_minute, earlier.listed_minute),
+            max(self.polled_minute, earlier.polled_minute),
+            tuple(merged(self.read + earlier.read)),
+            tuple(merged(self.final + earlier.final)),
+            tuple(merged(self.confirmed + earlier.confirmed)),
+            self.family or earlier.family,
+        )
 
 
 class Record(Struct, frozen=True):

@@ -14,7 +14,7 @@ from zstandard import ZstdError
 from ptu_agent.history.changes import Changes
 from ptu_agent.history.codec import pack, unpack
 from ptu_agent.history.database import DamagedHistoryError, Database
-from ptu_agent.history.sums import Floats, Sum, hourly_sums, is_busy
+from ptu_agent.history.sums import Floats, Sum, hourly_sums
 from ptu_agent.periods import DAY, HOUR, Period, floor_to
 from ptu_collectors.minutes import Column
 
@@ -95,7 +95,7 @@ class MinuteStore:
             stored = self.read(ids, block)
             old = stored[..., piece.start - block.start : piece.end - block.start]
             # Traffic that Azure has once reported did happen: a later reply without it is the faulty one.
-            would_erase = is_busy(old) & ~is_busy(new)
+            would_erase = (old > 0) & (new == 0)
             differs = (new != old) & ~np.isnan(new) & ~would_erase
             changed = np.flatnonzero(differs.any(axis=(0, 2))).tolist()
             if not changed:

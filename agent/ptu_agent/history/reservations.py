@@ -14,10 +14,18 @@ class Revision(Struct, frozen=True):
     facts: Reservation
 
 
+class FirstSighting(Struct, frozen=True):
+    """Azure's own figures are all that tells of deployments that came and went before then."""
+
+    minute: int
+    azure_utilization_ratios: dict[int, float]
+
+
 class ReservationHistory(Struct, frozen=True):
     revisions: tuple[Revision, ...] = ()
     listed_minute: int = 0  # when a listing last showed PTU reservations
     hidden: bool = True  # the latest answer was a refusal or empty, which look alike to an identity without rights
+    first_sightings: dict[str, FirstSighting] = {}
 
 
 def after_listing(history: ReservationHistory, listed: Sequence[Reservation], now_minute: int) -> ReservationHistory:
@@ -47,7 +55,8 @@ def after_listing(history: ReservationHistory, listed: Sequence[Reservation], no
         if last and start > last.period.start:
             revisions.append(replace(last, period=Period(last.period.start, start)))
         current[facts.id] = Revision(Period(start, FOREVER), facts)
-    return ReservationHistory((*revisions, *current.values()), now_minute, hidden=False)
+    sightings = {facts.id: FirstSighting(now_minute, facts.azure_utilization_ratios) for facts in listed}
+    return ReservationHistory((*revisions, *current.values()), now_minute, False, sightings | history.first_sightings)
 
 
 def _cover(facts: Reservation) -> tuple[object, ...]:

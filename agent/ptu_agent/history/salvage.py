@@ -11,7 +11,6 @@ from pathlib import Path
 from typing import Any
 
 import msgspec
-from msgspec.structs import replace
 from zstandard import ZstdError
 
 from ptu_agent.history.codec import unpack
@@ -78,16 +77,9 @@ def _copy(source: sqlite3.Connection, target: Database) -> None:
                 known = known_periods(unpack([packed], len(Column), length, slice(0, length))[:, 0], start)
                 target.query("INSERT OR REPLACE INTO blocks VALUES (?, ?, ?, ?, ?)", row)
                 held[id_] += known
-    DeploymentStore(target).advance({id_: partial(_only, merged(periods)) for id_, periods in held.items()})
-
-
-def _only(held: list[Period], progress: Progress) -> Progress:
-    """What was lost counts as unread, so that the backfill asks Azure for it again."""
-
-    def kept(periods: tuple[Period, ...]) -> tuple[Period, ...]:
-        return tuple(merged(period.clip(one) for period in periods for one in held))
-
-    return replace(progress, read=kept(progress.read), final=kept(progress.final))
+    DeploymentStore(target).advance(
+        {id_: partial(Progress.within, kept=merged(periods)) for id_, periods in held.items()}
+    )
 
 
 def _readable_rows(source: sqlite3.Connection, table: str) -> Iterator[tuple[Any, ...]]:

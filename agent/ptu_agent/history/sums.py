@@ -65,6 +65,7 @@ def is_busy(minutes: Floats) -> NDArray[np.bool_]:
     """Of minutes shaped (columns, ...), those in which something was served."""
     tokens = minutes[Column.INPUT_TOKENS] + minutes[Column.OUTPUT_TOKENS]
     busy: NDArray[np.bool_] = (tokens > 0) | (minutes[Column.UTILIZATION_PERCENT] > 0)
+    busy |= minutes[Column.SUCCEEDED_REQUESTS] > 0
     return busy
 
 

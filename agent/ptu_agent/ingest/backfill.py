@@ -1,4 +1,4 @@
-"""Fills whatever history lacks, newest first: the past on a first start, an outage, and each hour once it is final."""
+"""Fills whatever history lacks, newest first, and reads recent minutes again as they age."""
 
 import threading
 from collections import Counter, defaultdict
@@ -16,6 +16,7 @@ from ptu_agent.ingest.readings import (
     Wanted,
     batches,
     by_account,
+    confirmed_before,
     final_before,
     is_worth_asking_apart,
 )
@@ -25,7 +26,7 @@ from ptu_collectors.facts import Account
 
 _AZURE_KEEPS_MINUTES = 93 * DAY - HOUR
 _DEPLOYMENT_MINUTES_PER_READ = 15_000  # about 10 MB of replies
-_THREADS = 3  # Azure throttles concurrent queries, and each holds its reply in memory
+_THREADS = 2  # Azure throttles concurrent queries, and each holds its reply in memory
 _FAILURES_PER_ROUND = 2  # after which an account is left until the next
 _LONGEST_WAIT_AFTER_FAILURE_MINUTES = 10
 _LONGEST_WAIT_MINUTES = 6 * HOUR
@@ -43,6 +44,7 @@ class Backfill:
         self._readings = readings
         self._lock = threading.Lock()
         self._attempts: dict[tuple[Account, int], _Attempt] = {}  # by the first minute of a gap that is still open
+        self._existing: set[Account] = set()
         self._wanted = self._missing = 0  # deployment-minutes
         self.on_progress: Callable[[], None] = lambda: None
 
@@ -51,6 +53,8 @@ class Backfill:
         return max(0.0, 1 - self._missing / self._wanted) if self._wanted else None
 
     def collect(self) -> Failures:
+        # A deleted account's last minutes are asked for now and then. That they cannot be had is no failure.
+        self._existing = self._context.existing_accounts()
         reads, now = self._plan(), self._context.now_minute
         keys = [(account, period.start) for period, wanted in reads.items() for account in wanted]
         self._attempts = {key: self._attempts.get(key, _Attempt()) for key in keys}
@@ -76,11 +80,11 @@ class Backfill:
         for account, records in by_account(self._context.watched()).items():
             lives = [merged(span.period.clip(reach) for span in record.spans) for record in records]
             wanted += sum(life.minutes for periods in lives for life in periods)
-            gaps = [_gaps(record, life, final_before(now)) for record, life in zip(records, lives, strict=True)]
+            gaps = [_gaps(record, life, now) for record, life in zip(records, lives, strict=True)]
             for period in _by_day([gap for periods in gaps for gap in periods]):
                 lacking = [r for r, own in zip(records, gaps, strict=True) if any(period.overlaps(gap) for gap in own)]
                 reads[period][account] = lacking
-                missing += _unread(lacking, period)
+                missing += _unread(lacking, period) if account in self._existing else 0
         self._wanted, self._missing = wanted, missing
         return reads
 
@@ -92,6 +96,8 @@ class Backfill:
             error = failed.get(account)
             if account not in together or is_worth_asking_apart(error):
                 error = self._try({account: records}, period, batch=False).get(account)
+            exists = account in self._existing
+            error = error if exists else None
             has_failed = error is not None and not isinstance(error, PartlyReadError)
             # Minutes that Azure will never give, or never whole, must not cost a call on every round for ever.
             tries = self._attempts[account, period.start].tries
@@ -99,7 +105,7 @@ class Backfill:
             with self._lock:
                 self._attempts[account, period.start] = _Attempt(tries + 1, self._context.now_minute + wait, error)
                 strikes[account] += has_failed
-                self._missing -= 0 if has_failed else _unread(records, period)
+                self._missing -= _unread(records, period) if exists and not has_failed else 0
         if due:
             self.on_progress()
 
@@ -109,10 +115,15 @@ class Backfill:
         return dict.fromkeys(wanted, error) if error else failed
 
 
-def _gaps(record: Record, life: list[Period], final_minute: int) -> list[Period]:
+def _gaps(record: Record, life: list[Period], now_minute: int) -> list[Period]:
     progress = record.progress
-    recent = [period.clip(Period(final_minute, period.end)) for period in progress.read]
-    return [gap for period in life for gap in period.without([*progress.final, *recent])]
+    done = list(progress.confirmed)
+    for periods, good_from in (
+        (progress.final, confirmed_before(now_minute)),
+        (progress.read, final_before(now_minute)),
+    ):
+        done += [period.clip(Period(good_from, period.end)) for period in periods]
+    return [gap for period in life for gap in period.without(done)]
 
 
 def _by_day(gaps: list[Period]) -> list[Period]:

@@ -7,6 +7,7 @@ from ptu_agent.config.settings import Settings
 from ptu_agent.history.deployments import Record
 from ptu_agent.history.store import History
 from ptu_collectors.connection import Azure
+from ptu_collectors.facts import Account
 
 Failures = Mapping[str, Exception]  # by the subscription, account or location concerned
 
@@ -21,6 +22,9 @@ class Context:
     @property
     def now_minute(self) -> int:
         return int(self.azure.clock() // 60)
+
+    def existing_accounts(self) -> set[Account]:
+        return {record.facts.account for record in self.history.deployments.all() if record.exists}
 
     def watched(self) -> list[Record]:
         return [record for record in self.history.deployments.all() if self.settings.watches(record.facts)]

@@ -5,13 +5,10 @@ from functools import partial
 from ptu_agent.history.kinds import SUBSCRIPTIONS
 from ptu_agent.ingest.context import Context, Failures
 from ptu_agent.ingest.tasks import Tasks
-from ptu_agent.periods import WEEK
 from ptu_collectors.deployments import list_accounts, list_deployments
 from ptu_collectors.errors import CollectError, NotFound
 from ptu_collectors.facts import Account
 from ptu_collectors.subscriptions import list_subscriptions
-
-_OUT_OF_SIGHT_MINUTES = WEEK
 
 
 class Inventory:
@@ -32,24 +29,21 @@ class Inventory:
             failures[""] = CollectError("This identity can read no subscription. Grant it the Reader role on one.")
         if not context.settings.azure.subscriptions:
             # A revoked role takes a subscription off the list, and deletes nothing in it.
-            held = [
-                record.facts.account.subscription_id for record in context.history.deployments.all() if record.exists
-            ]
+            held = [record.facts.account.subscription_id for record in context.watched() if record.exists]
             subscription_ids = list(dict.fromkeys(subscription_ids + held))
         context.history.documents.update(
             SUBSCRIPTIONS, lambda last: {id_: last.get(id_, 0) for id_ in subscription_ids}
         )
         tasks = {id_: partial(self._list_subscription, id_, failures) for id_ in subscription_ids}
         failures |= self._tasks.run(tasks, context.patience_seconds and context.patience_seconds * 1.2)
-        self._give_up_on_the_unseen(set(subscription_ids), is_reachable=len(failures) < len(subscription_ids))
+        self._drop_all_but(subscription_ids)
         return dict(failures)
 
     def _list_subscription(self, subscription_id: str, failures: dict[str, Exception]) -> None:
         context = self._context
         accounts = list_accounts(context.azure, subscription_id)
-        held = {record.facts.account for record in context.history.deployments.all() if record.exists}
         names = {account.resource_id for account in accounts}
-        for account in held:
+        for account in context.existing_accounts():
             if account.subscription_id == subscription_id and account.resource_id not in names:
                 context.history.deployments.record_listing(account, [], context.now_minute)
         tasks = {account: partial(self._list_account, account, tags) for account, tags in accounts.items()}
@@ -65,17 +59,12 @@ class Inventory:
             listed = []
         self._context.history.deployments.record_listing(account, listed, self._context.now_minute)
 
-    def _give_up_on_the_unseen(self, subscription_ids: set[str], *, is_reachable: bool) -> None:
-        """Stop carrying what the config has dropped, or has long been out of sight. If it returns, its record heals."""
-        now = self._context.now_minute
-        unseen = {
+    def _drop_all_but(self, subscription_ids: list[str]) -> None:
+        """Stop carrying what the config has left out. Should it return, its record heals."""
+        dropped = {
             record.facts.account: record.progress.listed_minute
             for record in self._context.history.deployments.all()
-            if record.exists
-            and (
-                record.facts.account.subscription_id not in subscription_ids
-                or (is_reachable and now - record.progress.listed_minute > _OUT_OF_SIGHT_MINUTES)
-            )
+            if record.exists and record.facts.account.subscription_id not in subscription_ids
         }
-        for account, listed_minute in unseen.items():
+        for account, listed_minute in dropped.items():
             self._context.history.deployments.record_listing(account, [], listed_minute)

@@ -119,7 +119,6 @@ class Listings:
             if self._documents.get(kinds.DAILY_USAGE, day.start).minute < day.end + _LOG_DELAY_MINUTES:
                 self._documents.put(kinds.DAILY_USAGE, self._usage(day), day.start)
                 self._context.history.changes.add(day)
-        self._documents.forget(kinds.DAILY_USAGE, now - self._context.settings.retention.minutes - DAY)
 
     def _usage(self, period: Period) -> Listing[LoggedUsage]:
         workspace_id = self._context.settings.azure.workspace_id or ""

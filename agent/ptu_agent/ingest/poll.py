@@ -39,13 +39,16 @@ class Poll:
         troubled -= wanted.keys() - failures.keys()
         troubled |= doubted.keys() & failures.keys()
         context.history.documents.update(EXTENT, partial(self._extended, end))
-        return {account.name: error for account, error in failures.items()}
+        existing = context.existing_accounts()  # a deleted account's metrics go with it
+        return {account.name: error for account, error in failures.items() if account in existing}
 
     def _read(self, batched: list[Wanted], apart: Wanted, end_minute: int) -> dict[Account, Exception]:
         failures: dict[Account, Exception] = {}
 
         def read(wanted: Wanted, *, batch: bool) -> None:
             newest = min(record.progress.newest_minute or 0 for records in wanted.values() for record in records)
+            # A silent account may be a late one, whose traffic a short look back would never reach.
+            newest = 0 if self._readings.silent & wanted.keys() else newest
             start = max(end_minute - _LONGEST_POLL_MINUTES, min(end_minute - _REREAD_MINUTES, newest - 2))
             failures.update(self._readings.read(wanted, Period(start, end_minute), batch=batch, live=True))
 
@@ -55,6 +58,5 @@ class Poll:
         return failures | {account: error for (accounts, _), error in unfinished.items() for account in accounts}
 
     def _extended(self, end_minute: int, extent: Period) -> Period:
-        settings = self._context.settings
-        start = min(extent.start or end_minute, end_minute - max(settings.backfill.minutes, _LONGEST_POLL_MINUTES))
-        return Period(max(start, end_minute - settings.retention.minutes), end_minute)
+        wanted_from = end_minute - max(self._context.settings.backfill.minutes, _LONGEST_POLL_MINUTES)
+        return Period(min(extent.start or end_minute, wanted_from), end_minute)

@@ -3,23 +3,22 @@
 import threading
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from functools import partial
 
 import numpy as np
-from msgspec.structs import replace
 
 from ptu_agent.history.deployments import Progress, Record
-from ptu_agent.history.sums import Floats, is_busy, known_periods
+from ptu_agent.history.sums import is_busy, known_periods
 from ptu_agent.ingest.context import Context
-from ptu_agent.periods import HOUR, Period, floor_to, merged
+from ptu_agent.periods import DAY, HOUR, Period, floor_to
 from ptu_collectors.errors import CollectError, NotSignedIn, Throttled
 from ptu_collectors.facts import Account
 from ptu_collectors.metrics.reader import MetricsReader
-from ptu_collectors.minutes import AccountFailure, AccountMinutes, Family
+from ptu_collectors.minutes import AccountFailure, AccountMinutes
 
 # Some accounts' minutes arrive this late, and read as zero until they do.
 LONGEST_DELAY_MINUTES = 30
 _FINAL_AFTER_MINUTES = 2 * HOUR
+_SILENT_MINUTES = 10
 _ACCOUNTS_PER_BATCH = 50
 
 Wanted = Mapping[Account, Sequence[Record]]
@@ -28,6 +27,11 @@ Wanted = Mapping[Account, Sequence[Record]]
 def final_before(now_minute: int) -> int:
     """Minutes before this are not expected to change. It moves by the hour, so each is read once more, in bulk."""
     return floor_to(now_minute - _FINAL_AFTER_MINUTES, HOUR)
+
+
+def confirmed_before(now_minute: int) -> int:
+    """Each day is read a last time a day after it ends: through an outage of its own, Azure can answer with zeros."""
+    return floor_to(now_minute - DAY, DAY)
 
 
 def batches(wanted: Wanted, most_deployments: float) -> Iterator[Wanted]:
@@ -60,6 +64,7 @@ class Readings:
         self._lock = threading.Lock()
         self.points = 0
         self.duplicate_series = 0
+        self.silent: set[Account] = set()  # in the newest minutes of their last poll
         self.troubled: set[Account] = set()  # asked for apart until they answer, so that they spoil no batch
 
     def read(self, wanted: Wanted, period: Period, *, batch: bool, live: bool) -> dict[Account, Exception]:
@@ -85,15 +90,26 @@ class Readings:
     def _store(self, result: AccountMinutes, records: Sequence[Record], now_minute: int, *, live: bool) -> None:
         minutes = np.stack([result.blocks[record.facts.name] for record in records], axis=1)
         if live:
-            minutes = minutes[..., : _settled_length(minutes, now_minute - result.start_minute)]
+            busy = np.flatnonzero(is_busy(minutes).any(axis=0))
+            is_silent = not busy.size or minutes.shape[2] - busy[-1] > _SILENT_MINUTES
+            (self.silent.add if is_silent else self.silent.discard)(result.account)
+            # One that fell silent minutes ago cannot be told from one whose data is late, so its silence waits.
+            if busy.size and now_minute - result.start_minute - busy[-1] <= LONGEST_DELAY_MINUTES:
+                minutes = minutes[..., : busy[-1] + 1]
         history = self._context.history
         history.minutes.write([record.id for record in records], result.start_minute, minutes)
         steps = {}
         for row, record in enumerate(records):
             read = known_periods(minutes[:, row], result.start_minute)
-            final = [period.clip(Period(0, final_before(now_minute))) for period in read] if result.complete else []
-            polled = now_minute if live and read else 0
-            steps[record.id] = partial(_advanced, read, final, polled, result.families.get(record.facts.name))
+            whole = read if result.complete else []
+            news = Progress(
+                polled_minute=now_minute if live and read else 0,
+                read=tuple(read),
+                final=tuple(period.clip(Period(0, final_before(now_minute))) for period in whole),
+                confirmed=tuple(period.clip(Period(0, confirmed_before(now_minute))) for period in whole),
+                family=result.families.get(record.facts.name),
+            )
+            steps[record.id] = news.added_to
         history.deployments.advance(steps)
         with self._lock:
             self.points += result.points
@@ -108,23 +124,3 @@ class PartlyReadError(CollectError):
 def is_worth_asking_apart(error: Exception | None) -> bool:
     """One account can fail or hang a whole batch. Asking each by itself finds out which, and serves the rest."""
     return isinstance(error, CollectError) and not isinstance(error, Throttled | NotSignedIn | PartlyReadError)
-
-
-def _settled_length(minutes: Floats, age_minutes: int) -> int:
-    """An account that fell silent minutes ago cannot be told from one whose data is late, so its silence waits."""
-    busy = np.flatnonzero(is_busy(minutes).any(axis=0))
-    if busy.size and age_minutes - busy[-1] <= LONGEST_DELAY_MINUTES:
-        return int(busy[-1]) + 1
-    return int(minutes.shape[2])
-
-
-def _advanced(
-    read: list[Period], final: list[Period], polled_minute: int, family: Family | None, progress: Progress
-) -> Progress:
-    return replace(
-        progress,
-        read=tuple(merged([*progress.read, *read])),
-        final=tuple(merged([*progress.final, *final])),
-        polled_minute=max(progress.polled_minute, polled_minute),
-        family=family or progress.family,
-    )

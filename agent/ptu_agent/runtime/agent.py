@@ -1,11 +1,10 @@
 """Schedules the collectors, and publishes after each."""
 
-import logging
 import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 
 from apscheduler.executors.pool import ThreadPoolExecutor
 from apscheduler.schedulers.background import BackgroundScheduler
@@ -26,8 +25,8 @@ _REPORT_TICK_SECONDS = 60
 _RETRIES = 2  # of a single run, to outlast passing faults
 _LONGEST_WAIT_SECONDS = 600
 _FIRST = ("deployments", "metrics")  # everything else needs them, and they need nothing
-
-logger = logging.getLogger(__name__)
+_NEEDED_AT_ONCE = ("deployments", "reservations")  # minutes are too long to wait after a failure
+_FIRST_RETRY_SECONDS = 15
 
 
 class Agent:
@@ -40,6 +39,7 @@ class Agent:
         self._later_jobs = {"advice": Job(self._advise, settings.polling.deployments.seconds)}
         if scheduled:
             self._later_jobs["report"] = Job(WeeklyReports(history, settings, azure.clock).run, _REPORT_TICK_SECONDS)
+        self._retry_waits_seconds: dict[str, float] = {}
         self._stop = threading.Event()
         self._scheduler = BackgroundScheduler(
             timezone=UTC,
@@ -61,19 +61,17 @@ class Agent:
     def run_once(self) -> Published:
         """Collect everything, advise, and publish."""
         names = list(self.ingest.jobs)
-        for _ in range(_RETRIES):
+        for retries_left in reversed(range(_RETRIES + 1)):
             failures = {name: failed for name in names if (failed := self.ingest.run(name))}
             errors = [error for failed in failures.values() for error in failed.values()]
+            # The connection has already retried everything but throttling.
             waits = [error.retry_at_seconds - self.azure.clock() for error in errors if isinstance(error, Throttled)]
-            # The connection has already retried all but throttling, and a backfill's gaps close a few at a time.
-            if max(waits, default=0) > _LONGEST_WAIT_SECONDS or not (waits or "backfill" in failures):
+            is_worth_it = waits or ("backfill" in failures and "metrics" not in failures)
+            if not (retries_left and is_worth_it) or max(waits, default=0) > _LONGEST_WAIT_SECONDS:
                 break
             time.sleep(max([0.0, *waits]))
             self.ingest.backfill.forget_waits()
             names = names if "deployments" in failures else list(failures)
-        else:
-            for name in names:
-                self.ingest.run(name)
         self.publisher.publish()
         self.ingest.board.run("advice", self._advise)
         self.raise_any_damage()
@@ -120,8 +118,19 @@ class Agent:
         after = board.health.get(name)
         # Most runs of the other jobs find nothing due. What they do find goes out with the next poll.
         has_news = not before or not after or before.problems != after.problems
+        if name in _NEEDED_AT_ONCE:
+            self._retry_soon(name, job, has_failed=bool(after and after.problems))
         if name in _FIRST or has_news or (name == "backfill" and ratio != self.ingest.backfill.ratio):
             self.publisher.request()
+
+    def _retry_soon(self, name: str, job: Job, *, has_failed: bool) -> None:
+        wait_seconds = self._retry_waits_seconds.pop(name, _FIRST_RETRY_SECONDS)
+        if has_failed:
+            self._retry_waits_seconds[name] = min(2 * wait_seconds, job.every_seconds)
+            if wait_seconds < job.every_seconds:
+                self._scheduler.add_job(
+                    self._run, "date", (name, job), run_date=datetime.now(UTC) + timedelta(seconds=wait_seconds)
+                )
 
     def _advise(self) -> Failures:
         current = self.publisher.current

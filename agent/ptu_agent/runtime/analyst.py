@@ -1,6 +1,6 @@
 """Feeds history to the analysis, and keeps each finished piece so that a poll works through only what has changed."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from typing import TypeVar
 
 import numpy as np
@@ -48,11 +48,14 @@ class Analyst:
         """Take up whatever has been written to history since."""
         changes = self._history.changes.take()
         self._timelines.forget(changes)
+        self._forget(changes)
         if (repriced := self._timelines.update_prices()) is not None:
-            changes.append(Period(repriced, FOREVER))
+            self._forget([Period(repriced, FOREVER)])
         previous = self.timeline
         self._load(now_minute)
-        changes += set(self.timeline.differences(previous))
+        self._forget(set(self.timeline.differences(previous)))
+
+    def _forget(self, changes: Collection[Period]) -> None:
         for held in (self._tallies, self._term_tallies):
             for piece in [piece for piece in held if any(piece.overlaps(change) for change in changes)]:
                 del held[piece]
@@ -81,7 +84,10 @@ class Analyst:
         states = self._states(reader, present.billing(), Period(since, minute + 1))
         self._used = set()
         ceiling = self._settings.analysis.ceiling
-        assessed = {name: assess(self.timeline, self._total(p), p, states, ceiling) for name, p in periods.items()}
+        assessed = {
+            name: assess(self.timeline, self._total(p), p, self.extent.start, states, ceiling)
+            for name, p in periods.items()
+        }
         last_day = self._total(Period(end - DAY, end))
         self._tallies = {piece: self._tallies[piece] for piece in self._used}
         fresh_from = minute - max(1, self._settings.stale_after.minutes)

@@ -7,6 +7,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from ptu_agent.analysis.covers import build_covers, known_until
+from ptu_agent.analysis.crosscheck import crosschecked
 from ptu_agent.analysis.doubts import first_busy_minute, implied_units, until_last_traffic, with_inferred_sizes
 from ptu_agent.analysis.timeline import Segment, Timeline
 from ptu_agent.config.deployments import intent_for
@@ -48,13 +49,14 @@ class Timelines:
         documents, settings = self._history.documents, self._settings
         reservations = documents.get(kinds.RESERVATIONS)
         visible = {id_: bool(minute) for id_, minute in documents.get(kinds.SUBSCRIPTIONS).items()}
-        return Timeline(
+        timeline = Timeline(
             [segment for record in records for segment in self._segments(record)],
             build_covers(reservations, settings.reservations, self._book, settings.analysis, visible, now_minute),
             known_until(reservations, settings.reservations, now_minute),
             self._book,
             self._cache_shares,
         )
+        return timeline.with_covers(crosschecked(timeline, reservations.first_sightings))
 
     def update_prices(self) -> int | None:
         """Take up the stored quotes. Returns the first minute whose prices that may have changed."""

@@ -10,7 +10,7 @@ from ptu_agent.config.settings import Settings
 from ptu_agent.delivery.archive import Archive
 from ptu_agent.delivery.schedule import SentLog, due_minute, first_due_after
 from ptu_agent.history.health import HEALTH
-from ptu_agent.history.kinds import EXTENT
+from ptu_agent.history.kinds import EXTENT, SUBSCRIPTIONS
 from ptu_agent.history.store import History, open_history
 from ptu_agent.ingest.readings import final_before
 from ptu_agent.ingest.tasks import failure_of
@@ -105,12 +105,15 @@ class WeeklyReports:
         ]
 
     def _is_ready(self, week: Week) -> bool:
+        listed = self._history.documents.get(SUBSCRIPTIONS).values()
+        if not any(listed) and not self._history.deployments.all():
+            return False  # Azure has never answered, and an archived week is not written again
         since = self._waiting_since.setdefault(week, self._now_minute)
         if self._now_minute - since >= _PATIENCE_MINUTES:
             return True
         # Advice draws on earlier weeks too. The ratio alone will not do: after a restart it is still the last run's.
         ratio = self._history.documents.get(HEALTH).backfill_ratio
-        return (ratio is None or ratio >= 1) and self._has_final_minutes(week.period(self._zone))
+        return all(listed) and (ratio is None or ratio >= 1) and self._has_final_minutes(week.period(self._zone))
 
     def _has_final_minutes(self, period: Period) -> bool:
         held = period.clip(self._history.documents.get(EXTENT))

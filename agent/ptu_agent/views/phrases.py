@@ -9,7 +9,7 @@ from ptu_agent.analysis.report.overview import ReservationRow, Use
 from ptu_agent.analysis.report.weeks import local_time
 from ptu_agent.analysis.snapshot import Advice, DeploymentState, Snapshot
 from ptu_agent.periods import HOUR, Period, to_datetime
-from ptu_agent.views.wording import UNKNOWN, count, money, percent
+from ptu_agent.wording import UNKNOWN, count, money, percent
 from ptu_collectors.facts import Term
 
 VERDICT_NAMES = {
@@ -33,7 +33,7 @@ DOUBTS = {
         "Reservations are not known, so cost is a lower bound, at the yearly rate. Grant Reservations Reader "
         "(`ptu-agent check` prints the command), or declare `reservations` in the config"
     ),
-    Doubt.COVER_UNKNOWN: "Some cost is a lower bound, at the yearly rate, because it is not known what covered it",
+    Doubt.COVER_UNKNOWN: "Some cost is a lower bound, because it is not known what covered it",
     Doubt.SHORT_HISTORY: "History begins after the start of this period, so the totals are for only part of it",
     Doubt.STALE: "Stale, as Azure has not been read lately",
     Doubt.UNPRICED: "Unpriced, and left out of the comparison",
@@ -96,7 +96,8 @@ def saving(advice: Advice, snapshot: Snapshot) -> str:
     if advice.monthly_saving is None:
         return "No saving claimed"
     start = "now" if advice.starts_minute <= snapshot.minute + HOUR else f"{to_datetime(advice.starts_minute):%Y-%m-%d}"
-    return f"Saves {money(advice.monthly_saving, snapshot.currency, 0)} a month from {start}"
+    amount = money(abs(advice.monthly_saving), snapshot.currency, 0)
+    return f"{f'Costs {amount} more' if advice.monthly_saving < 0 else f'Saves {amount}'} a month from {start}"
 
 
 def caveats(snapshot: Snapshot, window: Assessment) -> list[str]:

@@ -9,7 +9,7 @@ from ptu_agent.pricing.names import TYPE_NAMES
 from ptu_agent.pricing.prices import Tier
 from ptu_agent.traffic.series import Remarks
 from ptu_agent.views.terminal import paragraphs, table
-from ptu_agent.views.wording import count, money, percent, unit_price
+from ptu_agent.wording import count, money, percent, unit_price
 from ptu_collectors.facts import Term
 
 _WIDTH = 110

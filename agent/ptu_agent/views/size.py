@@ -5,7 +5,7 @@ import msgspec
 from ptu_agent.analysis.estimate import Estimate, TermCost
 from ptu_agent.pricing.names import TYPE_NAMES
 from ptu_agent.views.terminal import paragraphs, table
-from ptu_agent.views.wording import UNKNOWN, count, money, percent, unit_price
+from ptu_agent.wording import UNKNOWN, count, money, percent, unit_price
 from ptu_collectors.facts import Term
 
 _TERM_NAMES = {Term.HOURLY: "Hourly", Term.MONTH: "1 month", Term.YEAR: "1 year"}

@@ -10,7 +10,7 @@ from ptu_agent.periods import to_datetime
 from ptu_agent.views import phrases
 from ptu_agent.views.records import window_document, worst_first
 from ptu_agent.views.terminal import paragraphs, plain, table
-from ptu_agent.views.wording import count, money, percent
+from ptu_agent.wording import count, money, percent
 
 _WIDTH = 116
 _DEPLOYMENTS_SHOWN = 25

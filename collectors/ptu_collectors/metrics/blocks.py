@@ -82,10 +82,6 @@ class _Builder:
                 self.block[column] = np.nan
                 self.complete = False
         self._fill_requests(served=family is not None)
-        if family is None and not any(self._name in self._lookup.deployments(name) for name in names.INPUT.values()):
-            # Some calls are counted as requests and never as tokens. Such minutes were not idle.
-            busy = (self.block[Column.SUCCEEDED_REQUESTS] > 0) | (self.block[Column.UTILIZATION_PERCENT] > 0)
-            self.block[_TOKENS, busy] = np.nan
         return family
 
     def _answered(self, *metrics: Metric) -> list[Family]:

@@ -80,7 +80,7 @@ class Guard(HTTPPolicy[HttpRequest, HttpResponse]):
         self._token_scope = token_scope
 
     def send(self, request: Request) -> Response:
-        url = parse_url(request.http_request.url)
+        url = parse_url(request.http_request.url.partition("?")[0])  # a long query is slow to parse
         self._permit(request.http_request.method, url)
         subscription = re.search(r"/subscriptions/([^/]+)", (url.path or "").lower())
         key = self._api.value, subscription[1] if subscription else ""

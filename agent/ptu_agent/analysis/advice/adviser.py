@@ -10,7 +10,7 @@ from ptu_agent.analysis.advice.wording import Writer
 from ptu_agent.analysis.snapshot import Action, Advice, Snapshot
 from ptu_agent.analysis.timeline import Timeline
 from ptu_agent.config.settings import AnalysisSettings
-from ptu_agent.views.wording import count, percent
+from ptu_agent.wording import count, percent
 
 _LEAST_REFUSED_A_WEEK = 10
 

@@ -25,7 +25,7 @@ from ptu_agent.analysis.series import Series
 from ptu_agent.analysis.snapshot import DeploymentState, Snapshot
 from ptu_agent.periods import MONTH, WEEK, Period
 from ptu_agent.pricing.catalogue import SizeRule
-from ptu_agent.views.wording import percent
+from ptu_agent.wording import percent
 
 LEAST_COVERAGE = 0.9  # of a week, for it to count
 _MOST_RESIZES_A_WEEK = 3  # past this, today's size says little about next month's bill

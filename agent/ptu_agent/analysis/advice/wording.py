@@ -10,7 +10,7 @@ from ptu_agent.analysis.advice.workloads import PRESENT
 from ptu_agent.analysis.snapshot import Action, Advice, Snapshot
 from ptu_agent.periods import DAY, to_datetime
 from ptu_agent.pricing.names import TYPE_NAMES
-from ptu_agent.views.wording import count, money, percent
+from ptu_agent.wording import count, money, percent
 from ptu_collectors.facts import Deployment, Scope, ScopeKind, Term
 
 _TERMS = {Term.MONTH: "one-month", Term.YEAR: "one-year"}

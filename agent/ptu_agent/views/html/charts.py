@@ -12,7 +12,7 @@ from ptu_agent.analysis.optimizer import Floats
 from ptu_agent.analysis.report.charts import Load
 from ptu_agent.analysis.report.curves import CostCurve
 from ptu_agent.views.html.drawing import HEIGHT, Scale, Tick, bands, cells_by_shade, steps, time_ticks
-from ptu_agent.views.wording import count, money
+from ptu_agent.wording import count, money
 
 SHADE_FLOORS = (0.005, 0.2, 0.4, 0.6, 0.8, 0.95)  # of utilization, for each shade after the blank one
 _HIGHEST_BREAK_EVEN = 1.5  # a higher line would flatten the load, so the legend alone states it

@@ -10,10 +10,10 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from jinja2.ext import Extension
 from markupsafe import Markup, escape
 
-from ptu_agent import __version__
+from ptu_agent import __version__, wording
 from ptu_agent.analysis.report.weeks import local_time
 from ptu_agent.pricing.names import TYPE_NAMES
-from ptu_agent.views import phrases, wording
+from ptu_agent.views import phrases
 from ptu_agent.views.html import charts
 
 _STATIC = files(__package__) / "static"

@@ -58,7 +58,7 @@ GROUPS = (
             ),
             Metric(
                 "ptu_fleet_ledger",
-                "Where the bill went. `unmeasured` is for minutes whose use is not known.",
+                "Where the bill went. `unmeasured` is for minutes and reserved PTUs whose use is not known.",
                 By(
                     "bucket",
                     {
@@ -86,7 +86,7 @@ GROUPS = (
             Metric("ptu_fleet_loss", "That cost less that value. Negative for a saving.", lambda t: t.loss, money=True),
             Metric(
                 "ptu_fleet_cost_is_lower_bound",
-                "1 if any cost is at the yearly rate because reservations are not known.",
+                "1 if any deployment's cost is a lower bound.",
                 lambda t: t.cost_is_lower_bound,
             ),
             Metric(

@@ -114,7 +114,7 @@ GROUPS = (
             Metric("ptu_deployment_cost", "What the PTUs cost over the known minutes.", lambda e: e.cost, money=True),
             Metric(
                 "ptu_deployment_cost_is_lower_bound",
-                "1 if reservations are not known, so that cost is at the yearly rate.",
+                "1 if it is not known what covers it, so that the true cost may be higher.",
                 lambda e: e.cost_is_lower_bound,
             ),
             Metric(

@@ -8,7 +8,7 @@ from ptu_agent.analysis.report.overview import DeploymentRow, OwnerRow, Reservat
 from ptu_agent.analysis.report.weeks import local_time
 from ptu_agent.pricing.names import TYPE_NAMES
 from ptu_agent.views import phrases
-from ptu_agent.views.wording import UNKNOWN, count, money, percent, unit_price
+from ptu_agent.wording import UNKNOWN, count, money, percent, unit_price
 from ptu_collectors.facts import DeploymentType
 
 
