@@ -49,7 +49,8 @@ def series(timeline: Timeline, deployment_id: int, minutes: Floats, sums: Floats
     metered = minutes[Column.UTILIZATION_PERCENT] * units / 100
     used = np.where(known, np.where(metered > 0, metered, weighed(tokens, weights)), np.nan)
     saturated = is_saturated(minutes)
-    throttled, spilled = minutes[Column.THROTTLED_REQUESTS], spilled_in_share(minutes)
+    throttled = minutes[Column.THROTTLED_REQUESTS].copy()  # a view would keep every column in memory
+    spilled = spilled_in_share(minutes)
     return Series(
         period, exists, known, units, used, saturated, tokens, throttled, spilled, shares.assumed, cache_logged
     )

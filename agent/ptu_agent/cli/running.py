@@ -4,15 +4,12 @@ import logging
 import os
 import signal
 import sys
-import threading
 import time
-from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager, suppress
-
-from rich.console import Console
-from rich.progress import Progress
+from collections.abc import Callable
+from contextlib import AbstractContextManager, suppress
 
 from ptu_agent.cli.options import write_result
+from ptu_agent.cli.progress import backfill_progress
 from ptu_agent.config.settings import Settings
 from ptu_agent.errors import UserError
 from ptu_agent.history.database import DamagedHistoryError, HistoryError
@@ -51,7 +48,7 @@ def run_agent(opening: Callable[[], AbstractContextManager[Agent]], *, once: boo
 
 
 def _print_once(opening: AbstractContextManager[Agent]) -> None:
-    with opening as agent, _backfill_progress(agent):
+    with opening as agent, backfill_progress(agent.ingest.backfill):
         published = agent.run_once()
     write_result(b"".join(published.metrics).decode())
     snapshot = published.snapshot
@@ -60,7 +57,7 @@ def _print_once(opening: AbstractContextManager[Agent]) -> None:
 
 
 def _serve(opening: AbstractContextManager[Agent]) -> None:
-    with opening as agent, serving(agent) as url, _backfill_progress(agent):
+    with opening as agent, serving(agent) as url, backfill_progress(agent.ingest.backfill):
         agent.start()
         logger.info("Serving %s/ and %s/metrics. History is in %s.", url, url, agent.settings.data_dir)
         while True:
@@ -74,34 +71,9 @@ def ensure_demo_history(settings: Settings) -> None:
         is_recent = time.time() - history.documents.get(EXTENT).end * 60 < _DEMO_LASTS_SECONDS
         if is_recent and history.documents.get(HEALTH).backfill_ratio == 1:
             return
-    with suppress(AlreadyRunningError), open_demo(settings, scheduled=False) as agent, _backfill_progress(agent):
+    with (
+        suppress(AlreadyRunningError),
+        open_demo(settings, scheduled=False) as agent,
+        backfill_progress(agent.ingest.backfill),
+    ):
         agent.run_once()
-
-
-@contextmanager
-def _backfill_progress(agent: Agent) -> Iterator[None]:
-    """A bar on a terminal, and a line for each quarter elsewhere."""
-    console, done = Console(stderr=True), threading.Event()
-
-    def follow() -> None:
-        while (ratio := agent.ingest.backfill.ratio) is None or ratio >= 1:
-            if done.wait(0.1) or ratio is not None:
-                return
-        quarter = 0
-        with Progress(console=console, transient=True, redirect_stdout=False, disable=not console.is_terminal) as bar:
-            task = bar.add_task("Backfilling, newest first", total=1)
-            while (ratio := agent.ingest.backfill.ratio or 0) < 1 and not done.wait(0.2):
-                bar.update(task, completed=ratio)
-                if not console.is_terminal and int(ratio * 4) > quarter:
-                    quarter = int(ratio * 4)
-                    logger.info("Backfill is at %d%%.", ratio * 100)
-        if agent.ingest.backfill.ratio == 1:
-            logger.info("Backfill is complete.")
-
-    thread = threading.Thread(target=follow, name="progress", daemon=True)
-    thread.start()
-    try:
-        yield
-    finally:
-        done.set()
-        thread.join()

@@ -61,7 +61,8 @@ class MinuteStore:
         return result
 
     def write(self, ids: Sequence[int], start_minute: int, minutes: Floats) -> None:
-        """Lay `minutes`, shaped (columns, deployments, minutes), over what is stored."""
+        """Lay `minutes`, shaped (columns, deployments, minutes), over what is stored. Rounds them in place."""
+        minutes[_AVERAGES] = minutes[_AVERAGES].astype(np.float32)
         for part in Period(start_minute, start_minute + minutes.shape[2]).split(DAY):
             length = DAY if part.minutes > _LONGEST_OVERLAY_MINUTES else HOUR
             for piece in part.split(length):
@@ -89,8 +90,6 @@ class MinuteStore:
             )
 
     def _merge(self, ids: Sequence[int], block: Period, piece: Period, new: Floats) -> None:
-        new = new.copy()
-        new[_AVERAGES] = new[_AVERAGES].astype(np.float32)
         with self._database.transaction():
             stored = self.read(ids, block)
             old = stored[..., piece.start - block.start : piece.end - block.start]

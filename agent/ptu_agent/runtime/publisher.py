@@ -22,7 +22,7 @@ from ptu_agent.runtime.analyst import Analyst
 from ptu_agent.views.metrics.page import render_metrics
 
 _LONGEST_SLEEP_SECONDS = 60  # so that figures go stale on time even if every collector hangs
-_REST_FACTOR = 8  # a backfill's progress gets at most a ninth of the time spent on showing it
+_REST_FACTOR = 15  # showing a backfill's progress takes at most a sixteenth of its time
 _GZIP = 31  # zlib's name for that framing
 
 logger = logging.getLogger(__name__)
@@ -81,7 +81,7 @@ class Publisher:
             self._publish_safely(stop, terms=True)
 
     def _publish_safely(self, stop: threading.Event, *, terms: bool) -> None:
-        started, self._rested_at_seconds = time.monotonic(), float("inf")
+        started, self._rested_at_seconds = time.thread_time(), float("inf")
         try:
             self.publish(terms=terms)
         except DamagedHistoryError as error:
@@ -89,4 +89,4 @@ class Publisher:
         except Exception as error:
             if not stop.is_set():
                 logger.error("The figures were not updated: %s", error, exc_info=not isinstance(error, UserError))
-        self._rested_at_seconds = time.monotonic() + max(0.5, _REST_FACTOR * (time.monotonic() - started))
+        self._rested_at_seconds = time.monotonic() + max(1, _REST_FACTOR * (time.thread_time() - started))
