@@ -28,6 +28,7 @@ bench: $(READY)-dev
 pins: $(READY)-dev ## Versions and hashes for the image and for these targets
 	$(BIN)/pip install --quiet uv
 	$(BIN)/uv export --quiet --no-emit-project --no-header --output-file requirements.txt
+	$(BIN)/uv export --quiet --no-emit-project --no-header --no-annotate --no-hashes --extra dev --output-file requirements-dev.txt
 
 $(READY): pyproject.toml requirements.txt
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or later is needed: make PYTHON=python3.11")'
@@ -36,6 +37,6 @@ $(READY): pyproject.toml requirements.txt
 	$(BIN)/pip install --quiet --editable .
 	touch $@
 
-$(READY)-dev: $(READY)
-	$(BIN)/pip install --quiet --editable '.[dev]'
+$(READY)-dev: $(READY) requirements-dev.txt
+	$(BIN)/pip install --quiet --requirement requirements-dev.txt
 	touch $@

@@ -1,5 +1,7 @@
 """Where each Azure cloud answers."""
 
+from ipaddress import ip_address
+
 from msgspec import Struct
 
 
@@ -40,3 +42,10 @@ CLOUDS = {
         allowed_reads_per_second=12_000 / 3600,
     ),
 }
+
+
+def is_loopback(host: str) -> bool:
+    try:
+        return ip_address(host.strip("[]")).is_loopback
+    except ValueError:
+        return host == "localhost"

@@ -14,6 +14,7 @@ import pytest
 import requests
 
 from ptu_simulator.deployment import Deployment
+from ptu_simulator.estate import Account
 from ptu_simulator.faults import ForeignLink, Hang, Rule, Status
 from ptu_simulator.profiles import Call, Constant, Replay
 from ptu_simulator.server import Simulator
@@ -201,3 +202,12 @@ def test_a_failed_first_listing_fails_a_single_run_and_is_soon_retried_by_the_ag
     with serving_agent("run", tmp_path, env) as (url, _):
         simulator.faults.remove(rule)
         assert eventually(lambda: scrape(url).value("ptu_deployment_units")) == 100
+
+
+def test_the_other_accounts_are_polled_and_backfilled_while_one_hangs(simulator, tmp_path):
+    simulator.estate.subscriptions[0].accounts.append(Account("stuck", [Deployment("other")]))
+    simulator.faults.add(Rule(Hang(600), kind=("batch", "metrics"), account="stuck"))
+    env = environment_for(simulator, tmp_path, backfill="7d", azure={"timeout": "5m"})
+    with serving_agent("run", tmp_path, env) as (url, _):
+        eventually(lambda: scrape(url).value("ptu_deployment_coverage_ratio", account="acct", window="7d") == 1)
+        assert scrape(url).value("ptu_deployment_coverage_ratio", account="stuck", window="7d") == 0

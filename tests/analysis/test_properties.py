@@ -7,12 +7,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ptu_agent.analysis.covers import build_covers
-from ptu_agent.analysis.ledger import settle
-from ptu_agent.analysis.tally import tally
-from ptu_agent.analysis.timeline import Segment, Timeline
-from ptu_agent.analysis.totals import reservation_figures, totals
-from ptu_agent.analysis.verdicts import figures_for
+from ptu_agent.analysis.billing.covers import build_covers
+from ptu_agent.analysis.billing.ledger import settle
+from ptu_agent.analysis.billing.timeline import Segment, Timeline
+from ptu_agent.analysis.judging.totals import reservation_figures, totals
+from ptu_agent.analysis.judging.verdicts import figures_for
+from ptu_agent.analysis.usage.tally import tally
 from ptu_agent.config.deployments import Intent
 from ptu_agent.config.settings import AnalysisSettings
 from ptu_agent.history.reservations import ReservationHistory, after_listing

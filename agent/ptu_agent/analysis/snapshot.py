@@ -35,7 +35,6 @@ class PriceChange(Struct, frozen=True):
 class ModelChange(Struct, frozen=True):
     minute: int
     previous_model: str
-    previous_version: str
 
 
 class DeploymentState(Struct, frozen=True):

@@ -2,8 +2,9 @@
 
 import threading
 from collections import Counter, defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from itertools import product
 from typing import NamedTuple
 
 from ptu_agent.history.deployments import Record
@@ -60,12 +61,8 @@ class Backfill:
         self._attempts = {key: self._attempts.get(key, _Attempt()) for key in keys}
         strikes: Counter[Account] = Counter()
         with ThreadPoolExecutor(_THREADS, "backfill") as pool:
-            for period in sorted(reads, key=lambda period: -period.end):
-                due = {
-                    a: held for a, held in reads[period].items() if self._attempts[a, period.start].next_minute <= now
-                }
-                for batch in batches(due, _DEPLOYMENT_MINUTES_PER_READ / period.minutes):
-                    pool.submit(self._read, batch, period, strikes)
+            for batch, period in self._due(reads, now):
+                pool.submit(self._read, batch, period, strikes)
         self._context.history.minutes.compact(final_before(now) - HOUR)
         return {account.name: attempt.error for (account, _), attempt in self._attempts.items() if attempt.error}
 
@@ -87,6 +84,21 @@ class Backfill:
                 missing += _unread(lacking, period) if account in self._existing else 0
         self._wanted, self._missing = wanted, missing
         return reads
+
+    def _due(
+        self, reads: dict[Period, dict[Account, list[Record]]], now_minute: int
+    ) -> Iterator[tuple[Wanted, Period]]:
+        """Newest first. Accounts that the poll finds troubled come after all the rest, which they might hold up."""
+        troubled = self._readings.troubled.copy()
+        for is_troubled, period in product((False, True), sorted(reads, key=lambda period: -period.end)):
+            due = {
+                account: records
+                for account, records in reads[period].items()
+                if (account in troubled) == is_troubled
+                and self._attempts[account, period.start].next_minute <= now_minute
+            }
+            for batch in batches(due, _DEPLOYMENT_MINUTES_PER_READ / period.minutes):
+                yield batch, period
 
     def _read(self, wanted: Wanted, period: Period, strikes: Counter[Account]) -> None:
         due = {account: records for account, records in wanted.items() if strikes[account] < _FAILURES_PER_ROUND}

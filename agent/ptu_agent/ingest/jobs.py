@@ -1,12 +1,9 @@
 """Every collector as a named job."""
 
 from collections.abc import Callable
-from functools import partial
 from typing import NamedTuple
 
-from ptu_agent.history.deployments import Progress
 from ptu_agent.history.health import HEALTH, Health
-from ptu_agent.history.kinds import DAILY_USAGE, EXTENT
 from ptu_agent.ingest.backfill import Backfill
 from ptu_agent.ingest.board import Board
 from ptu_agent.ingest.context import Context, Failures
@@ -14,7 +11,7 @@ from ptu_agent.ingest.inventory import Inventory
 from ptu_agent.ingest.listings import Listings
 from ptu_agent.ingest.poll import Poll
 from ptu_agent.ingest.readings import Readings
-from ptu_agent.periods import DAY, FOREVER, Period, floor_to
+from ptu_agent.ingest.retention import forget_old_days
 
 
 class Job(NamedTuple):
@@ -55,18 +52,5 @@ class Ingest:
 
     def _backfill_and_forget(self) -> Failures:
         failures = self.backfill.collect()
-        history = self._context.history
-        # Counted from what Azure has answered for, so that a clock set years ahead deletes nothing.
-        newest = max((record.progress.newest_minute or 0 for record in history.deployments.all()), default=0)
-        oldest_kept = floor_to(newest - self._context.settings.retention.minutes, DAY)
-        if oldest_kept > history.documents.get(EXTENT).start:
-            history.minutes.forget(oldest_kept)
-            history.documents.forget(DAILY_USAGE, oldest_kept)
-            history.deployments.advance(
-                {
-                    record.id: partial(Progress.within, kept=[Period(oldest_kept, FOREVER)])
-                    for record in history.deployments.all()
-                }
-            )
-            history.documents.update(EXTENT, lambda extent: Period(oldest_kept, extent.end))
+        forget_old_days(self._context.history, self._context.settings.retention.minutes)
         return failures

@@ -5,13 +5,13 @@ from typing import TypeVar
 
 import numpy as np
 
-from ptu_agent.analysis.present import Billing, Present
-from ptu_agent.analysis.series import Series, series
+from ptu_agent.analysis.billing.timeline import Timeline
+from ptu_agent.analysis.judging.present import Billing, Present
+from ptu_agent.analysis.judging.states import StateReader, account_states
+from ptu_agent.analysis.judging.windows import assess, pieces
 from ptu_agent.analysis.snapshot import DeploymentState, Snapshot
-from ptu_agent.analysis.states import StateReader, account_states
-from ptu_agent.analysis.tally import WIDTH, Tally, tally, total
-from ptu_agent.analysis.timeline import Timeline
-from ptu_agent.analysis.windows import assess, pieces
+from ptu_agent.analysis.usage.series import Series, series
+from ptu_agent.analysis.usage.tally import WIDTH, Tally, tally, total
 from ptu_agent.config.settings import Settings
 from ptu_agent.history import kinds
 from ptu_agent.history.deployments import Record

@@ -11,6 +11,7 @@ from werkzeug import Request, Response
 from ptu_agent.runtime.agent import Agent
 from ptu_agent.runtime.pages import Pages
 from ptu_agent.views.metrics.page import CONTENT_TYPE
+from ptu_collectors.clouds import is_loopback
 
 
 class App:
@@ -19,7 +20,7 @@ class App:
         self._token = token
         self._pages = Pages(agent.publisher, agent.settings)
         self._started_seconds = agent.azure.clock()
-        self._local_only = token is None and _is_loopback(agent.settings.listen.host)
+        self._local_only = token is None and is_loopback(agent.settings.listen.host)
 
     def __call__(self, environ: WSGIEnvironment, start_response: StartResponse) -> Iterable[bytes]:
         response = self._respond(Request(environ))
@@ -74,10 +75,6 @@ class App:
         if gzip:
             response.content_encoding = "gzip"
         return response
-
-
-def _is_loopback(host: str) -> bool:
-    return host == "localhost" or (_is_address(host) and ip_address(host).is_loopback)
 
 
 def _is_local_name(host: str) -> bool:

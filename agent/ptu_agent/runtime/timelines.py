@@ -6,10 +6,10 @@ from functools import lru_cache
 import numpy as np
 from msgspec.structs import replace
 
-from ptu_agent.analysis.covers import build_covers, known_until
-from ptu_agent.analysis.crosscheck import crosschecked
-from ptu_agent.analysis.doubts import first_busy_minute, implied_units, until_last_traffic, with_inferred_sizes
-from ptu_agent.analysis.timeline import Segment, Timeline
+from ptu_agent.analysis.billing.covers import build_covers, known_until
+from ptu_agent.analysis.billing.crosscheck import crosschecked
+from ptu_agent.analysis.billing.doubts import first_busy_minute, implied_units, until_last_traffic, with_inferred_sizes
+from ptu_agent.analysis.billing.timeline import Segment, Timeline
 from ptu_agent.config.deployments import intent_for
 from ptu_agent.config.settings import Settings
 from ptu_agent.history import kinds

@@ -5,7 +5,6 @@ import threading
 from collections import Counter
 from collections.abc import Callable
 from enum import StrEnum
-from ipaddress import ip_address
 
 import requests
 from azure.core.exceptions import AzureError
@@ -14,6 +13,7 @@ from azure.core.pipeline.policies import HTTPPolicy
 from azure.core.rest import HttpRequest, HttpResponse
 from urllib3.util import Url, parse_url
 
+from ptu_collectors.clouds import is_loopback
 from ptu_collectors.errors import CollectError, TooLargeError
 from ptu_collectors.pipeline.limits import Holds, Key, Pacer, asked_wait_seconds
 from ptu_collectors.pipeline.refusals import network_fault, refusal
@@ -96,7 +96,7 @@ class Guard(HTTPPolicy[HttpRequest, HttpResponse]):
             raise CollectError(f"a {method} request was refused, because the collectors only read")
         if url.auth or _origin(url) != _origin(self._endpoint):
             raise CollectError(f"a link away from {self._endpoint.host} was refused; check the endpoints and any proxy")
-        if url.scheme != "https" and not (url.scheme == "http" and _is_loopback(url.host or "")):
+        if url.scheme != "https" and not (url.scheme == "http" and is_loopback(url.host or "")):
             raise CollectError(f"plain HTTP is allowed to loopback only; give {url.host} an https:// address")
 
     def _try(self, request: Request, key: Key, retry: int) -> Response | float:
@@ -152,10 +152,3 @@ class Guard(HTTPPolicy[HttpRequest, HttpResponse]):
 
 def _origin(url: Url) -> tuple[str | None, str | None, int]:
     return url.scheme, url.host, url.port or (443 if url.scheme == "https" else 80)
-
-
-def _is_loopback(host: str) -> bool:
-    try:
-        return ip_address(host.strip("[]")).is_loopback
-    except ValueError:
-        return host == "localhost"

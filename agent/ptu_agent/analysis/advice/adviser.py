@@ -7,8 +7,8 @@ from ptu_agent.analysis.advice.planner import plan_pool
 from ptu_agent.analysis.advice.pools import find_pools
 from ptu_agent.analysis.advice.survey import Survey, is_open_to_advice
 from ptu_agent.analysis.advice.wording import Writer
+from ptu_agent.analysis.billing.timeline import Timeline
 from ptu_agent.analysis.snapshot import Action, Advice, Snapshot
-from ptu_agent.analysis.timeline import Timeline
 from ptu_agent.config.settings import AnalysisSettings
 from ptu_agent.wording import count, percent
 

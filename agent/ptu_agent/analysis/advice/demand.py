@@ -6,10 +6,10 @@ from collections.abc import Callable, Sequence
 import numpy as np
 from msgspec import Struct
 
-from ptu_agent.analysis.series import Series
 from ptu_agent.analysis.snapshot import DeploymentState, Snapshot
-from ptu_agent.analysis.spillover import spill_sources
 from ptu_agent.analysis.tokens import ratio, times, weighed
+from ptu_agent.analysis.usage.series import Series
+from ptu_agent.analysis.usage.spillover import spill_sources
 from ptu_agent.history.sums import Floats
 from ptu_agent.periods import Period
 from ptu_agent.pricing.book import TokenPrice

@@ -7,10 +7,10 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from ptu_agent.analysis.advice.bill import Bill, Holding, Place
-from ptu_agent.analysis.covers import Cover
+from ptu_agent.analysis.billing.covers import Cover
+from ptu_agent.analysis.billing.timeline import Timeline
 from ptu_agent.analysis.sizing import term_minutes
 from ptu_agent.analysis.snapshot import DeploymentState, Snapshot
-from ptu_agent.analysis.timeline import Timeline
 from ptu_agent.config.settings import AnalysisSettings
 from ptu_agent.periods import HOUR, MONTH, Period
 from ptu_agent.pricing.book import PtuPrice

@@ -21,8 +21,8 @@ from ptu_agent.analysis.advice.workloads import (
     idle_workload,
 )
 from ptu_agent.analysis.figures import Figures
-from ptu_agent.analysis.series import Series
 from ptu_agent.analysis.snapshot import DeploymentState, Snapshot
+from ptu_agent.analysis.usage.series import Series
 from ptu_agent.periods import MONTH, WEEK, Period
 from ptu_agent.pricing.catalogue import SizeRule
 from ptu_agent.wording import percent

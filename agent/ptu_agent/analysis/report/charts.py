@@ -14,7 +14,7 @@ from ptu_agent.analysis.optimizer import Floats
 from ptu_agent.analysis.report.curves import CostCurve, hindsight_curve
 from ptu_agent.analysis.report.overview import DeploymentRow
 from ptu_agent.analysis.report.weeks import local_time
-from ptu_agent.analysis.series import Series
+from ptu_agent.analysis.usage.series import Series
 from ptu_agent.periods import Period
 
 _HOURS_IN_WEEK = 7 * 24

@@ -5,12 +5,12 @@ from zoneinfo import ZoneInfo
 from msgspec import Struct
 
 from ptu_agent.analysis.figures import Assessment
+from ptu_agent.analysis.judging.verdicts import quotient
 from ptu_agent.analysis.report.caveats import WELL_COVERED
 from ptu_agent.analysis.report.charts import Charts
 from ptu_agent.analysis.report.overview import Overview, overview_of
 from ptu_agent.analysis.report.weeks import Week
 from ptu_agent.analysis.snapshot import Snapshot
-from ptu_agent.analysis.verdicts import quotient
 
 THIS_WEEK, LAST_WEEK = "week", "previous"  # the snapshot's windows
 

@@ -7,11 +7,11 @@ from enum import StrEnum
 from msgspec import Struct
 
 from ptu_agent.analysis.figures import Assessment, Figures, ReservationFigures, Totals
+from ptu_agent.analysis.judging.totals import totals
+from ptu_agent.analysis.judging.verdicts import quotient
 from ptu_agent.analysis.report.caveats import Caveat, find_caveats
 from ptu_agent.analysis.report.prices import PricesUsed, prices_used
 from ptu_agent.analysis.snapshot import Advice, DeploymentState, ReservationState, Snapshot
-from ptu_agent.analysis.totals import totals
-from ptu_agent.analysis.verdicts import quotient
 from ptu_agent.periods import DAY, Period
 
 TOP_ACTIONS = 5

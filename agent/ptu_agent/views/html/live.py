@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 
+from ptu_agent.analysis.judging.totals import totals
 from ptu_agent.analysis.report.caveats import doubts_about
 from ptu_agent.analysis.report.charts import Charts
 from ptu_agent.analysis.report.overview import DeploymentRow, buckets_of, overview_of
 from ptu_agent.analysis.report.weeks import Week
 from ptu_agent.analysis.snapshot import Snapshot
-from ptu_agent.analysis.totals import totals
 from ptu_agent.config.settings import Settings
 from ptu_agent.views.html.engine import render
 

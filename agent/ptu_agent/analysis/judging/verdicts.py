@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from math import isnan
 
 from ptu_agent.analysis.figures import Economics, Figures, Spillover, Traffic, Verdict
-from ptu_agent.analysis.tally import Amount
+from ptu_agent.analysis.usage.tally import Amount
 from ptu_agent.config.deployments import Intent
 from ptu_agent.history.sums import Sum
 from ptu_agent.periods import HOUR

@@ -6,12 +6,12 @@ from itertools import pairwise
 
 import numpy as np
 
+from ptu_agent.analysis.billing.timeline import Timeline
 from ptu_agent.analysis.figures import Assessment
+from ptu_agent.analysis.judging.totals import reservation_figures, totals
+from ptu_agent.analysis.judging.verdicts import figures_for
 from ptu_agent.analysis.snapshot import DeploymentState
-from ptu_agent.analysis.tally import Tally
-from ptu_agent.analysis.timeline import Timeline
-from ptu_agent.analysis.totals import reservation_figures, totals
-from ptu_agent.analysis.verdicts import figures_for
+from ptu_agent.analysis.usage.tally import Tally
 from ptu_agent.history.sums import Floats
 from ptu_agent.periods import DAY, HOUR, Period, ceil_to, floor_to
 

@@ -5,11 +5,11 @@ from itertools import pairwise
 
 from msgspec.structs import asdict, replace
 
+from ptu_agent.analysis.billing.timeline import token_price
 from ptu_agent.analysis.figures import Assessment, Figures
-from ptu_agent.analysis.present import Billing
+from ptu_agent.analysis.judging.present import Billing
 from ptu_agent.analysis.sizing import payg_value
 from ptu_agent.analysis.snapshot import AccountState, DeploymentState, ModelChange, PriceChange
-from ptu_agent.analysis.timeline import token_price
 from ptu_agent.config.deployments import intent_for
 from ptu_agent.config.settings import Settings
 from ptu_agent.history.deployments import Record
@@ -140,7 +140,7 @@ def _model_change(spans: Sequence[Span], minute: int) -> ModelChange | None:
         if after.period.start < minute - _RECENT_MINUTES:
             break
         if (before.facts.model, before.facts.model_version) != (after.facts.model, after.facts.model_version):
-            return ModelChange(after.period.start, before.facts.model, before.facts.model_version)
+            return ModelChange(after.period.start, before.facts.model)
     return None
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from msgspec import Struct
 from numpy.typing import NDArray
 
-from ptu_agent.analysis.covers import Cover, Reach
+from ptu_agent.analysis.billing.covers import Cover, Reach
 from ptu_agent.history.spans import Basis, Span
 from ptu_agent.history.sums import Floats
 from ptu_agent.periods import DAY, HOUR, YEAR, Period, floor_to

@@ -6,10 +6,10 @@ from enum import IntEnum, auto
 import numpy as np
 from msgspec import Struct
 
-from ptu_agent.analysis.ledger import Ledger, Match, settle
-from ptu_agent.analysis.spillover import spill_sources
-from ptu_agent.analysis.timeline import Ints, Rates, Timeline
+from ptu_agent.analysis.billing.ledger import Ledger, Match, settle
+from ptu_agent.analysis.billing.timeline import Ints, Rates, Timeline
 from ptu_agent.analysis.tokens import CacheShares, cache_shares, categorized, ratio, times, weighed
+from ptu_agent.analysis.usage.spillover import spill_sources
 from ptu_agent.history.sums import Floats, Sum
 from ptu_agent.periods import HOUR, Period
 

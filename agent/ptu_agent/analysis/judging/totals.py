@@ -3,8 +3,8 @@
 from collections.abc import Collection, Iterable, Sequence
 
 from ptu_agent.analysis.figures import Figures, ReservationFigures, Totals
-from ptu_agent.analysis.tally import Reserved
-from ptu_agent.analysis.verdicts import known, quotient
+from ptu_agent.analysis.judging.verdicts import known, quotient
+from ptu_agent.analysis.usage.tally import Reserved
 from ptu_agent.periods import HOUR
 
 _ROUNDING_UNIT_MINUTES = 1e-3

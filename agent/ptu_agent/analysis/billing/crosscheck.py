@@ -11,9 +11,9 @@ from itertools import pairwise
 import numpy as np
 from msgspec.structs import replace
 
-from ptu_agent.analysis.covers import Cover
-from ptu_agent.analysis.ledger import settle
-from ptu_agent.analysis.timeline import Timeline
+from ptu_agent.analysis.billing.covers import Cover
+from ptu_agent.analysis.billing.ledger import settle
+from ptu_agent.analysis.billing.timeline import Timeline
 from ptu_agent.history.reservations import FirstSighting
 from ptu_agent.history.sums import Floats
 from ptu_agent.periods import DAY, Period

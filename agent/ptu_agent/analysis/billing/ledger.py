@@ -6,8 +6,8 @@ import numpy as np
 from msgspec import Struct
 from numpy.typing import NDArray
 
-from ptu_agent.analysis.covers import Cover
-from ptu_agent.analysis.timeline import Ints, Rates, Timeline
+from ptu_agent.analysis.billing.covers import Cover
+from ptu_agent.analysis.billing.timeline import Ints, Rates, Timeline
 from ptu_agent.analysis.tokens import ratio, times
 from ptu_agent.history.sums import Floats
 from ptu_agent.periods import Period

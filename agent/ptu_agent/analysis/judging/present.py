@@ -8,14 +8,14 @@ import numpy as np
 from msgspec import Struct
 from numpy.typing import NDArray
 
-from ptu_agent.analysis.covers import Cover
-from ptu_agent.analysis.ledger import settle
+from ptu_agent.analysis.billing.covers import Cover
+from ptu_agent.analysis.billing.ledger import settle
+from ptu_agent.analysis.billing.timeline import Timeline
+from ptu_agent.analysis.judging.totals import reservation_figures
+from ptu_agent.analysis.judging.verdicts import known
 from ptu_agent.analysis.sizing import term_minutes
 from ptu_agent.analysis.snapshot import ReservationState
-from ptu_agent.analysis.tally import Tally
-from ptu_agent.analysis.timeline import Timeline
-from ptu_agent.analysis.totals import reservation_figures
-from ptu_agent.analysis.verdicts import known
+from ptu_agent.analysis.usage.tally import Tally
 from ptu_agent.periods import DAY, HOUR, MONTH, Period
 from ptu_collectors.facts import Term
 

@@ -4,7 +4,7 @@ import numpy as np
 from msgspec import Struct
 from numpy.typing import NDArray
 
-from ptu_agent.analysis.timeline import Ints, Timeline
+from ptu_agent.analysis.billing.timeline import Ints, Timeline
 from ptu_agent.analysis.tokens import CacheShares, cache_shares, categorized, weighed
 from ptu_agent.history.sums import Floats, is_known, is_saturated, spilled_in_share
 from ptu_agent.periods import DAY, HOUR, Period

@@ -1,0 +1,1 @@
+"""From those amounts to the figures, verdicts and states of a snapshot."""
