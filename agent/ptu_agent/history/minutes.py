@@ -19,7 +19,7 @@ from ptu_agent.periods import DAY, HOUR, Period, floor_to
 from ptu_collectors.minutes import Column
 
 _LONGEST_OVERLAY_MINUTES = 4 * HOUR
-_DEPLOYMENTS_AT_ONCE = 250  # bounds the memory taken by a fleet-wide read of an hour
+_DEPLOYMENTS_AT_ONCE = 250  # bounds the memory taken by a fleet-wide read
 # Averages carry noise in their last digits, which would double the size of the file.
 _AVERAGES = [
     Column.UTILIZATION_PERCENT,
@@ -48,7 +48,9 @@ class MinuteStore:
         overlap = np.minimum(last, hour_starts + HOUR) - np.maximum(first, hour_starts)
         result = np.zeros((len(Sum), *overlap.shape))
         if (overlap == HOUR).any():
-            self._overlaid("sums", ids, hours, result)
+            for first_row in range(0, len(ids), _DEPLOYMENTS_AT_ONCE):
+                some = slice(first_row, first_row + _DEPLOYMENTS_AT_ONCE)
+                self._overlaid("sums", ids[some], hours, result[:, some])
             result[:, overlap != HOUR] = 0
         is_partial = (overlap > 0) & (overlap < HOUR)
         for hour in np.flatnonzero(is_partial.any(axis=0)).tolist():

@@ -4,9 +4,11 @@ import logging
 import threading
 import time
 import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
+from itertools import chain
 
+import zstandard
 from msgspec import Struct
 from msgspec.structs import replace
 from prometheus_client import CollectorRegistry, ProcessCollector, generate_latest
@@ -30,9 +32,13 @@ logger = logging.getLogger(__name__)
 
 class Published(Struct, frozen=True):
     snapshot: Snapshot
-    metrics: tuple[bytes, ...]  # in parts, which saves a second copy of a page of many megabytes
-    gzipped_metrics: bytes
+    gzipped_metrics: bytes  # what Prometheus asks for
+    packed_metrics: tuple[bytes, ...]  # for other clients: tens of megabytes as text, and zstd is quick to undo
     at_seconds: float
+
+    @property
+    def metrics(self) -> Iterator[bytes]:
+        return map(zstandard.ZstdDecompressor().decompress, self.packed_metrics)
 
 
 class Publisher:
@@ -55,10 +61,12 @@ class Publisher:
         health = self._health()
         self.analyst.refresh(int(self._clock() // 60))
         snapshot = with_kept_advice(replace(self.analyst.snapshot(terms=terms), health=health), self._history)
-        parts = (*render_metrics(snapshot, self._settings), generate_latest(self._process))
-        compressor = zlib.compressobj(1, wbits=_GZIP)
-        gzipped = b"".join([*map(compressor.compress, parts), compressor.flush()])
-        self.current = Published(snapshot, parts, gzipped, self._clock())
+        gzip, zstd = zlib.compressobj(1, wbits=_GZIP), zstandard.ZstdCompressor(level=1)
+        gzipped, packed = [], []
+        for part in chain(render_metrics(snapshot, self._settings), [generate_latest(self._process)]):
+            gzipped.append(gzip.compress(part))
+            packed.append(bytes(memoryview(zstd.compress(part))))  # the original keeps a buffer of the text's size
+        self.current = Published(snapshot, b"".join([*gzipped, gzip.flush()]), tuple(packed), self._clock())
         if health.collectors:
             with suppress(HistoryError):  # on a full disk, the page is how anyone hears of it
                 self._history.documents.put(HEALTH, health)
