@@ -43,10 +43,16 @@ def test_an_hourly_deployment_is_cut_to_its_base_load_and_the_rest_is_reserved(a
 def test_a_losing_deployment_moves_off_only_when_its_reservation_ends(advised):
     estate = estate_of(provisioned("office", 50, daily(0, 40)), reservations=[reserved("year", 50, 90, renew=True)])
 
-    assert brief(advised(estate)) == [
+    move, lapse = advice = advised(estate)
+
+    assert brief(advice) == [
         ("move_to_standard", 0, None, 90, round(50 * YEARLY - 20 * FULL)),
         ("let_reservation_lapse", 0, None, 90, None),
     ]
+    assert move.summary.endswith("to pay-as-you-go on 2027-04-14, but only together with letting year lapse.")
+    assert says(move, f"If no other advice is followed, it costs ${20 * FULL:,.0f} more a month.")
+    assert lapse.summary.endswith("but only together with taking acct/office to 0 PTUs.")
+    assert says(lapse, f"it costs ${50 * (HOURLY - YEARLY):,.0f} more")
 
 
 def test_shrinking_under_a_reservation_pays_at_once_for_as_much_as_hourly_overage_absorbs(advised):
@@ -72,6 +78,15 @@ def test_a_steady_standard_deployment_moves_onto_ptus_and_the_purchase_claims_no
     assert not advice[0].lacks_capacity
 
 
+def test_a_move_onto_ptus_and_its_purchase_each_name_the_other(advised):
+    move, buy = advised(estate_of(standard("batch", daily(60))))
+
+    assert move.summary == "Move acct/batch onto 60 Global PTUs, but only together with reserving 60 PTUs."
+    assert says(move, f"it costs ${60 * (HOURLY - FULL):,.0f} more")
+    assert buy.summary.endswith("but only together with taking acct/batch to 60 PTUs.")
+    assert says(buy, f"it costs ${60 * YEARLY:,.0f} more")
+
+
 def test_the_usage_log_replaces_the_assumed_cache_share(advised):
     estate = estate_of(standard("batch", Load((60,), cache_rate=0.5)))
     estate.workspaces = {workspace := "00000000-0000-4000-8000-0000000000aa"}
@@ -93,11 +108,15 @@ def test_growth_is_flagged_once_earlier_advice_has_used_up_the_quota(advised):
 def test_unused_reserved_units_are_free_until_their_term_ends(advised):
     estate = estate_of(standard("office", daily(0, 40)), reservations=[reserved("year", 50, 90)])
 
-    assert brief(advised(estate)) == [
-        ("move_to_standard", 0, None, 90, round(40 * HOURLY - 20 * FULL)),
+    advice = advised(estate)
+
+    assert brief(advice) == [
         ("move_to_ptu", 40, None, 0, round(20 * FULL)),
-        ("offset", None, None, 90, -40 * HOURLY),  # from then on the bill is what it would have been
+        ("move_to_standard", 0, None, 90, None),
+        ("offset", None, None, 90, round(-20 * FULL)),  # from then on the bill is what it would have been
     ]
+    assert advice[0].summary == "Move acct/office onto 40 Global PTUs until 2027-04-14."
+    assert advice[1].summary.endswith("but only after taking acct/office to 40 PTUs.")
 
 
 def test_spilled_traffic_is_the_demand_of_its_source_and_not_of_its_target(advised):
@@ -235,6 +254,7 @@ def test_unknown_reservations_mean_no_purchase_and_savings_at_the_lowest_rate(ri
 
     assert brief(advice) == [("resize", 40, None, 0, round(60 * YEARLY))]
     assert says(advice[0], "lower bound")
+    assert advice[0].summary == "Resize acct/chat from 100 to 40 PTUs, if its PTUs are not reserved."
 
 
 def test_a_saving_under_the_floor_is_dropped(advised):

@@ -43,10 +43,13 @@ class Plan:
 
     def unclaimed(self) -> float:
         """How much further the bill has fallen than the steps so far say."""
-        rate = self.pool.unreserved_rate
         tokens = sum(one.judged_spill(PRESENT) - one.judged_spill(self.option(one)) for one in self.workloads)
-        fall = self.untouched.monthly_cost(rate) - self.bill.monthly_cost(rate) + tokens
-        return fall - sum(step.saving for step in self.steps)
+        return self.saving_of(self.bill) + tokens - sum(step.saving for step in self.steps)
+
+    def saving_of(self, bill: Bill) -> float:
+        """On PTUs, against doing nothing."""
+        rate = self.pool.unreserved_rate
+        return self.untouched.monthly_cost(rate) - bill.monthly_cost(rate)
 
     def shrink(self, workloads: Sequence[Workload]) -> None:
         """Each is weighed against reserving its PTUs, and so not shrunk merely for being billed by the hour."""
@@ -108,7 +111,6 @@ class Plan:
         paid_units = self.bill.hourly_units() - hourly_units
         if paid_units > 0:
             self.growth_rates += [rate] * round(paid_units)
-        makes_room = paid_units < 0 and bool(self.growth_rates)
         paid_cost = paid_units * rate if paid_units > 0 else -self.release(-paid_units)
         step = self._latest.get(id_)
         if step is None or step.minute != self.minute:
@@ -116,7 +118,8 @@ class Plan:
             self._latest[id_] = step
             self.steps.append(step)
         step.after, step.reserved_rate = option, rate
-        step.makes_room |= makes_room
         step.paid_units += paid_units
         step.paid_cost += paid_cost
         step.saving += workload.judged_spill(before) - workload.judged_spill(option) - paid_cost
+        alone = self.untouched.grown(self.place(workload), self.size(workload) - int(workload.sizes[PRESENT]))
+        step.saving_alone = self.saving_of(alone) + workload.judged_spill(PRESENT) - workload.judged_spill(option)

@@ -13,8 +13,8 @@ from msgspec.structs import replace
 from ptu_agent.analysis.advice.bill import Bill, Holding
 from ptu_agent.analysis.advice.plan import Plan
 from ptu_agent.analysis.advice.pools import SHARED, Pool, subscription_scope
-from ptu_agent.analysis.advice.steps import Offset, ReservationStep, Step
-from ptu_agent.analysis.advice.workloads import Workload
+from ptu_agent.analysis.advice.steps import Offset, ReservationStep, SizeStep, Step
+from ptu_agent.analysis.advice.workloads import PRESENT, Workload
 from ptu_agent.analysis.snapshot import Action
 from ptu_agent.periods import DAY, YEAR
 from ptu_collectors.facts import Reservation, ScopeKind, Term
@@ -69,7 +69,9 @@ def _buy(plan: Plan) -> list[ReservationStep]:
                 minute=plan.minute, action=Action.BUY_RESERVATION, scope=scope, units=quantity, term=term
             )
             step.saving = (quantity - for_growth) * (plan.default_rate - pool.rates[term])
-            plan.bill = plan.bill.holding(_bought(pool, cover, term, quantity))
+            bought = _bought(pool, cover, term, quantity)
+            step.saving_alone = plan.saving_of(plan.untouched.holding(bought))
+            plan.bill = plan.bill.holding(bought)
             steps.append(step)
     plan.steps += steps
     return steps
@@ -81,6 +83,7 @@ def _plan_end(plan: Plan, facts: Reservation, *, is_near: bool) -> None:
     pool, before = plan.pool, plan.bill
     ending = before.find(facts.id)
     plan.minute, plan.ending = ending.ends_minute, facts
+    lapsed = plan.untouched.without(plan.untouched.find(facts.id))
     plan.untouched, plan.bill = _left_to_end(pool, plan.untouched, facts), _left_to_end(pool, before, facts)
     _offset(plan, facts)
     plan.default_rate = pool.rates[facts.term if facts.renews else Term.HOURLY]
@@ -89,9 +92,10 @@ def _plan_end(plan: Plan, facts: Reservation, *, is_near: bool) -> None:
     _rescope(plan)
     affected = {place for place in before.units if plan.bill.room(place) < before.room(place)}
     plan.shrink([workload for workload in plan.workloads if plan.place(workload) in affected])
+    _net_reversals(plan)
     # What was reserved stays reserved, advised on or not, and what was hourly stays hourly.
     units = max(0, min(round(plan.bill.hourly_units() - before.hourly_units()), plan.bill.usable(ending)))
-    _renew(plan, facts, ending, units, is_near=is_near)
+    _renew(plan, facts, ending, units, lapsed, is_near=is_near)
 
 
 def _left_to_end(pool: Pool, bill: Bill, facts: Reservation) -> Bill:
@@ -109,8 +113,24 @@ def _offset(plan: Plan, facts: Reservation) -> None:
         plan.steps.append(Offset(minute=plan.minute, saving=change, reservation=facts))
 
 
-def _renew(plan: Plan, facts: Reservation, ending: Holding, units: int, *, is_near: bool) -> None:
-    """A year that its owner has set to renew stands, unless it is about to and would outlast a model under it."""
+def _net_reversals(plan: Plan) -> None:
+    """Undoing advised growth only avoids the cost that the offset counts, so it does not claim that as a saving."""
+    steps = [step for step in plan.steps if step.minute == plan.minute]
+    for offset in (step for step in steps if isinstance(step, Offset) and step.saving < 0):
+        for step in steps:
+            if isinstance(step, SizeStep) and step.workload.sizes[step.before] > step.workload.sizes[PRESENT]:
+                avoided = min(step.saving, -offset.saving)
+                step.saving -= avoided
+                offset.saving += avoided
+        if offset.saving == 0:
+            plan.steps = [step for step in plan.steps if step is not offset]
+
+
+def _renew(plan: Plan, facts: Reservation, ending: Holding, units: int, lapsed: Bill, *, is_near: bool) -> None:
+    """A year that its owner has set to renew stands, unless it is about to and would outlast a model under it.
+
+    `lapsed` is the bill with no advice followed, and without this reservation.
+    """
     pool, proven = plan.pool, _proven_units(plan, ending)
     chosen = units if facts.renews and facts.term is Term.YEAR else 0
     retiring = min(chosen, _retiring_units(plan, ending)) if is_near else 0
@@ -119,11 +139,17 @@ def _renew(plan: Plan, facts: Reservation, ending: Holding, units: int, *, is_ne
     step = _renewal(plan.minute, facts, ending, kept, quantities[kept] if kept else 0)
     step.unjudged_units = max(0, units - plan.bill_of(lambda _: True).usable(ending))
     step.retiring_units = min(retiring, quantities.get(Term.MONTH, 0))
+    step.saving_alone = plan.saving_of(lapsed)
     for term, quantity in quantities.items():
-        plan.bill = plan.bill.holding(_bought(pool, ending, term, quantity))
-        if term is not kept:
-            saving = quantity * (plan.default_rate - pool.rates[term])
-            plan.steps.append(replace(step, action=Action.BUY_RESERVATION, units=quantity, term=term, saving=saving))
+        bought = _bought(pool, ending, term, quantity)
+        plan.bill = plan.bill.holding(bought)
+        if term is kept:
+            step.saving_alone = plan.saving_of(lapsed.holding(bought))
+        else:
+            purchase = replace(step, action=Action.BUY_RESERVATION, units=quantity, term=term)
+            purchase.saving = quantity * (plan.default_rate - pool.rates[term])
+            purchase.saving_alone = plan.saving_of(plan.untouched.holding(bought))
+            plan.steps.append(purchase)
     step.is_year_unproven = quantities.get(Term.YEAR, 0) > proven
     step.saving = plan.unclaimed()
     is_default = quantities == ({facts.term: facts.units} if facts.renews else {})
@@ -185,6 +211,7 @@ def _rescope(plan: Plan) -> None:
             step.scope = best.scope
             step.covered_units += covered
             step.saving += plan.release(covered)
+            step.saving_alone = plan.saving_of(plan.untouched.without(plan.untouched.find(facts.id)).holding(best))
 
 
 def _rescope_step(plan: Plan, facts: Reservation) -> ReservationStep:

@@ -16,8 +16,13 @@ class SizeStep(Struct, kw_only=True):
     paid_units: float = 0  # PTUs that it adds to the bill; negative for those that it takes off
     paid_cost: float = 0  # of those
     reserved_rate: float = 0  # what each of those would cost on the term that it was weighed at
-    makes_room: bool = False  # for growth, without which the PTUs that it frees would be paid for all the same
     ending: Reservation | None = None  # whose end it waits for
+    saving_alone: float = 0  # if no other step is taken
+
+    @property
+    def needs_cover(self) -> bool:
+        """Whether it uses up reserved PTUs. Otherwise it makes some available."""
+        return bool(self.workload.sizes[self.after] > self.workload.sizes[self.before])
 
 
 class ReservationStep(Struct, kw_only=True):
@@ -32,6 +37,12 @@ class ReservationStep(Struct, kw_only=True):
     unjudged_units: int = 0  # kept for deployments that there is no advice on
     retiring_units: int = 0  # taken off a yearly term, because their model would not last it
     is_year_unproven: bool = False  # a year stays only because its owner has set it to renew
+    saving_alone: float = 0
+
+    @property
+    def needs_cover(self) -> bool:
+        adds = self.action in (Action.BUY_RESERVATION, Action.RESCOPE_RESERVATION)
+        return not adds and bool(self.reservation and self.reservation.renews)
 
 
 class Offset(Struct, kw_only=True):

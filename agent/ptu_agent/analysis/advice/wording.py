@@ -3,6 +3,8 @@
 from collections import Counter
 from collections.abc import Hashable, Iterator, Sequence
 
+from msgspec.structs import replace
+
 from ptu_agent.analysis.advice.planner import TERM_REVIEW_MINUTES
 from ptu_agent.analysis.advice.pools import Pool
 from ptu_agent.analysis.advice.steps import Offset, ReservationStep, SizeStep, Step
@@ -30,11 +32,30 @@ class Writer:
     def advice(self) -> Iterator[Advice]:
         for step in self._steps:
             if isinstance(step, SizeStep):
-                yield self._size_advice(step)
+                yield self._with_condition(step, self._size_advice(step))
             elif isinstance(step, ReservationStep):
-                yield self._reservation_advice(step)
+                yield self._with_condition(step, self._reservation_advice(step))
             else:
                 yield self._offset_advice(step)
+
+    def _with_condition(self, step: SizeStep | ReservationStep, advice: Advice) -> Advice:
+        """Lists are cut short and chat has no evidence, so a summary itself says what its saving depends on."""
+        is_worse_alone = step.saving_alone <= step.saving - self._pool.least_saving
+        if not is_worse_alone and advice.monthly_saving is not None:
+            return advice
+        others = [one for one in self._steps if not isinstance(one, Offset) and one.needs_cover != step.needs_cover]
+        others.sort(key=lambda one: isinstance(one, SizeStep))
+        if partners := [_doing(one) for one in others if one.minute == step.minute]:
+            condition = f"together with {_some(partners)}"
+        else:
+            earlier = [_doing(one) for one in others if one.minute < step.minute]
+            condition = f"after {_some(earlier)}" if earlier else f"with the other advice for {self._goods}"
+        evidence = advice.evidence
+        if is_worse_alone:
+            amount = self._amount(abs(step.saving_alone))
+            outcome = f"saves {amount}" if step.saving_alone > -_NOTHING else f"costs {amount} more"
+            evidence = (f"If no other advice is followed, it {outcome} a month.", *evidence)
+        return replace(advice, summary=f"{advice.summary.removesuffix('.')}, but only {condition}.", evidence=evidence)
 
     def _size_advice(self, step: SizeStep) -> Advice:
         workload, state = step.workload, step.workload.state
@@ -54,7 +75,10 @@ class Writer:
             action, text = Action.RESIZE, f"Resize {state.label} from {before:,} to {after:,} PTUs"
         limits, lacks_capacity = self._limits(state.facts, after - before) if after > before else ([], False)
         text += " with spillover" * needs_spillover + self._on(step.minute)
+        if step.needs_cover and (later := [one.minute for one in self._steps if _undoes(one, step)]):
+            text += f" until {to_datetime(later[0]):%Y-%m-%d}"
         text += ", once quota and capacity allow" * lacks_capacity
+        text += ", if its PTUs are not reserved" * (not self._pool.reservations_known)
         evidence = [*self._demand(step), *self._money(step), *limits]
         if needs_spillover:
             evidence.append("This size is under the peak, so it needs spillover to a standard deployment turned on.")
@@ -67,7 +91,7 @@ class Writer:
         return Advice(
             action,
             f"{text}.",
-            step.saving,
+            _claimed(step),
             step.minute,
             (*evidence, *workload.notes),
             deployment_id=state.id,
@@ -105,8 +129,6 @@ class Writer:
             yield f"{count(units)} {change} PTUs are paid for, at {self._amount(cost / units)} a month each."
             if (excess := cost - units * step.reserved_rate) >= self._pool.least_saving:
                 yield f"Against reserving those instead, it saves {self._amount(step.saving - excess)} a month."
-        if step.makes_room:
-            yield f"It frees reserved PTUs for the growth advised in {self._goods}, and saves less without that."
         sizes = step.workload.sizes
         if (free := sizes[step.after] - sizes[step.before] - step.paid_units) > 0:
             yield f"{count(free)} PTUs are reserved and unused, so they cost nothing more until their term ends."
@@ -117,8 +139,6 @@ class Writer:
                 "Reservations are not known, so PTUs are priced at the lowest rate and the saving is a lower bound. "
                 "If these are reserved, it starts only when the reservation ends."
             )
-        elif (step.ending and step.ending.renews) or step.paid_units > 0:
-            yield f"The saving counts on the other advice of the same date for {self._goods}."
 
     def _limits(self, facts: Deployment, units: int) -> tuple[list[str], bool]:
         """Whether Azure has room for this growth, after the growth advised before it."""
@@ -161,7 +181,7 @@ class Writer:
         return Advice(
             step.action,
             summary,
-            step.saving if abs(step.saving) >= _NOTHING else None,
+            _claimed(step),
             step.minute,
             (*self._reasons(step), *self._terms(step)),
             reservation_id=facts.id if facts and step.action is not Action.BUY_RESERVATION else None,
@@ -229,6 +249,29 @@ class Writer:
 
     def _amount(self, amount: float) -> str:
         return money(amount, self._snapshot.currency, 0)
+
+
+def _claimed(step: Step) -> float | None:
+    return step.saving if abs(step.saving) >= _NOTHING else None
+
+
+def _undoes(step: Step, growth: SizeStep) -> bool:
+    return isinstance(step, SizeStep) and step.workload is growth.workload and step.minute > growth.minute
+
+
+def _doing(step: SizeStep | ReservationStep) -> str:
+    if isinstance(step, SizeStep):
+        return f"taking {step.workload.state.label} to {step.workload.sizes[step.after]:,} PTUs"
+    if step.action is Action.BUY_RESERVATION or not step.reservation:
+        return f"reserving {step.units:,} PTUs"
+    if step.action is Action.RESCOPE_RESERVATION:
+        return f"re-scoping {step.reservation.name}"
+    name = step.reservation.name
+    return f"renewing {name} at {step.units:,} PTUs" if step.units else f"letting {name} lapse"
+
+
+def _some(changes: Sequence[str]) -> str:
+    return " and ".join(changes) if len(changes) <= 2 else f"{changes[0]} and {len(changes) - 1:,} other changes"
 
 
 def _weeks(weeks: int) -> str:
