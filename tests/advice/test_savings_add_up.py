@@ -73,6 +73,19 @@ def test_in_any_future_month_the_bill_falls_by_the_savings_that_have_started(col
         assert fall == pytest.approx(sum(item.monthly_saving or 0 for item in started), abs=FLOOR), (day, advice)
 
 
+@pytest.mark.parametrize("seed", range(8, 12))
+def test_an_item_that_names_no_condition_saves_its_figure_when_it_is_the_only_one_followed(collected, seed):
+    estate = random_estate(random.Random(seed))
+    advice, snapshot = advice_of(collected(estate))
+    plain = [item for item in advice if item.monthly_saving and item.units is not None and "only" not in item.summary]
+
+    assert plain
+    for item in plain:
+        start = item.starts_minute + DAY
+        fall = monthly_bill(estate, start) - monthly_bill(applied(estate, snapshot, [item]), start)
+        assert fall >= item.monthly_saving - FLOOR, item
+
+
 def test_on_a_year_of_365_days_the_simulator_s_own_total_falls_by_the_saving_to_the_cent(collected):
     estate = estate_of(provisioned("chat", 100, daily(40, 90)), standard("batch", daily(60, 70)))
     advice, snapshot = advice_of(collected(estate))

@@ -23,6 +23,8 @@ from tests.support.advice import (
 )
 from tests.support.agent import END, estate_of
 
+UNDECIDED = ("buy_reservation", None, None, 0, None)
+
 
 def test_an_hourly_deployment_is_cut_to_its_base_load_and_the_rest_is_reserved(advised):
     advice = advised(estate_of(provisioned("chat", 100, daily(40, 90))))
@@ -217,7 +219,7 @@ def test_a_standby_is_left_alone(advised):
     assert advised(estate_of(provisioned("spare", 50, tags={"ptu-standby": "true"}))) == ()
 
 
-def test_an_unknown_model_or_a_new_deployment_gets_no_advice_unless_it_is_long_idle(advised):
+def test_an_unknown_model_or_a_new_deployment_gets_no_size_unless_it_is_long_idle(advised):
     estate = estate_of(
         provisioned("unknown", 50, Constant(1, Call()), model="atlas-large"),
         provisioned("new", 50, daily(5), created=END - 10 * DAY),
@@ -226,8 +228,33 @@ def test_an_unknown_model_or_a_new_deployment_gets_no_advice_unless_it_is_long_i
     )
     advice = advised(estate)
 
-    assert brief(advice) == [("move_to_standard", 0, None, 0, 20 * HOURLY)]
+    assert brief(advice) == [("move_to_standard", 0, None, 0, 20 * HOURLY), UNDECIDED]
     assert advice[0].summary == "Delete the idle deployment acct/forgotten."
+
+
+def test_new_hourly_units_are_put_to_their_owner_with_the_days_in_which_a_month_pays(advised):
+    new = provisioned("new", 50, daily(50), created=END - 3 * DAY)
+    (item,) = advised(estate_of(new, reservations=[reserved("year", 20, 90, renew=True)]))
+
+    # $260 a month over $24 a day is 10.8 days.
+    assert item.summary == (
+        "Decide on 30 hourly Global PTUs for acct/new: reserve them for a month if they will stay 11 days or more."
+    )
+    assert says(item, "They cost $720 a day, and a one-month reservation costs $7,800.")
+
+
+@pytest.mark.parametrize(("days_ago", "units_left"), [(1, 0), (5, 0), (8, 20)])
+def test_nothing_is_bought_for_callers_that_have_just_left(advised, days_ago, units_left):
+    gone = During(Load((100 - units_left,), cache_rate=0.5), END - 40 * DAY, END - days_ago * DAY)
+    chat = provisioned("chat", 100, Combined(gone, Load((units_left,), cache_rate=0.5)))
+
+    assert brief(advised(estate_of(chat))) == [UNDECIDED]
+
+
+def test_a_quiet_day_that_comes_every_week_is_no_fall(advised):
+    chat = provisioned("chat", 100, Load((100,) * 6 + (0,), WEEK, cache_rate=0.5))
+
+    assert [item[:3] for item in brief(advised(estate_of(chat)))] == [("buy_reservation", 100, "P1Y")]
 
 
 def test_stale_metrics_give_no_advice(collected):
@@ -241,7 +268,7 @@ def test_weeks_that_are_mostly_unknown_do_not_count(collected):
     agent = collected(estate_of(provisioned("chat", 100, daily(40))), backfill="1d")
     agent.collect("deployments", "reservations", "metrics", after_minutes=2 * WEEK)
 
-    assert advice_of(agent)[0] == ()
+    assert [item.units for item in advice_of(agent)[0]] == [None]
 
 
 @pytest.mark.parametrize("access", ["forbidden", "empty"])

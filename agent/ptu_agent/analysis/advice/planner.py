@@ -13,7 +13,8 @@ from msgspec.structs import replace
 from ptu_agent.analysis.advice.bill import Bill, Holding
 from ptu_agent.analysis.advice.plan import Plan
 from ptu_agent.analysis.advice.pools import SHARED, Pool, subscription_scope
-from ptu_agent.analysis.advice.steps import Offset, ReservationStep, SizeStep, Step
+from ptu_agent.analysis.advice.steps import Offset, ReservationStep, SizeStep, Step, Undecided
+from ptu_agent.analysis.advice.survey import is_open_to_advice
 from ptu_agent.analysis.advice.workloads import PRESENT, Workload
 from ptu_agent.analysis.snapshot import Action
 from ptu_agent.periods import DAY, YEAR
@@ -30,6 +31,7 @@ def plan_pool(pool: Pool, workloads: Sequence[Workload], minute: int) -> list[St
     if not _plan_today(plan, yearly_growth=True):
         plan = Plan(pool, workloads, minute)
         _plan_today(plan, yearly_growth=False)
+    _undecided(plan)
     for holding in sorted(pool.bill.holdings, key=lambda holding: holding.ends_minute):
         if holding.facts:
             _plan_end(plan, holding.facts, is_near=holding.ends_minute - minute <= TERM_REVIEW_MINUTES)
@@ -75,6 +77,15 @@ def _buy(plan: Plan) -> list[ReservationStep]:
             steps.append(step)
     plan.steps += steps
     return steps
+
+
+def _undecided(plan: Plan) -> None:
+    judged = {state.id for workload in plan.workloads for state in workload.states}
+    states = [one for one in plan.pool.members if one.hourly_units and is_open_to_advice(one) and one.id not in judged]
+    units = round(min(plan.bill.hourly_units(), sum(state.facts.units or 0 for state in states)))
+    hourly = plan.pool.rates[Term.HOURLY]
+    if units * (hourly - plan.pool.rates.get(Term.MONTH, hourly)) >= plan.pool.least_saving:
+        plan.steps.append(Undecided(minute=plan.minute, units=units, states=states))
 
 
 def _plan_end(plan: Plan, facts: Reservation, *, is_near: bool) -> None:

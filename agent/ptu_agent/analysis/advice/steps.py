@@ -3,7 +3,7 @@
 from msgspec import Struct
 
 from ptu_agent.analysis.advice.workloads import Workload
-from ptu_agent.analysis.snapshot import Action
+from ptu_agent.analysis.snapshot import Action, DeploymentState
 from ptu_collectors.facts import Reservation, Scope, Term
 
 
@@ -53,4 +53,13 @@ class Offset(Struct, kw_only=True):
     reservation: Reservation
 
 
-Step = SizeStep | ReservationStep | Offset
+class Undecided(Struct, kw_only=True):
+    """Hourly PTUs that there is no evidence to size, and whose owner alone knows whether they will stay."""
+
+    minute: int
+    saving: float = 0
+    units: int
+    states: list[DeploymentState]
+
+
+Step = SizeStep | ReservationStep | Offset | Undecided

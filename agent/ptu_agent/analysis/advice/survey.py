@@ -21,6 +21,7 @@ from ptu_agent.analysis.advice.workloads import (
     idle_workload,
 )
 from ptu_agent.analysis.figures import Figures
+from ptu_agent.analysis.planning.workload import has_just_fallen
 from ptu_agent.analysis.snapshot import DeploymentState, Snapshot
 from ptu_agent.analysis.usage.series import Series
 from ptu_agent.periods import MONTH, WEEK, Period
@@ -96,6 +97,8 @@ class Survey:
         fitted = demand.units / np.maximum(series.used_units / np.where(series.units > 0, series.units, np.inf), 1)
         units = np.where(np.isnan(demand.value), np.nan, fitted)
         demand = Demand(units[recent], demand.value[recent], demand.refused_requests[recent])
+        if has_just_fallen(demand.units, rule):
+            return None
         workload = build_workload((state,), demand, rule, pool, self._peak_percentile)
         is_idle, is_capped = self._is_idle(state), self._is_lower_bound(state, series, demand)
         allowed, notes = workload.allowed, [f"Token prices: {price.source}.", *_cache_notes(series, recent, state)]

@@ -1,16 +1,18 @@
 """Puts a pool's steps into words: one sentence to act on, and the evidence for it."""
 
+import math
 from collections import Counter
 from collections.abc import Hashable, Iterator, Sequence
 
 from msgspec.structs import replace
 
+from ptu_agent.analysis.advice.conditions import depends_on
 from ptu_agent.analysis.advice.planner import TERM_REVIEW_MINUTES
 from ptu_agent.analysis.advice.pools import Pool
-from ptu_agent.analysis.advice.steps import Offset, ReservationStep, SizeStep, Step
+from ptu_agent.analysis.advice.steps import Offset, ReservationStep, SizeStep, Step, Undecided
 from ptu_agent.analysis.advice.workloads import PRESENT
-from ptu_agent.analysis.snapshot import Action, Advice, Snapshot
-from ptu_agent.periods import DAY, to_datetime
+from ptu_agent.analysis.snapshot import Action, Advice, DeploymentState, Snapshot
+from ptu_agent.periods import DAY, MONTH, to_datetime
 from ptu_agent.pricing.names import TYPE_NAMES
 from ptu_agent.wording import count, money, percent
 from ptu_collectors.facts import Deployment, Scope, ScopeKind, Term
@@ -35,6 +37,8 @@ class Writer:
                 yield self._with_condition(step, self._size_advice(step))
             elif isinstance(step, ReservationStep):
                 yield self._with_condition(step, self._reservation_advice(step))
+            elif isinstance(step, Undecided):
+                yield self._undecided_advice(step)
             else:
                 yield self._offset_advice(step)
 
@@ -43,13 +47,7 @@ class Writer:
         is_worse_alone = step.saving_alone <= step.saving - self._pool.least_saving
         if not is_worse_alone and advice.monthly_saving is not None:
             return advice
-        others = [one for one in self._steps if not isinstance(one, Offset) and one.needs_cover != step.needs_cover]
-        others.sort(key=lambda one: isinstance(one, SizeStep))
-        if partners := [_doing(one) for one in others if one.minute == step.minute]:
-            condition = f"together with {_some(partners)}"
-        else:
-            earlier = [_doing(one) for one in others if one.minute < step.minute]
-            condition = f"after {_some(earlier)}" if earlier else f"with the other advice for {self._goods}"
+        condition = depends_on(step, self._steps) or f"with the other advice for {self._goods}"
         evidence = advice.evidence
         if is_worse_alone:
             amount = self._amount(abs(step.saving_alone))
@@ -210,7 +208,7 @@ class Writer:
             yield f"{count(unused)} of its PTUs are unused today. An exchange in Azure may recover some of that sooner."
         sized = [one for one in self._steps if isinstance(one, SizeStep) and one.minute == step.minute]
         if sized:
-            labels = ", ".join(one.workload.state.label for one in sized[:3]) + " and others" * (len(sized) > 3)
+            labels = _labels([one.workload.state for one in sized])
             yield f"The quantity counts on the advice for {labels}, and what that saves is not counted again here."
         if step.unjudged_units:
             yield f"{step.unjudged_units:,} PTUs are kept as they are, for deployments that there is no advice on."
@@ -232,6 +230,20 @@ class Writer:
             yield f"Each PTU costs {rate} a month on this term ({source})."
         if step.action is Action.BUY_RESERVATION:
             yield "Deploy before reserving, since a reservation holds no capacity. Then reserve at once."
+
+    def _undecided_advice(self, step: Undecided) -> Advice:
+        daily = step.units * self._pool.rates[Term.HOURLY] * DAY / MONTH
+        month = step.units * self._pool.rates[Term.MONTH]
+        summary = (
+            f"Decide on {step.units:,} hourly {self._goods} for {_labels(step.states)}: "
+            f"reserve them for a month if they will stay {math.ceil(month / daily)} days or more."
+        )
+        evidence = (
+            f"They cost {self._amount(daily)} a day, and a one-month reservation costs {self._amount(month)}.",
+            "No size is advised and no saving is claimed: that takes two weeks of steady, known and priced traffic.",
+            "If they were deployed on earlier advice, buy what it gave. If they are not needed, delete them.",
+        )
+        return Advice(Action.BUY_RESERVATION, summary, None, step.minute, evidence)
 
     def _offset_advice(self, step: Offset) -> Advice:
         change, name = "more" if step.saving > 0 else "less", step.reservation.name
@@ -259,19 +271,8 @@ def _undoes(step: Step, growth: SizeStep) -> bool:
     return isinstance(step, SizeStep) and step.workload is growth.workload and step.minute > growth.minute
 
 
-def _doing(step: SizeStep | ReservationStep) -> str:
-    if isinstance(step, SizeStep):
-        return f"taking {step.workload.state.label} to {step.workload.sizes[step.after]:,} PTUs"
-    if step.action is Action.BUY_RESERVATION or not step.reservation:
-        return f"reserving {step.units:,} PTUs"
-    if step.action is Action.RESCOPE_RESERVATION:
-        return f"re-scoping {step.reservation.name}"
-    name = step.reservation.name
-    return f"renewing {name} at {step.units:,} PTUs" if step.units else f"letting {name} lapse"
-
-
-def _some(changes: Sequence[str]) -> str:
-    return " and ".join(changes) if len(changes) <= 2 else f"{changes[0]} and {len(changes) - 1:,} other changes"
+def _labels(states: Sequence[DeploymentState]) -> str:
+    return ", ".join(state.label for state in states[:3]) + " and others" * (len(states) > 3)
 
 
 def _weeks(weeks: int) -> str:

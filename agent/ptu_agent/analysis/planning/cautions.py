@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from ptu_agent.analysis.planning.result import Option, Question, Trial
-from ptu_agent.analysis.planning.workload import Workload
+from ptu_agent.analysis.planning.workload import Workload, has_just_fallen
 from ptu_agent.periods import DAY, WEEK, to_datetime
 from ptu_agent.traffic.series import Traffic
 from ptu_collectors.facts import Term
@@ -60,6 +60,8 @@ def choice_cautions(
             f"{workload.model.name} has no spillover: work above the size is refused with 429. It is costed here as "
             "if your client sent it to a pay-as-you-go deployment."
         )
+    if cheapest.units and has_just_fallen(workload.demand_units, workload.rule, workload.traffic.interval_minutes):
+        yield "Demand falls by more than half at the end of the file. If that lasts, these PTUs will be too many."
     ratios = [week.saving_ratio for week in trial.weeks] if trial else []
     if trial and any((week.saving_ratio or 0) < 0 for week in trial.weeks if not week.fitted):
         yield f"The size that was cheapest on the earlier weeks, {trial.units:,} PTU, lost money in a later one."

@@ -1,0 +1,32 @@
+"""Names the other steps that a step depends on: those that supply the cover it needs, or use what it supplies."""
+
+from collections.abc import Sequence
+
+from ptu_agent.analysis.advice.steps import ReservationStep, SizeStep, Step
+from ptu_agent.analysis.snapshot import Action
+
+
+def depends_on(step: SizeStep | ReservationStep, steps: Sequence[Step]) -> str | None:
+    others = [
+        one for one in steps if isinstance(one, SizeStep | ReservationStep) and one.needs_cover != step.needs_cover
+    ]
+    others.sort(key=lambda one: isinstance(one, SizeStep))
+    if partners := [_doing(one) for one in others if one.minute == step.minute]:
+        return f"together with {_some(partners)}"
+    earlier = [_doing(one) for one in others if one.minute < step.minute]
+    return f"after {_some(earlier)}" if earlier else None
+
+
+def _doing(step: SizeStep | ReservationStep) -> str:
+    if isinstance(step, SizeStep):
+        return f"taking {step.workload.state.label} to {step.workload.sizes[step.after]:,} PTUs"
+    if step.action is Action.BUY_RESERVATION or not step.reservation:
+        return f"reserving {step.units:,} PTUs"
+    name = step.reservation.name
+    if step.action is Action.RESCOPE_RESERVATION:
+        return f"re-scoping {name}"
+    return f"renewing {name} at {step.units:,} PTUs" if step.units else f"letting {name} lapse"
+
+
+def _some(changes: Sequence[str]) -> str:
+    return " and ".join(changes) if len(changes) <= 2 else f"{changes[0]} and {len(changes) - 1:,} other changes"
