@@ -242,3 +242,20 @@ def test_euros_are_printed_in_a_locale_that_has_no_sign_for_them(luna_day):
     result = CliRunner(charset="latin-1").invoke(app, ["plan", str(luna_day), "--model", LUNA], env=euros)
 
     assert "€228,567.60".encode() in result.stdout_bytes
+
+
+def test_hourly_rows_among_one_minute_ones_are_refused_until_the_interval_is_given(saved):
+    _, *hourly = blocks([1000] * 4, 480, 60).splitlines(keepends=True)
+    path = saved(blocks([1000] * 3, 480) + "".join(hourly[24:]))
+
+    with pytest.raises(UserError, match=r"from line 1442 they are 60\..*--interval 60"):
+        run(path)
+    assert planned(path, "--interval", "60")["demand"]["peak_to_mean"] == pytest.approx(1)
+
+
+@pytest.mark.parametrize(("rpms", "warns"), [([1000] * 29 + [0], True), (([1000] * 6 + [300]) * 4, False)])
+def test_traffic_that_has_just_stopped_is_warned_of_and_a_weekly_quiet_day_is_not(saved, rpms, warns):
+    plan = planned(saved(blocks(rpms, 1440, 60)))
+
+    assert plan["cheapest"]["term"] == "P1Y"
+    assert any("Demand falls" in warning for warning in plan["warnings"]) is warns

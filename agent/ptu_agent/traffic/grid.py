@@ -15,6 +15,8 @@ from ptu_agent.traffic.series import Counts, Floats, Remarks, Traffic, by_catego
 Slots = NDArray[np.int64]  # the interval that each row falls in
 
 _JITTER = 0.05  # of an interval: a scheduled export runs seconds late, and a day may have 23 hours
+_LONG_RUN = 6  # rows
+_COARSER_ROW = 1.5  # times the usual row's tokens
 
 
 def to_traffic(records: Records, options: ReadOptions, remarks: Remarks) -> Traffic:
@@ -25,6 +27,8 @@ def to_traffic(records: Records, options: ReadOptions, remarks: Remarks) -> Traf
     if table_minutes and not options.interval_minutes:
         start_minute = round(seconds.min() / 60)
         slots = ((seconds - seconds.min()) / (minutes * 60)).round().astype(np.int64)
+        if options.empty_as is None:
+            _check_one_interval(records, slots, minutes)
         _check_table(records, slots, options, remarks)
     else:
         start_minute = int(seconds.min() // 60)
@@ -69,6 +73,22 @@ def _table_interval_minutes(records: Records) -> int | None:
             "--interval MINUTES to sum rows into intervals, or --interval 1 --empty-as idle if each row is a request."
         )
     return None
+
+
+def _check_one_interval(records: Records, slots: Slots, minutes: int) -> None:
+    """Hourly rows among one-minute ones would pass for bursts of 60 times the demand, with gaps between them."""
+    filled = np.unique(slots)
+    steps, tokens = np.diff(filled), _sum(slots, np.nan_to_num(records.counts[Role.INPUT]))[filled[:-1]]
+    edges = np.concatenate(([0], np.flatnonzero(np.diff(steps)) + 1, [len(steps)]))
+    usual = np.mean(tokens[steps == 1]) if (steps == 1).any() else np.inf
+    for run in np.flatnonzero((np.diff(edges) >= _LONG_RUN) & (steps[edges[:-1]] > 1)):
+        start, end = edges[run : run + 2]
+        if np.median(tokens[start:end]) > usual * max(_COARSER_ROW, steps[start] / 4):
+            wider, line = steps[start] * minutes, records.lines[(slots == filled[start]).argmax()]
+            raise UserError(
+                f"Most rows are {minutes:,} minutes apart, but from line {line} they are {wider:,}. If the interval "
+                f"changes there, give --interval {wider}. If rows are missing, give --empty-as idle or unknown."
+            )
 
 
 def _check_table(records: Records, slots: Slots, options: ReadOptions, remarks: Remarks) -> None:
