@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+from dataclasses import replace
 
 import pytest
 
@@ -133,3 +134,22 @@ def test_a_mail_lists_fifteen_deployments_and_counts_the_rest(rig):
     body = cover_of(report_of(agent)).mail_html
     assert body.count(">acct/d") == 15
     assert "The attached report has 3 more." in body
+
+
+def test_each_part_of_a_bill_that_is_a_lower_bound_says_so(rig):
+    estate = estate_of(ptus("a", 20, 10))
+    estate.reservation_access = "forbidden"
+    agent = rig(estate, now_minute=MONDAY + HOUR, backfill="8d")
+    agent.collect()
+    assert cells(render_markdown(report_of(agent)), "Deployed but idle")[0] == f"≥ ${10 * YEARLY_PER_WEEK:,.0f}"
+
+
+def test_advice_that_is_newer_than_the_week_gives_its_date(rig):
+    new = replace(ptus("new"), created=MONDAY + DAY)
+    estate = estate_of(ptus("old"), new, reservations=[Reservation("year", 20, LONG_AGO, renew=True)])
+    agent = rig(estate, now_minute=MONDAY + 3 * DAY + HOUR, backfill="11d")
+    agent.collect()
+    message = message_of(report_of(agent))
+    for text in (message.texts["markdown"], message.cover.mail_html, " ".join(message.cover.lines)):
+        assert "acct/new" in text
+        assert "This is the advice of 2026-12-17." in text

@@ -7,7 +7,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from ptu_agent.analysis.report.content import Report
 from ptu_agent.delivery.message import Cover
 from ptu_agent.views import phrases
-from ptu_agent.views.report.outline import actions, sections, title
+from ptu_agent.views.report.outline import actions, advice_basis, sections, title
 from ptu_agent.views.terminal import plain
 
 _MAIL_ROWS = 15  # of each table. Gmail cuts a body off at about 100 kB
@@ -38,7 +38,7 @@ def _chat_items(report: Report) -> list[str]:
     caveats = report.overview.caveats
     lines = [f"{number}. {item.text}" for number, item in enumerate(actions(report)[:_CHAT_ITEMS], 1)]
     if lines:
-        lines.append(phrases.SAVINGS_BASIS)
+        lines.append(advice_basis(report))
     lines += [f"Note: {phrases.caveat(caveat)}" for caveat in caveats[:_CHAT_ITEMS]]
     if (more := len(caveats) - _CHAT_ITEMS) > 0:
         lines.append(f"The full report has {more} more of these notes.")

@@ -1,6 +1,7 @@
 """The report as sections of plain text, for Markdown and mail to set in their own way."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import NamedTuple
 
 from ptu_agent.analysis.report.content import Report
@@ -58,23 +59,30 @@ def actions(report: Report) -> list[Item]:
     ]
 
 
+def advice_basis(report: Report) -> str:
+    """Advice may be newer than the week, or as old as it."""
+    minute = report.snapshot.advice_minute
+    as_at = "" if minute is None else f"This is the advice of {local_time(minute, report.zone):%Y-%m-%d}. "
+    return as_at + phrases.SAVINGS_BASIS
+
+
 def _actions(report: Report) -> Section:
     items = actions(report)
     more = len(report.overview.actions) - len(items)
-    note = phrases.SAVINGS_BASIS + (f" The JSON report lists {more:,} more." if more else "")
+    note = advice_basis(report) + (f" The JSON report lists {more:,} more." if more else "")
     return Section("Top actions", items, note=note)
 
 
 def _spending(report: Report) -> Section:
     fleet, currency = report.overview.fleet, report.currency
-    bill = phrases.bounded(fleet.bill, currency, is_lower_bound=fleet.cost_is_lower_bound)
+    amount = partial(phrases.bounded, currency=currency, is_lower_bound=fleet.cost_is_lower_bound)
     spillover = "Spillover, billed on top" + (" (estimate)" if fleet.spillover_is_estimate else "")
     rows = [
         *(
-            [phrases.USE_NAMES[bucket.use], money(bucket.amount, currency, 0), percent(bucket.ratio)]
+            [phrases.USE_NAMES[bucket.use], amount(bucket.amount), percent(bucket.ratio)]
             for bucket in report.overview.buckets
         ),
-        ["PTU bill", bill, ""],
+        ["PTU bill", amount(fleet.bill), ""],
         [spillover, money(fleet.spillover_cost, currency, 0), ""],
     ]
     has_ptus = fleet.provisioned or report.overview.reservations
