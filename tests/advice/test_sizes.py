@@ -23,7 +23,7 @@ from tests.support.advice import (
 )
 from tests.support.agent import END, estate_of
 
-UNDECIDED = ("buy_reservation", None, None, 0, None)
+UNDECIDED = ("decide", None, None, 0, None)
 
 
 def test_an_hourly_deployment_is_cut_to_its_base_load_and_the_rest_is_reserved(advised):

@@ -101,6 +101,7 @@ class AccountState(Struct, frozen=True):
 class Action(StrEnum):
     RESIZE = "resize"
     BUY_RESERVATION = "buy_reservation"
+    DECIDE = "decide"  # on hourly PTUs for which there is no evidence yet
     RENEW_RESERVATION = "renew_reservation"
     SHRINK_RESERVATION = "shrink_reservation"
     LET_RESERVATION_LAPSE = "let_reservation_lapse"

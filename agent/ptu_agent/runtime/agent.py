@@ -120,7 +120,7 @@ class Agent:
         has_news = not before or not after or before.problems != after.problems
         if name in _NEEDED_AT_ONCE:
             self._retry_soon(name, job, has_failed=bool(after and after.problems))
-        if name in _FIRST or has_news or (name == "backfill" and ratio != self.ingest.backfill.ratio):
+        if name == "metrics" or has_news or (name == "backfill" and ratio != self.ingest.backfill.ratio):
             self.publisher.request()
 
     def _retry_soon(self, name: str, job: Job, *, has_failed: bool) -> None:

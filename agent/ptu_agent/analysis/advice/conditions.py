@@ -11,10 +11,20 @@ def depends_on(step: SizeStep | ReservationStep, steps: Sequence[Step]) -> str |
         one for one in steps if isinstance(one, SizeStep | ReservationStep) and one.needs_cover != step.needs_cover
     ]
     others.sort(key=lambda one: isinstance(one, SizeStep))
+    own = earlier_change(step, steps)
+    after_own = f"after {_doing(own)}" if own else None
     if partners := [_doing(one) for one in others if one.minute == step.minute]:
-        return f"together with {_some(partners)}"
+        return f"together with {_some(partners)}" + (f", and {after_own}" if after_own else "")
     earlier = [_doing(one) for one in others if one.minute < step.minute]
-    return f"after {_some(earlier)}" if earlier else None
+    return after_own or (f"after {_some(earlier)}" if earlier else None)
+
+
+def earlier_change(step: Step, steps: Sequence[Step]) -> SizeStep | None:
+    """The one that gives the same deployment the size that this step starts from."""
+    if not isinstance(step, SizeStep):
+        return None
+    own = [one for one in steps if isinstance(one, SizeStep) and one.workload is step.workload]
+    return next((one for one in reversed(own) if one.minute < step.minute), None)
 
 
 def _doing(step: SizeStep | ReservationStep) -> str:

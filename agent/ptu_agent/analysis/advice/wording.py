@@ -6,7 +6,7 @@ from collections.abc import Hashable, Iterator, Sequence
 
 from msgspec.structs import replace
 
-from ptu_agent.analysis.advice.conditions import depends_on
+from ptu_agent.analysis.advice.conditions import depends_on, earlier_change
 from ptu_agent.analysis.advice.planner import TERM_REVIEW_MINUTES
 from ptu_agent.analysis.advice.pools import Pool
 from ptu_agent.analysis.advice.steps import Offset, ReservationStep, SizeStep, Step, Undecided
@@ -45,7 +45,7 @@ class Writer:
     def _with_condition(self, step: SizeStep | ReservationStep, advice: Advice) -> Advice:
         """Lists are cut short and chat has no evidence, so a summary itself says what its saving depends on."""
         is_worse_alone = step.saving_alone <= step.saving - self._pool.least_saving
-        if not is_worse_alone and advice.monthly_saving is not None:
+        if not (is_worse_alone or earlier_change(step, self._steps) or advice.monthly_saving is None):
             return advice
         condition = depends_on(step, self._steps) or f"with the other advice for {self._goods}"
         evidence = advice.evidence
@@ -243,7 +243,7 @@ class Writer:
             "No size is advised and no saving is claimed: that takes two weeks of steady, known and priced traffic.",
             "If they were deployed on earlier advice, buy what it gave. If they are not needed, delete them.",
         )
-        return Advice(Action.BUY_RESERVATION, summary, None, step.minute, evidence)
+        return Advice(Action.DECIDE, summary, None, step.minute, evidence)
 
     def _offset_advice(self, step: Offset) -> Advice:
         change, name = "more" if step.saving > 0 else "less", step.reservation.name
