@@ -1,4 +1,4 @@
-"""`python -m benchmarks [usual] [large] [soak]`. All three take about 45 minutes and 6 GB of disk, on Linux."""
+"""`python -m benchmarks [usual] [large] [soak]`. All three take about 35 minutes and 3 GB of disk, on Linux."""
 
 import subprocess
 import sys

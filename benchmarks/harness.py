@@ -94,7 +94,7 @@ class World:
         self.size, self.simulator, self.folder = size, simulator, folder
         self.data_dir = folder / "data"
         endpoints = {f"PTU_AGENT_AZURE__ENDPOINTS__{name.upper()}": url for name, url in simulator.endpoints.items()}
-        own = {"PTU_AGENT_DATA_DIR": str(self.data_dir), "PTU_AGENT_LOG_LEVEL": "warning"}
+        own = {"PTU_AGENT_DATA_DIR": str(self.data_dir), "PTU_AGENT_LOG_LEVEL": "error"}
         outer = {name: value for name, value in os.environ.items() if not name.startswith(("PTU_AGENT_", "AZURE_"))}
         self.env = outer | simulator.identity_environment | endpoints | own
 

@@ -93,6 +93,7 @@ class Agent:
 
     def _start_jobs(self) -> None:
         jobs = self.ingest.jobs
+        self.publisher.has_started.wait()  # after a restart, the figures in history go out before anything competes
         # Reservations come before the first figures, which would otherwise start out as lower bounds.
         self._schedule("reservations", jobs["reservations"], now=True)
         for name in _FIRST:

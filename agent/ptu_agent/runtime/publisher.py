@@ -52,6 +52,7 @@ class Publisher:
         self._process = CollectorRegistry()
         ProcessCollector(registry=self._process)
         self._wanted = threading.Event()
+        self.has_started = threading.Event()
         self._rested_at_seconds = 0.0
         self.analyst = Analyst(history, settings, int(clock() // 60))
         self.current: Published | None = None
@@ -83,6 +84,7 @@ class Publisher:
         """The first page goes out without the term-to-date figures, which may take a year of history to work out."""
         self._wanted.set()
         self._publish_safely(stop, terms=False)
+        self.has_started.set()
         while not stop.is_set():
             self._wanted.wait(min(_LONGEST_SLEEP_SECONDS, self._settings.stale_after.seconds / 2))
             self._wanted.clear()
