@@ -50,7 +50,7 @@ class App:
     def _is_stuck(self) -> bool:
         current = self._agent.publisher.current
         age = self._agent.azure.clock() - (current.at_seconds if current else self._started_seconds)
-        return age > max(self._agent.settings.stale_after.seconds, 60)
+        return age > max(self._agent.settings.stale_after.seconds, 120)
 
     def _refusal(self, request: Request) -> Response | None:
         if self._local_only and not _is_local_name(request.host):

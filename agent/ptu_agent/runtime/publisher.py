@@ -23,7 +23,7 @@ from ptu_agent.runtime.adviser import with_kept_advice
 from ptu_agent.runtime.analyst import Analyst
 from ptu_agent.views.metrics.page import render_metrics
 
-_LONGEST_SLEEP_SECONDS = 60  # so that figures go stale on time even if every collector hangs
+_LONGEST_SLEEP_SECONDS = 70  # longer than a poll's interval; figures still go stale if every collector hangs
 _REST_FACTOR = 15  # showing a backfill's progress takes at most a sixteenth of its time
 _GZIP = 31  # zlib's name for that framing
 
@@ -53,7 +53,7 @@ class Publisher:
         ProcessCollector(registry=self._process)
         self._wanted = threading.Event()
         self.has_started = threading.Event()
-        self._rested_at_seconds = 0.0
+        self._has_progress = False
         self.analyst = Analyst(history, settings, int(clock() // 60))
         self.current: Published | None = None
         self.damage: DamagedHistoryError | None = None
@@ -76,22 +76,29 @@ class Publisher:
     def request(self) -> None:
         self._wanted.set()
 
-    def request_if_rested(self) -> None:
-        if time.monotonic() >= self._rested_at_seconds:
-            self.request()
+    def request_when_rested(self) -> None:
+        self._has_progress = True
 
     def run(self, stop: threading.Event) -> None:
         """The first page goes out without the term-to-date figures, which may take a year of history to work out."""
         self._wanted.set()
-        self._publish_safely(stop, terms=False)
+        rest_seconds = self._publish_safely(stop, terms=False)
         self.has_started.set()
         while not stop.is_set():
-            self._wanted.wait(min(_LONGEST_SLEEP_SECONDS, self._settings.stale_after.seconds / 2))
-            self._wanted.clear()
-            self._publish_safely(stop, terms=True)
+            self._wait(rest_seconds)
+            rest_seconds = self._publish_safely(stop, terms=True)
 
-    def _publish_safely(self, stop: threading.Event, *, terms: bool) -> None:
-        started, self._rested_at_seconds = time.thread_time(), float("inf")
+    def _wait(self, rest_seconds: float) -> None:
+        deadline = time.monotonic() + min(_LONGEST_SLEEP_SECONDS, self._settings.stale_after.seconds / 2)
+        is_wanted = self._wanted.wait(rest_seconds)
+        while not (is_wanted or self._has_progress or time.monotonic() >= deadline):
+            is_wanted = self._wanted.wait(0.5)
+        self._wanted.clear()
+        self._has_progress = False
+
+    def _publish_safely(self, stop: threading.Event, *, terms: bool) -> float:
+        """Returns how long to rest before showing more of a backfill's progress."""
+        started = time.thread_time()
         try:
             self.publish(terms=terms)
         except DamagedHistoryError as error:
@@ -99,4 +106,4 @@ class Publisher:
         except Exception as error:
             if not stop.is_set():
                 logger.error("The figures were not updated: %s", error, exc_info=not isinstance(error, UserError))
-        self._rested_at_seconds = time.monotonic() + max(1, _REST_FACTOR * (time.thread_time() - started))
+        return min(max(1, _REST_FACTOR * (time.thread_time() - started)), _LONGEST_SLEEP_SECONDS)
