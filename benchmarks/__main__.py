@@ -1,4 +1,4 @@
-"""`python -m benchmarks [usual] [large] [soak]`. All three take about 35 minutes and 3 GB of disk, on Linux."""
+"""`python -m benchmarks [usual] [large] [soak] [calls]`. All four take about 35 minutes and 3 GB of disk, on Linux."""
 
 import subprocess
 import sys
@@ -10,9 +10,9 @@ from benchmarks.harness import HELD_DAYS, world
 
 
 def main() -> None:
-    for part in sys.argv[1:] or ("usual", "large", "soak"):
-        if part == "soak":
-            subprocess.run([sys.executable, "-m", "benchmarks.memory"], check=True)
+    for part in sys.argv[1:] or ("usual", "large", "soak", "calls"):
+        if part in ("soak", "calls"):
+            subprocess.run([sys.executable, "-m", f"benchmarks.{part}"], check=True)
             continue
         with tempfile.TemporaryDirectory() as folder, world(part, Path(folder) / part) as one:
             if part == "usual":

@@ -43,7 +43,7 @@ persistence:
   # Must give a disk. SQLite's write-ahead log is not safe on a file share such as Azure Files or NFS.
   # Default: the cluster's default class.
   storageClass: ""
-  # 1,000 deployments take about 9 GB over the default retention of 400 days.
+  # Allow 9 GB for each 1,000 deployments over the default retention of 400 days.
   size: 16Gi
   existingClaim: ""
 
