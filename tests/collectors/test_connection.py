@@ -27,6 +27,7 @@ from ptu_collectors.retirements import list_retirements
 from ptu_collectors.subscriptions import list_subscriptions
 from ptu_collectors.usage_log import read_usage
 from tests.collectors.canned import ACCOUNT, SUBSCRIPTION, Reply, Server, fault
+from tests.support.tools import tool
 
 EMPTY = {"value": []}
 DAY = datetime(2027, 1, 1, tzinfo=UTC), datetime(2027, 1, 2, tzinfo=UTC)
@@ -270,7 +271,7 @@ def test_closing_ends_a_call_under_way(stuck_in, server, connect):
 
 def test_tls_is_verified_against_the_bundle_in_the_environment(server, connect, tmp_path, monkeypatch):
     key, certificate = tmp_path / "key.pem", tmp_path / "certificate.pem"
-    command = "openssl req -x509 -newkey ed25519 -nodes -subj /CN=test -addext subjectAltName=IP:127.0.0.1"
+    command = f"{tool('openssl')} req -x509 -newkey ed25519 -nodes -subj /CN=test -addext subjectAltName=IP:127.0.0.1"
     subprocess.run([*command.split(), "-keyout", key, "-out", certificate], check=True, capture_output=True)
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     context.load_cert_chain(certificate, key)

@@ -20,7 +20,7 @@ def run(*command, succeeds=True, **options):
 
 def clone_head(folder):
     """What is committed, as a user would get it."""
-    run("git", "clone", "--quiet", ROOT, folder)
+    run(tool("git"), "clone", "--quiet", ROOT, folder)
     return folder
 
 
