@@ -2,6 +2,7 @@ import os
 
 from ptu_agent.views.metrics.page import GROUPS, label_names
 from ptu_agent.views.metrics.reference import reference
+from ptu_agent.views.records import window_document
 from ptu_simulator.deployment import Deployment
 from ptu_simulator.profiles import Call, Constant
 from ptu_simulator.reservation import Reservation
@@ -59,3 +60,16 @@ def test_a_tag_stays_one_label_value(rig):
     [info] = page.all("ptu_deployment_info")
     assert (info.labels["owner"], info.labels["tag_cost_center"]) == (hostile, "42")
     assert page.value("ptu_deployment_units") == 100
+
+
+def test_cache_counts_that_azure_does_not_give_are_unknown_in_rows_as_on_the_page(rig):
+    estate = small_estate()
+    estate.account("acct").deployments.append(Deployment("payg", sku="GlobalStandard", traffic=Constant(10)))
+    agent = rig(estate)
+    page = agent.collect()
+    rows = {
+        row["deployment"]: row for row in window_document(agent.snapshot, agent.snapshot.windows["1h"])["deployments"]
+    }
+    assert page.value("ptu_deployment_cached_tokens", deployment="payg", window="1h") is None
+    assert [rows["payg"][name] for name in ("cached_tokens", "cache_ratio", "cache_write_tokens")] == [None] * 3
+    assert (rows["chat"]["cached_tokens"], rows["chat"]["cache_write_tokens"]) == (60 * 1000 * 600, None)

@@ -34,6 +34,11 @@ class Traffic(Struct, frozen=True):
     first_response_seconds: float | None
     tokens_per_second: float | None
 
+    @property
+    def counted_cached_tokens(self) -> float | None:
+        """None where all of it is assumed."""
+        return None if self.assumed_cache_ratio >= 1 else self.cached_tokens
+
 
 class Spillover(Struct, frozen=True):
     """What a provisioned deployment passed to a standard one."""
@@ -119,3 +124,7 @@ class Assessment(Struct, frozen=True):
     deployments: dict[int, Figures]  # by id, for those that existed in the period
     reservations: dict[str, ReservationFigures]
     fleet: Totals
+
+
+def difference(amount: float | None, other: float | None) -> float | None:
+    return None if amount is None or other is None else amount - other

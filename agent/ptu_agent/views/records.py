@@ -49,7 +49,7 @@ def deployment_row(state: DeploymentState, figures: Figures) -> Row:
         "payg_value": figures.payg_value,
         **_fields(Economics, figures.economics),
         "verdict": figures.verdict if facts.provisioned else None,
-        **_fields(Traffic, figures.traffic),
+        **_traffic(figures.traffic),
         **_fields(Spillover, figures.spillover, "spillover_"),
         "token_price_source": str(state.token_price.source) if state.token_price else None,
     }
@@ -107,6 +107,15 @@ def window_document(snapshot: Snapshot, window: Assessment) -> Row:
         ],
         "advice": [advice_row(advice, snapshot) for advice in snapshot.advice],
     }
+
+
+def _traffic(traffic: Traffic | None) -> Row:
+    """The counts that value had to assume are unknown here, where they would pass for Azure's own."""
+    row = _fields(Traffic, traffic)
+    if traffic and traffic.counted_cached_tokens is None:
+        row |= {"cached_tokens": None, "cache_ratio": None}
+    # Azure counts cache writes for few publishers, so none counted does not mean that there were none.
+    return row | {"cache_write_tokens": row["cache_write_tokens"] or None}
 
 
 def _fields(kind: type[Economics | Traffic | Spillover | ReservationFigures], given: object, prefix: str = "") -> Row:

@@ -58,7 +58,7 @@ GROUPS = (
             Metric(
                 "ptu_deployment_cached_tokens",
                 "Input tokens read from the cache. Absent if Azure gave no count at all.",
-                lambda t: None if t.assumed_cache_ratio >= 1 else t.cached_tokens,
+                lambda t: t.counted_cached_tokens,
             ),
             Metric(
                 "ptu_deployment_assumed_cache_ratio",
