@@ -5,6 +5,7 @@ from datetime import date
 from msgspec import Struct
 from msgspec.structs import replace
 
+from ptu_agent.analysis.figures import difference
 from ptu_agent.analysis.sizing import break_even, normalized_tokens, payg_value, term_minutes
 from ptu_agent.errors import UserError
 from ptu_agent.periods import MONTH, to_datetime
@@ -167,15 +168,13 @@ def _term_cost(
     ratio = None
     if rating.price:
         ratio = break_even(tokens, rating.weights, rating.input_tpm_per_ptu, rating.price, per_minute)
-    return TermCost(term, price, cost, _less(cost, payg), ratio)
+    return TermCost(term, price, cost, difference(cost, payg), ratio)
 
 
 def _gain(today: Estimate, better: Estimate) -> CacheGain:
-    savings = {old.term: _less(old.cost_30d, new.cost_30d) for old, new in zip(today.terms, better.terms, strict=True)}
+    savings = {
+        old.term: difference(old.cost_30d, new.cost_30d) for old, new in zip(today.terms, better.terms, strict=True)
+    }
     return CacheGain(
-        better.workload.cache_rate, better.units, savings, _less(today.payg_cost_30d, better.payg_cost_30d)
+        better.workload.cache_rate, better.units, savings, difference(today.payg_cost_30d, better.payg_cost_30d)
     )
-
-
-def _less(amount: float | None, other: float | None) -> float | None:
-    return None if amount is None or other is None else amount - other

@@ -59,6 +59,10 @@ class Settings(Section):
             raise ValueError("two entries under `reservations` have one `id`: give each its own")
         return self
 
+    def fresh_from(self, minute: int) -> int:
+        """What was last read before this is stale at `minute`."""
+        return minute - max(1, self.stale_after.minutes)
+
     def watches(self, deployment: Deployment) -> bool:
         included = not self.include or any(selector.matches(deployment) for selector in self.include)
         return included and not any(selector.matches(deployment) for selector in self.exclude)

@@ -90,7 +90,7 @@ class Analyst:
         }
         last_day = self._total(Period(end - DAY, end))
         self._tallies = {piece: self._tallies[piece] for piece in self._used}
-        fresh_from = minute - max(1, self._settings.stale_after.minutes)
+        fresh_from = self._settings.fresh_from(minute)
         fresh = {id_: at >= fresh_from for id_, at in self._history.documents.get(kinds.SUBSCRIPTIONS).items()}
         term_total = self._term_total(Period(since, minute + 1), end) if terms else None
         return Snapshot(

@@ -44,7 +44,7 @@ class StateReader:
         """`spans` are those of the record that had begun by this minute."""
         facts, progress, minute = spans[-1].facts, record.progress, self._minute
         deleted = spans[-1].period.end <= minute
-        fresh_from = minute - max(1, self._settings.stale_after.minutes)
+        fresh_from = self._settings.fresh_from(minute)
         return DeploymentState(
             id=record.id,
             facts=facts,

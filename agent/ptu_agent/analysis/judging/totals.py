@@ -13,9 +13,8 @@ _ROUNDING_UNIT_MINUTES = 1e-3
 def reservation_figures(amounts: Sequence[float], unit_minutes_before_history: float = 0) -> ReservationFigures:
     reserved, unused = amounts[Reserved.UNIT_MINUTES], amounts[Reserved.UNUSED_UNIT_MINUTES]
     unexplained = amounts[Reserved.UNEXPLAINED_UNIT_MINUTES]
-    is_doubtful = (
-        unexplained > _ROUNDING_UNIT_MINUTES >= unused
-    )  # none is known to be unused, which is not to say none was
+    # None is known to be unused, which is not to say that none was.
+    is_doubtful = unexplained > _ROUNDING_UNIT_MINUTES >= unused
     judged = unused + amounts[Reserved.VALUED_UNIT_MINUTES]  # NaN where its use is out of sight
     loss = amounts[Reserved.UNUSED_COST] + amounts[Reserved.VALUED_COST] - amounts[Reserved.VALUE]
     return ReservationFigures(

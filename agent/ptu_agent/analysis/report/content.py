@@ -4,7 +4,7 @@ from zoneinfo import ZoneInfo
 
 from msgspec import Struct
 
-from ptu_agent.analysis.figures import Assessment
+from ptu_agent.analysis.figures import Assessment, difference
 from ptu_agent.analysis.judging.verdicts import quotient
 from ptu_agent.analysis.report.caveats import WELL_COVERED
 from ptu_agent.analysis.report.charts import Charts
@@ -75,7 +75,11 @@ def _unpriced(week: Assessment) -> set[int]:
 
 def _change(this: Assessment, last: Assessment) -> Change | None:
     now, then = this.fleet, last.fleet
-    bill, value, loss = _less(now.bill, then.bill), _less(now.payg_value, then.payg_value), _less(now.loss, then.loss)
+    bill, value, loss = (
+        difference(now.bill, then.bill),
+        difference(now.payg_value, then.payg_value),
+        difference(now.loss, then.loss),
+    )
     if bill is None or value is None or loss is None:
         return None
     return Change(
@@ -84,9 +88,5 @@ def _change(this: Assessment, last: Assessment) -> Change | None:
         payg_value=value,
         payg_value_ratio=quotient(value, then.payg_value),
         loss=loss,
-        utilization_ratio=_less(now.utilization_ratio, then.utilization_ratio),
+        utilization_ratio=difference(now.utilization_ratio, then.utilization_ratio),
     )
-
-
-def _less(amount: float | None, other: float | None) -> float | None:
-    return None if amount is None or other is None else amount - other
