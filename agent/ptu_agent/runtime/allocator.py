@@ -7,7 +7,7 @@ _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -3, -8
 
 
 def tune_allocator() -> None:
-    """glibc gives each thread a heap that keeps its largest reply for ever, which adds half to the agent's memory.
+    """glibc gives each thread a heap that keeps its largest reply for ever, which adds a third to the agent's memory.
 
     Python's threads take turns anyway, so one heap costs nothing. Call this before any thread starts.
     """
