@@ -12,11 +12,11 @@ import requests
 from benchmarks.harness import HELD_DAYS, RunningAgent, World, free_address, helper, result_of, wait_for
 from ptu_agent.history.codec import pack
 from ptu_agent.history.database import Database
-from ptu_agent.history.deployments import DeploymentStore, Progress
+from ptu_agent.history.deployments import DeploymentStore, ReadProgress
 from ptu_agent.history.documents import DocumentStore
 from ptu_agent.history.kinds import EXTENT
-from ptu_agent.periods import DAY, WEEK, Period, ceil_to
-from ptu_collectors.minutes import Column
+from ptu_domain.minutes import Column
+from ptu_domain.periods import DAY, WEEK, Period, ceil_to
 from ptu_simulator.faults import Rule, Status
 
 _POLLS = 5
@@ -103,7 +103,7 @@ def lengthen_history(world: World) -> None:
         )
     added = (Period(start, first),)
     deployments.advance(
-        {record.id: Progress(read=added, final=added, confirmed=added).added_to for record in deployments.all()}
+        {record.id: ReadProgress(read=added, final=added, confirmed=added).added_to for record in deployments.all()}
     )
     documents.put(EXTENT, Period(start, extent.end))
     database.close()

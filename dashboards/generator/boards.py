@@ -7,8 +7,8 @@ from grafana_foundation_sdk.models import dashboard as model
 
 from dashboards.generator.panels import DATASOURCE, Panel
 from dashboards.generator.queries import JOB_OR_NONE, selector
-from ptu_agent.periods import WINDOWS
 from ptu_agent.views.metrics.deployments import IDENTITY
+from ptu_domain.periods import WINDOWS
 
 DEPLOYMENT_UID = "ptu-deployment"
 _TAG = "ptu-agent"

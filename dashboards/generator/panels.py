@@ -10,7 +10,7 @@ from grafana_foundation_sdk.models import common as options
 from grafana_foundation_sdk.models import dashboard as model
 from grafana_foundation_sdk.models.prometheus import PromQueryFormat
 
-from ptu_agent.wording import UNKNOWN
+from ptu_agent.views.text.numbers import UNKNOWN
 
 DATASOURCE = options.DataSourceRef(type_val="prometheus", uid="${datasource}")
 

@@ -9,9 +9,9 @@ from contextlib import closing
 
 import pytest
 
+from ptu_agent.accounting.snapshot_builder import SnapshotBuilder
 from ptu_agent.config.settings import Settings
 from ptu_agent.history.store import open_history
-from ptu_agent.runtime.analyst import Analyst
 from ptu_simulator.deployment import Deployment
 from ptu_simulator.faults import Outage, Rule
 from ptu_simulator.profiles import Diurnal
@@ -135,7 +135,7 @@ def test_a_format_1_history_opens_whole(tmp_path, writable):
     """See tests/data/README.md for what the file holds."""
     shutil.copy(ROOT / "tests" / "data" / "format-1.sqlite", tmp_path / "history.sqlite")
     with open_history(tmp_path, writable=writable) as history:
-        snapshot = Analyst(history, Settings(), NOW).snapshot()
+        snapshot = SnapshotBuilder(history, Settings(), NOW).snapshot()
     day = {snapshot.deployments[id_].facts.name: one for id_, one in snapshot.windows["1d"].deployments.items()}
     assert day["chat"].traffic.input_tokens == 1440 * 1000 * 1200
     assert day["chat"].payg_value == pytest.approx(1440 * 1000 * 0.000372)

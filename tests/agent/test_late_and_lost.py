@@ -2,7 +2,7 @@
 
 import pytest
 
-from ptu_agent.periods import Period
+from ptu_domain.periods import Period
 from ptu_simulator.deployment import Deployment
 from ptu_simulator.estate import Account
 from ptu_simulator.faults import Outage, Rule
@@ -57,10 +57,10 @@ def test_days_past_the_retention_go_and_come_back_from_azure_if_they_are_wanted_
     agent.collect(after_minutes=3 * DAY)
     oldest_day = Period(END - 31 * DAY, END - 30 * DAY)
     assert agent.snapshot.history_start_minute == END - 28 * DAY
-    assert not agent.agent.publisher.analyst.series(1, oldest_day).known.any()
+    assert not agent.agent.publisher.snapshots.series(1, oldest_day).known.any()
     agent.start(backfill="40d", retention="400d")
     agent.collect()
-    assert agent.agent.publisher.analyst.series(1, oldest_day).known.all()
+    assert agent.agent.publisher.snapshots.series(1, oldest_day).known.all()
 
 
 def test_the_backfill_goes_newest_first_and_reports_its_progress(rig):

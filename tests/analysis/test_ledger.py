@@ -5,7 +5,7 @@ from msgspec.structs import replace
 
 from ptu_agent.history.kinds import RESERVATIONS
 from ptu_agent.history.reservations import after_listing
-from ptu_agent.periods import to_datetime
+from ptu_domain.periods import to_datetime
 from ptu_simulator.catalogue import DATA_ZONE, GLOBAL
 from ptu_simulator.deployment import Deployment
 from ptu_simulator.estate import Account, Estate, Subscription

@@ -7,27 +7,27 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ptu_agent.analysis.billing.covers import build_covers
-from ptu_agent.analysis.billing.ledger import settle
-from ptu_agent.analysis.billing.timeline import Segment, Timeline
-from ptu_agent.analysis.judging.totals import reservation_figures, totals
-from ptu_agent.analysis.judging.verdicts import figures_for
-from ptu_agent.analysis.usage.tally import tally
-from ptu_agent.config.deployments import Intent
+from ptu_agent.accounting.billing.ledger import build_ledger
+from ptu_agent.accounting.billing.reservation_terms import reservation_terms
+from ptu_agent.accounting.billing.timeline import Segment, Timeline
+from ptu_agent.accounting.usage.tally import tally
+from ptu_agent.accounting.verdicts.deployments import figures_for
+from ptu_agent.accounting.verdicts.totals import reservation_figures, totals
+from ptu_agent.config.deployments import DeploymentPolicy
 from ptu_agent.config.settings import AnalysisSettings
 from ptu_agent.history.reservations import ReservationHistory, after_listing
 from ptu_agent.history.spans import Span
-from ptu_agent.history.sums import hourly_sums
-from ptu_agent.periods import FOREVER, Period, to_datetime
-from ptu_agent.pricing.book import PriceBook
-from ptu_agent.pricing.catalogue import Catalogue
-from ptu_collectors.facts import Account, Deployment, DeploymentType, Reservation, Scope, ScopeKind, Term
-from ptu_collectors.minutes import Column
+from ptu_agent.providers.azure.pricing.catalogue import Catalogue
+from ptu_agent.providers.azure.pricing.price_book import AzurePriceBook
+from ptu_domain.hourly_sums import hourly_sums
+from ptu_domain.minutes import Column
+from ptu_domain.periods import FOREVER, Period, to_datetime
+from ptu_domain.resources import Account, Deployment, DeploymentType, Reservation, Scope, ScopeKind, Term
 from tests.support.agent import END
 
 LENGTH = 240
 PERIOD = Period(END, END + LENGTH)
-BOOK = PriceBook(Catalogue())
+BOOK = AzurePriceBook(Catalogue())
 HOURLY = {DeploymentType.GLOBAL: 1.0, DeploymentType.DATA_ZONE: 1.1}
 YEARLY = {DeploymentType.GLOBAL: 2652, DeploymentType.DATA_ZONE: 2916}
 
@@ -62,7 +62,7 @@ estates = st.tuples(st.lists(spans(), min_size=1, max_size=6), st.lists(reservat
 
 def timeline_of(all_spans, listed):
     history = after_listing(ReservationHistory(), listed, PERIOD.end)
-    covers = build_covers(history, [], BOOK, AnalysisSettings(), {"s1": True, "s2": True}, PERIOD.end)
+    covers = reservation_terms(history, [], BOOK, AnalysisSettings(), {"s1": True, "s2": True}, PERIOD.end)
     return Timeline([Segment(id_, span, 0) for id_, span in enumerate(all_spans)], covers, FOREVER, BOOK, lambda _: {})
 
 
@@ -81,7 +81,7 @@ def assessed(all_spans, listed, seed, gaps):
     timeline = timeline_of(all_spans, listed)
     amounts = tally(timeline, timeline.rows_in(PERIOD), hourly_sums(minutes), PERIOD)
     deployments = [
-        figures_for(row.tolist(), span.period.minutes, Intent(), 0.8, sees_spill=True)
+        figures_for(row.tolist(), span.period.minutes, DeploymentPolicy(), 0.8, sees_spill=True)
         for row, span in zip(amounts.deployments, all_spans, strict=True)
     ]
     return deployments, totals(deployments, [reservation_figures(row) for row in amounts.reservations.values()])
@@ -133,7 +133,7 @@ def test_unknown_minutes_are_billed_and_are_not_called_idle(estate, seed):
 def test_no_reservation_covers_more_than_its_quantity_or_outside_its_reach(estate):
     timeline, slots = timeline_of(*estate), list(PERIOD.split(60))
     rows = timeline.rows_in(PERIOD)
-    ledger = settle(timeline, rows, slots, timeline.rates(rows, slots))
+    ledger = build_ledger(timeline, rows, slots, timeline.rates(rows, slots))
     assert len(ledger.matches) == len(estate[1])
     assert (ledger.unreserved >= 0).all()
     for match in ledger.matches:

@@ -6,9 +6,9 @@ from dataclasses import replace
 
 import pytest
 
-from ptu_agent.check.names import Aliases
-from ptu_agent.check.seen import Seen
 from ptu_agent.config.settings import Settings
+from ptu_agent.providers.azure.check.names import Aliases
+from ptu_agent.providers.azure.check.observations import Observations
 from ptu_collectors.errors import CollectError
 from ptu_simulator.estate import Account, Estate, Subscription
 from ptu_simulator.faults import KINDS, REVOKED_ROLE, MetricError, NotJson, Rule, Status
@@ -83,7 +83,7 @@ def test_a_name_has_one_alias_throughout(check):
 
 def test_a_configured_host_is_replaced_in_an_error():
     settings = Settings(azure={"endpoints": {"metrics": "https://{region}.Zq.example:8443/m"}})
-    names = Aliases(Seen(0, None, [], {}, {}, [], {}, {}, {}, {}, {}, []), settings)
+    names = Aliases(Observations(0, None, [], {}, {}, [], {}, {}, {}, {}, {}, []), settings)
     assert names.reason(CollectError("eastus2.zq.example did not answer")) == "host-1 did not answer"
 
 

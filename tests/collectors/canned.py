@@ -9,7 +9,7 @@ from urllib.parse import parse_qsl, urlsplit
 
 from azure.core.credentials import AccessToken
 
-from ptu_collectors.facts import Account, Deployment, DeploymentType
+from ptu_domain.resources import Account, Deployment, DeploymentType
 
 SUBSCRIPTION = "00000000-0000-0000-0000-000000000000"
 ACCOUNT = Account(SUBSCRIPTION, "rg-ai", "main", "swedencentral")

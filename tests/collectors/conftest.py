@@ -1,7 +1,7 @@
 import pytest
 
-from ptu_collectors.clouds import Endpoints
-from ptu_collectors.connection import Azure
+from ptu_collectors.azure.clouds import Endpoints
+from ptu_collectors.azure.connection import Azure
 from tests.collectors.canned import Clock, Credential, Server
 
 

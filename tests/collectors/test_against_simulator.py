@@ -4,18 +4,18 @@ from datetime import UTC, datetime
 
 import pytest
 
-from ptu_collectors.clouds import Endpoints
-from ptu_collectors.connection import Azure
-from ptu_collectors.deleted_accounts import list_deleted_accounts
-from ptu_collectors.deployments import list_accounts, list_deployments
-from ptu_collectors.metrics.reader import MetricsReader
-from ptu_collectors.minutes import AccountFailure, Column
-from ptu_collectors.prices import list_retail_rows
-from ptu_collectors.quota import list_capacity, list_quota
-from ptu_collectors.reservations import list_reservations
-from ptu_collectors.retirements import list_retirements
-from ptu_collectors.subscriptions import list_subscriptions
-from ptu_collectors.usage_log import read_usage
+from ptu_collectors.azure.clouds import Endpoints
+from ptu_collectors.azure.connection import Azure
+from ptu_collectors.azure.deleted_accounts import list_deleted_accounts
+from ptu_collectors.azure.deployments import list_accounts, list_deployments
+from ptu_collectors.azure.metrics.reader import MetricsReader
+from ptu_collectors.azure.prices import list_retail_rows
+from ptu_collectors.azure.quota import list_capacity, list_quota
+from ptu_collectors.azure.reservations import list_reservations
+from ptu_collectors.azure.retirements import list_retirements
+from ptu_collectors.azure.subscriptions import list_subscriptions
+from ptu_collectors.azure.usage_log import read_usage
+from ptu_domain.minutes import AccountFailure, Column
 from ptu_simulator import faults
 from ptu_simulator.credential import FakeCredential
 from ptu_simulator.server import Simulator

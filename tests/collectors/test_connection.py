@@ -13,19 +13,19 @@ import requests
 import urllib3
 from azure.core.rest import HttpRequest
 
-from ptu_collectors.clouds import CLOUDS
-from ptu_collectors.connection import default_credential
-from ptu_collectors.deleted_accounts import list_deleted_accounts
-from ptu_collectors.deployments import list_accounts, list_deployments
+from ptu_collectors.azure.clouds import CLOUDS
+from ptu_collectors.azure.connection import default_credential
+from ptu_collectors.azure.deleted_accounts import list_deleted_accounts
+from ptu_collectors.azure.deployments import list_accounts, list_deployments
+from ptu_collectors.azure.pipeline import paging
+from ptu_collectors.azure.pipeline.limits import Pacer
+from ptu_collectors.azure.prices import list_retail_rows
+from ptu_collectors.azure.quota import list_capacity, list_quota
+from ptu_collectors.azure.reservations import list_reservations
+from ptu_collectors.azure.retirements import list_retirements
+from ptu_collectors.azure.subscriptions import list_subscriptions
+from ptu_collectors.azure.usage_log import read_usage
 from ptu_collectors.errors import CollectError, Denied, NotFound, NotSignedIn, Throttled
-from ptu_collectors.pipeline import paging
-from ptu_collectors.pipeline.limits import Pacer
-from ptu_collectors.prices import list_retail_rows
-from ptu_collectors.quota import list_capacity, list_quota
-from ptu_collectors.reservations import list_reservations
-from ptu_collectors.retirements import list_retirements
-from ptu_collectors.subscriptions import list_subscriptions
-from ptu_collectors.usage_log import read_usage
 from tests.collectors.canned import ACCOUNT, SUBSCRIPTION, Reply, Server, fault
 from tests.support.tools import tool
 

@@ -7,10 +7,10 @@ from msgspec.structs import replace
 from numpy import nan
 from numpy.testing import assert_array_equal
 
+from ptu_collectors.azure.metrics.reader import MetricsReader
+from ptu_collectors.azure.pipeline import session
 from ptu_collectors.errors import CollectError, Denied, Throttled
-from ptu_collectors.metrics.reader import MetricsReader
-from ptu_collectors.minutes import AccountFailure, Column, Family
-from ptu_collectors.pipeline import session
+from ptu_domain.minutes import AccountFailure, Column, Family
 from tests.collectors.canned import ACCOUNT, MODELS, OPENAI, START, Monitor, Reply, deployment, fault, stamp
 from tests.support.paths import shared_data
 

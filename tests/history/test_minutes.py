@@ -4,10 +4,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from ptu_agent.history.store import open_history
-from ptu_agent.history.sums import Sum
-from ptu_agent.periods import Period
-from ptu_collectors.facts import Account, Deployment
-from ptu_collectors.minutes import Column
+from ptu_domain.hourly_sums import Sum
+from ptu_domain.minutes import Column
+from ptu_domain.periods import Period
+from ptu_domain.resources import Account, Deployment
 from tests.support.agent import END
 
 DAY = 1440

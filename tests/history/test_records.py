@@ -6,8 +6,8 @@ from ptu_agent.history.kinds import DAILY_USAGE, QUOTA, Listing
 from ptu_agent.history.reservations import ReservationHistory, after_listing
 from ptu_agent.history.spans import after_deletion, after_sighting
 from ptu_agent.history.store import open_history
-from ptu_agent.periods import FOREVER, to_datetime
-from ptu_collectors.facts import Account, Deployment, DeploymentType, Reservation, Scope, ScopeKind, Term
+from ptu_domain.periods import FOREVER, to_datetime
+from ptu_domain.resources import Account, Deployment, DeploymentType, Reservation, Scope, ScopeKind, Term
 
 ACCOUNT = Account("s", "g", "a", "eastus2")
 

@@ -4,8 +4,8 @@ A Global PTU costs 1 an hour or 2,652 a year. On Luna it serves 30,000 plain inp
 million are worth 0.36 an hour.
 """
 
-from ptu_agent.analysis.report.weeks import Week
 from ptu_agent.runtime.reports import build_report
+from ptu_domain.weeks import Week
 from ptu_simulator.deployment import Deployment
 from ptu_simulator.profiles import Call, Constant
 from ptu_simulator.times import minute_of

@@ -5,10 +5,10 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ptu_agent.analysis.report.charts import load_of
-from ptu_agent.periods import Period
+from ptu_agent.accounting.report.charts import load_of
 from ptu_agent.views.html.charts import heat_plot, load_plot
 from ptu_agent.views.html.drawing import Scale, steps, time_ticks
+from ptu_domain.periods import Period
 from tests.html.estates import MONDAY, WEEK
 
 UTC = ZoneInfo("UTC")

@@ -1,10 +1,10 @@
 import pytest
 
-from ptu_agent.analysis.report.caveats import Doubt
-from ptu_agent.analysis.report.curves import Obstacle
+from ptu_agent.accounting.report.caveats import CaveatKind
+from ptu_agent.accounting.report.cost_curves import Obstacle
 from ptu_agent.errors import UserError
-from ptu_agent.views import phrases
 from ptu_agent.views.html.report import render_report
+from ptu_agent.views.text import phrases
 from ptu_simulator.catalogue import GLOBAL_STANDARD
 from ptu_simulator.faults import Rule, Status
 from ptu_simulator.profiles import Constant, During
@@ -45,7 +45,7 @@ def test_a_week_that_history_holds_in_part_is_partial_and_is_compared_with_nothi
         assert report.is_partial
         assert report.change is None
         assert "Partial week" in render_report(report)
-    assert Doubt.SHORT_HISTORY in [caveat.doubt for caveat in report_of(agent, "2026-W49").overview.caveats]
+    assert CaveatKind.SHORT_HISTORY in [caveat.doubt for caveat in report_of(agent, "2026-W49").overview.caveats]
     with pytest.raises(UserError, match="from 2026-W49 to 2026-W51"):
         report_of(agent, "2026-W48")
 

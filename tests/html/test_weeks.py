@@ -2,8 +2,8 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
-from ptu_agent.analysis.report.weeks import Week
 from ptu_agent.errors import UserError
+from ptu_domain.weeks import Week
 from ptu_simulator.times import minute_of
 
 BERLIN = ZoneInfo("Europe/Berlin")

@@ -1,7 +1,7 @@
 import pytest
 
-from ptu_agent.traffic.options import ReadOptions
-from ptu_agent.traffic.reader import read_traffic
+from ptu_agent.files.traffic.options import ReadOptions
+from ptu_agent.files.traffic.reader import read_traffic
 
 
 @pytest.fixture

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ptu_agent.analysis.planning.deferral import deferred_curve
+from ptu_agent.sizing.deferral import deferred_curve
 
 INTERVALS = st.lists(
     st.tuples(st.one_of(st.integers(0, 60).map(float), st.just(math.nan)), st.floats(0.1, 3)), min_size=1, max_size=25

@@ -14,7 +14,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from ptu_agent.errors import UserError
-from ptu_agent.traffic.options import EmptyAs, TimeUnit
+from ptu_agent.files.traffic.options import EmptyAs, TimeUnit
 
 HEADER = b"timestamp,input_tokens,output_tokens\n"
 MEMORY_CAP_BYTES = 2**30

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ptu_agent.analysis.optimizer import size_curve, valid_sizes
+from ptu_agent.sizing.size_curve import size_curve, valid_sizes
 
 DEMAND = st.one_of(st.sampled_from([0.0, 15.0, 20.0, math.nan]), st.floats(0.001, 300))
 VALUE = st.one_of(st.floats(0, 100), st.just(math.nan))

@@ -9,8 +9,8 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from ptu_agent.errors import UserError
-from ptu_agent.periods import to_minute
-from ptu_agent.traffic.options import DateOrder, DecimalMark, EmptyAs, Role, TimeUnit
+from ptu_agent.files.traffic.options import DateOrder, DecimalMark, EmptyAs, Role, TimeUnit
+from ptu_domain.periods import to_minute
 
 HEADER = "timestamp,input_tokens,output_tokens\n"
 ROWS = "2026-11-13T14:00:00Z,1234567,1500\n2026-11-13T14:01:00Z,2000,20\n"

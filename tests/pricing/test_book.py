@@ -4,15 +4,16 @@ import msgspec
 import numpy as np
 import pytest
 
-from ptu_agent.analysis.sizing import PLAIN_INPUT, break_even, payg_value, term_minutes
+from ptu_agent.config.prices import PriceOverrides, PtuOverride, TokenOverride
 from ptu_agent.errors import UserError
-from ptu_agent.periods import to_minute
-from ptu_agent.pricing.book import PriceBook, Tier
-from ptu_agent.pricing.catalogue import Catalogue
-from ptu_agent.pricing.categories import ByCategory
-from ptu_agent.pricing.overrides import PriceOverrides, PtuOverride, TokenOverride
-from ptu_agent.pricing.quotes import Quote, merge_quotes
-from ptu_collectors.facts import DeploymentType, Term
+from ptu_agent.providers.azure.pricing.catalogue import Catalogue
+from ptu_agent.providers.azure.pricing.price_book import AzurePriceBook
+from ptu_agent.providers.azure.pricing.quotes import Quote, merge_quotes
+from ptu_agent.sizing.formula import PLAIN_INPUT, break_even, payg_value, term_minutes
+from ptu_domain.periods import to_minute
+from ptu_domain.prices import Tier
+from ptu_domain.resources import DeploymentType, Term
+from ptu_domain.tokens import ByCategory
 
 GLOBAL, DATA_ZONE, REGIONAL = DeploymentType
 LUNA = "gpt-5.6-luna"
@@ -26,7 +27,7 @@ NOW = minute("2027-01-02")
 
 
 def book(quotes=(), **overrides):
-    return PriceBook(Catalogue(), PriceOverrides(**overrides), quotes)
+    return AzurePriceBook(Catalogue(), PriceOverrides(**overrides), quotes)
 
 
 def luna(prices, at=NOW, kind=GLOBAL, location="eastus2"):

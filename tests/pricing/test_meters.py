@@ -5,13 +5,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ptu_agent.periods import to_minute
-from ptu_agent.pricing.book import PriceBook
-from ptu_agent.pricing.catalogue import Catalogue
-from ptu_agent.pricing.meter_names import MeterNames
-from ptu_agent.pricing.meters import match_quotes
-from ptu_agent.pricing.overrides import ModelOverride
-from ptu_collectors.facts import DeploymentType, RetailRow
+from ptu_agent.config.prices import ModelOverride
+from ptu_agent.providers.azure.pricing.catalogue import Catalogue
+from ptu_agent.providers.azure.pricing.meter_names import MeterNames
+from ptu_agent.providers.azure.pricing.meters import match_quotes
+from ptu_agent.providers.azure.pricing.price_book import AzurePriceBook
+from ptu_domain.periods import to_minute
+from ptu_domain.resources import DeploymentType, RetailRow
 
 CATALOGUE = Catalogue()
 NAMES = MeterNames(CATALOGUE)
@@ -95,7 +95,7 @@ def test_of_two_rows_in_force_the_later_wins_and_dates_the_quote():
 
 
 def test_rows_that_contradict_each_other_leave_the_model_unpriced():
-    book = PriceBook(CATALOGUE, quotes=match_quotes([*BASE, row(INPUT, 3)], CATALOGUE, NOW))
+    book = AzurePriceBook(CATALOGUE, quotes=match_quotes([*BASE, row(INPUT, 3)], CATALOGUE, NOW))
     assert book.tokens("gpt-5.4", "", DeploymentType.GLOBAL, "eastus2", NOW) is None
 
 

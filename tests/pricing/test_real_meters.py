@@ -9,12 +9,13 @@ from functools import cache
 
 import pytest
 
-from ptu_agent.periods import to_minute
-from ptu_agent.pricing.book import PriceBook, Tier
-from ptu_agent.pricing.catalogue import Catalogue
-from ptu_agent.pricing.meter_names import MeterNames
-from ptu_agent.pricing.meters import match_quotes
-from ptu_collectors.facts import DeploymentType, RetailRow, Term
+from ptu_agent.providers.azure.pricing.catalogue import Catalogue
+from ptu_agent.providers.azure.pricing.meter_names import MeterNames
+from ptu_agent.providers.azure.pricing.meters import match_quotes
+from ptu_agent.providers.azure.pricing.price_book import AzurePriceBook
+from ptu_domain.periods import to_minute
+from ptu_domain.prices import Tier
+from ptu_domain.resources import DeploymentType, RetailRow, Term
 from tests.support.paths import shared_data
 
 CATALOGUE = Catalogue()
@@ -149,7 +150,7 @@ def test_flex_long_context_and_twelve_hour_meters_are_rejected_among_the_newest_
 
 @pytest.mark.parametrize("name", TAKEN)
 def test_the_built_in_book_agrees_with_the_real_rows_wherever_it_has_a_price(name):
-    book, compared, differing = PriceBook(CATALOGUE), 0, []
+    book, compared, differing = AzurePriceBook(CATALOGUE), 0, []
     for quote in quotes_of(name):
         what, *parts = quote.subject.split("/")
         if what == "ptu":

@@ -9,7 +9,7 @@ from typer.testing import CliRunner
 
 from ptu_agent.cli.size import size
 from ptu_agent.errors import UserError
-from ptu_agent.pricing.catalogue import Catalogue
+from ptu_agent.providers.azure.pricing.catalogue import Catalogue
 
 app = typer.Typer()
 app.command()(size)

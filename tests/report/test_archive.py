@@ -5,12 +5,12 @@ import os
 import pytest
 
 from ptu_agent.delivery.archive import EXTENSIONS, Archive
-from ptu_agent.delivery.message import Cover, Message
+from ptu_agent.delivery.message import CoverNote, Message
 from ptu_agent.errors import UserError
 
 
 def message(week, text="€"):
-    return Message(week, Cover("subject", ("line",), "body"), {name: f"{text} {name}\n" for name in EXTENSIONS})
+    return Message(week, CoverNote("subject", ("line",), "body"), {name: f"{text} {name}\n" for name in EXTENSIONS})
 
 
 def test_weeks_are_listed_newest_first_and_read_back_whole(tmp_path):

@@ -7,11 +7,11 @@ import pytest
 
 from ptu_agent.config.report import ReportSettings
 from ptu_agent.delivery.channels import open_channels
-from ptu_agent.delivery.message import Cover, Message
+from ptu_agent.delivery.message import CoverNote, Message
 from ptu_agent.errors import UserError
 from tests.support.tools import free_port
 
-COVER = Cover("PTU report for 2026-W50", ("A loss of €5.", "1. Resize a."), "<table><tr><td>€5</td></tr></table>")
+COVER = CoverNote("PTU report for 2026-W50", ("A loss of €5.", "1. Resize a."), "<table><tr><td>€5</td></tr></table>")
 MESSAGE = Message("2026-W50", COVER, {"html": "<html>€5<svg></svg></html>", "json": '{"fleet": {"loss": 5}}'})
 
 

@@ -8,9 +8,9 @@ import pytest
 import requests
 import yaml
 
-from ptu_agent.analysis.report.weeks import Week
 from ptu_agent.delivery.schedule import SENT, Sent
 from ptu_agent.history.store import open_history
+from ptu_domain.weeks import Week
 from ptu_simulator.server import Simulator
 from tests.report.estates import DAY, ptus
 from tests.support.agent import environment_for, estate_of, ptu_agent, scrape, serving_agent

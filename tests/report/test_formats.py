@@ -7,7 +7,7 @@ from dataclasses import replace
 
 import pytest
 
-from ptu_agent.views.report.cover import cover_of
+from ptu_agent.views.report.cover_note import cover_of
 from ptu_agent.views.report.data import render_csv, render_json
 from ptu_agent.views.report.formats import message_of
 from ptu_agent.views.report.markdown import render_markdown

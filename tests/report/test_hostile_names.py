@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 from msgspec.structs import replace
 
-from ptu_agent.analysis.snapshot import Action, Advice
+from ptu_agent.accounting.snapshot import Action, Advice
 from ptu_agent.config.report import ReportSettings
 from ptu_agent.delivery.channels import open_channels
 from ptu_agent.views.report.formats import message_of

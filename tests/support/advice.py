@@ -5,10 +5,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ptu_agent.analysis.advice.adviser import advise
-from ptu_agent.analysis.snapshot import Action
-from ptu_agent.runtime.analyst import Analyst
-from ptu_collectors.facts import PROVISIONED_SKUS, ScopeKind
+from ptu_agent.accounting.snapshot import Action
+from ptu_agent.accounting.snapshot_builder import SnapshotBuilder
+from ptu_agent.advice.adviser import advise
+from ptu_domain.resources import PROVISIONED_SKUS, ScopeKind
 from ptu_simulator.catalogue import GLOBAL_STANDARD, MODELS, PTU_SKUS, STANDARD_SKUS
 from ptu_simulator.deployment import Deployment
 from ptu_simulator.profiles import Call, Combined, Constant, Idle
@@ -64,9 +64,9 @@ def retiring_in(days, estate):
 
 def advice_of(rig):
     """With the snapshot that it was worked out from."""
-    analyst = Analyst(rig.history, rig.settings, rig.clock.minute)
-    snapshot = analyst.snapshot(terms=False)
-    return advise(snapshot, analyst.timeline, analyst.series, rig.settings.analysis), snapshot
+    snapshots = SnapshotBuilder(rig.history, rig.settings, rig.clock.minute)
+    snapshot = snapshots.snapshot(terms=False)
+    return advise(snapshot, snapshots.timeline, snapshots.series, rig.settings.analysis), snapshot
 
 
 def applied(estate, snapshot, advice):

@@ -13,7 +13,7 @@ from prometheus_client.parser import text_string_to_metric_families
 from ptu_agent.config.settings import Settings
 from ptu_agent.history.store import open_history, sole_writer
 from ptu_agent.runtime.agent import Agent
-from ptu_collectors.connection import Azure
+from ptu_collectors.azure.connection import Azure
 from ptu_simulator.credential import FakeCredential
 from ptu_simulator.estate import Account, Estate, Subscription
 from ptu_simulator.server import Simulator

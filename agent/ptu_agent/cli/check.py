@@ -16,13 +16,13 @@ def check(config: ConfigOption = None, bundle: BundleOption = None) -> None:
     """Show what the Azure identity can read, and what it lacks."""
     from contextlib import closing
 
-    from ptu_agent.check.bundle import write_bundle
-    from ptu_agent.check.names import Names
-    from ptu_agent.check.review import review
-    from ptu_agent.check.survey import survey
     from ptu_agent.cli.startup import start
-    from ptu_agent.views.check import check_text
-    from ptu_collectors.connection import Azure, default_credential
+    from ptu_agent.providers.azure.check.bundle import write_bundle
+    from ptu_agent.providers.azure.check.names import Names
+    from ptu_agent.providers.azure.check.review import review
+    from ptu_agent.providers.azure.check.survey import survey
+    from ptu_agent.views.terminal.check import check_text
+    from ptu_collectors.azure.connection import Azure, default_credential
 
     settings = start(config)
     endpoints = settings.azure.resolved_endpoints()

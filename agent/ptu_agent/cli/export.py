@@ -9,11 +9,11 @@ import typer
 
 from ptu_agent.cli.options import ConfigOption, DemoOption, OutputOption
 from ptu_agent.errors import UserError
-from ptu_agent.periods import HOUR, Period, ceil_to, to_datetime
+from ptu_domain.periods import HOUR, Period, ceil_to, to_datetime
 
 if TYPE_CHECKING:
-    from ptu_agent.analysis.snapshot import Snapshot
-    from ptu_agent.runtime.analyst import Analyst
+    from ptu_agent.accounting.snapshot import Snapshot
+    from ptu_agent.accounting.snapshot_builder import SnapshotBuilder
 
 _MOST_MOMENTS = 20_000  # two years of hours
 
@@ -37,8 +37,8 @@ def export(
 
     It is OpenMetrics, for `promtool tsdb create-blocks-from openmetrics`.
     """
+    from ptu_agent.accounting.snapshot_builder import SnapshotBuilder
     from ptu_agent.cli.startup import now_minute, reading
-    from ptu_agent.runtime.analyst import Analyst
     from ptu_agent.views.metrics.openmetrics import render_history
 
     span_minutes, until_minutes = _minutes("--span", span), _minutes("--until", until)
@@ -48,9 +48,9 @@ def export(
         raise UserError(f"--span ({span}) must reach further back than --until ({until}).")
     with reading(config, demo=demo) as (settings, history):
         now = now_minute()
-        analyst = Analyst(history, settings, now)
-        moments = _moments(Period(now - span_minutes, now - until_minutes), analyst.extent, step_minutes)
-        parts = render_history(_snapshots(analyst, moments), settings, job)
+        snapshots = SnapshotBuilder(history, settings, now)
+        moments = _moments(Period(now - span_minutes, now - until_minutes), snapshots.extent, step_minutes)
+        parts = render_history(_snapshots(snapshots, moments), settings, job)
         try:
             _write(parts, output)
         except BrokenPipeError:
@@ -87,18 +87,18 @@ def _moments(wanted: Period, held: Period, step_minutes: int) -> range:
     return moments
 
 
-def _snapshots(analyst: "Analyst", moments: range) -> Iterator["Snapshot"]:
+def _snapshots(snapshots: "SnapshotBuilder", moments: range) -> Iterator["Snapshot"]:
     from rich.console import Console
     from rich.progress import Progress
 
-    from ptu_agent.runtime.analyst import standard_windows
+    from ptu_agent.accounting.snapshot_builder import standard_windows
 
     console = Console(stderr=True)
     with Progress(console=console, transient=True, redirect_stdout=False, disable=not console.is_terminal) as bar:
         for minute in bar.track(moments, description="Reading history"):
             # The totals of a window that begins before history would climb as it fills, and pass for a trend.
-            windows = {name: p for name, p in standard_windows(minute).items() if p.start >= analyst.extent.start}
-            yield analyst.snapshot(minute, windows, terms=False)
+            windows = {name: p for name, p in standard_windows(minute).items() if p.start >= snapshots.extent.start}
+            yield snapshots.snapshot(minute, windows, terms=False)
 
 
 def _write(parts: Iterable[bytes], output: Path | None) -> None:

@@ -9,7 +9,7 @@ import typer
 from ptu_agent.errors import UserError
 
 if TYPE_CHECKING:
-    from ptu_collectors.facts import DeploymentType
+    from ptu_domain.resources import DeploymentType
 
 
 class TextOrJson(StrEnum):
@@ -35,7 +35,7 @@ _FORMATS_BY_SUFFIX = {".html": "html", ".htm": "html", ".json": "json", ".csv": 
 
 
 def deployment_type_of(text: str) -> "DeploymentType":
-    from ptu_agent.pricing.names import parse_deployment_type
+    from ptu_collectors.azure.skus import parse_deployment_type
 
     try:
         return parse_deployment_type(text)

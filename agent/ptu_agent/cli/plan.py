@@ -21,7 +21,7 @@ from ptu_agent.cli.options import (
     write_result,
 )
 from ptu_agent.errors import UserError
-from ptu_agent.traffic.options import DateOrder, DecimalMark, EmptyAs, ReadOptions, Role, TimeUnit
+from ptu_agent.files.traffic.options import DateOrder, DecimalMark, EmptyAs, ReadOptions, Role, TimeUnit
 
 
 def _option(text: str, *names: str, **settings: Any) -> Any:
@@ -67,13 +67,13 @@ def plan(
     config: ConfigOption = None,
 ) -> None:
     """Find the cheapest size and term for recorded traffic."""
-    from ptu_agent.analysis.planning.planner import make_plan
-    from ptu_agent.analysis.planning.result import Question, WhatIf
-    from ptu_agent.config.offline import load_price_book
-    from ptu_agent.periods import to_minute
-    from ptu_agent.pricing.names import squeezed
-    from ptu_agent.traffic.reader import read_traffic
-    from ptu_agent.views.plan import plan_json, plan_text, reading_text
+    from ptu_agent.cli.offline import load_price_book
+    from ptu_agent.files.traffic.reader import read_traffic
+    from ptu_agent.sizing.plan import PlanRequest, WhatIf
+    from ptu_agent.sizing.planner import make_plan
+    from ptu_agent.views.terminal.plan import plan_json, plan_text, reading_text
+    from ptu_collectors.azure.skus import squeezed
+    from ptu_domain.periods import to_minute
 
     check_share("--cache-rate", cache_rate)
     check_share("--deferrable", deferrable)
@@ -81,7 +81,7 @@ def plan(
     check_range("--deadline-hours", deadline_hours, 0, 168, "24")
     check_range("--peak-percentile", peak_percentile, 50, 100, "99")
     _check_output(output, file)
-    question = Question(
+    question = PlanRequest(
         model=model,
         model_version=model_version,
         deployment_type=deployment_type_of(deployment_type),

@@ -25,10 +25,10 @@ def report(
     config: ConfigOption = None,
 ) -> None:
     """Build a week's report from history."""
-    from ptu_agent.analysis.report.weeks import Week
     from ptu_agent.cli.startup import now_minute, reading
     from ptu_agent.runtime.reports import build_report
     from ptu_agent.views.report.formats import RENDERERS, message_of
+    from ptu_domain.weeks import Week
 
     if send and demo:
         raise UserError(

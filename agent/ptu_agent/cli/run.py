@@ -14,7 +14,7 @@ def run(config: ConfigOption = None, once: OnceOption = False) -> None:
     from ptu_agent.cli.running import run_agent
     from ptu_agent.cli.startup import start
     from ptu_agent.runtime.agent import open_agent
-    from ptu_collectors.connection import default_credential
+    from ptu_collectors.azure.connection import default_credential
 
     settings = start(config)
     credential = default_credential(settings.azure.resolved_endpoints())

@@ -13,8 +13,7 @@ from ptu_agent.cli.progress import backfill_progress
 from ptu_agent.config.settings import Settings
 from ptu_agent.errors import UserError
 from ptu_agent.history.database import DamagedHistoryError, HistoryError
-from ptu_agent.history.health import HEALTH
-from ptu_agent.history.kinds import EXTENT
+from ptu_agent.history.kinds import EXTENT, HEALTH
 from ptu_agent.history.salvage import salvage
 from ptu_agent.history.store import AlreadyRunningError, open_history, sole_writer
 from ptu_agent.runtime.agent import Agent

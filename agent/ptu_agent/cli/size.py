@@ -38,17 +38,17 @@ def size(
     config: ConfigOption = None,
 ) -> None:
     """Work out the PTUs for a steady load, and their cost."""
-    from ptu_agent.analysis.estimate import Workload, estimate
-    from ptu_agent.config.offline import load_price_book
-    from ptu_agent.periods import to_minute
-    from ptu_agent.pricing.names import squeezed
-    from ptu_agent.views.size import size_json, size_text
+    from ptu_agent.cli.offline import load_price_book
+    from ptu_agent.sizing.steady_load import SteadyLoad, estimate
+    from ptu_agent.views.terminal.size import size_json, size_text
+    from ptu_collectors.azure.skus import squeezed
+    from ptu_domain.periods import to_minute
 
     _check_counts(rpm, input_tokens, output_tokens, image_input_tokens)
     _check_rates(cache_rate, cache_write_rate)
     kind = deployment_type_of(deployment_type)
 
-    workload = Workload(rpm, input_tokens, output_tokens, cache_rate, cache_write_rate, image_input_tokens)
+    workload = SteadyLoad(rpm, input_tokens, output_tokens, cache_rate, cache_write_rate, image_input_tokens)
     result = estimate(load_price_book(config), model, kind, squeezed(location), workload, to_minute(datetime.now(UTC)))
     write_result(size_json(result) if output_format is TextOrJson.JSON else size_text(result))
 

@@ -5,8 +5,8 @@ from typing import Annotated, Literal
 import msgspec
 from pydantic import AfterValidator, BeforeValidator, HttpUrl, TypeAdapter
 
-from ptu_agent.config.values import Duration, Name, Names, Section, between, parse_duration
-from ptu_collectors.clouds import CLOUDS, Endpoints
+from ptu_agent.config.values import Duration, Name, NameList, Section, between, parse_duration
+from ptu_collectors.azure.clouds import CLOUDS, Endpoints
 
 
 def _checked_url(url: str) -> str:
@@ -26,7 +26,7 @@ class EndpointOverrides(Section):
 
 class AzureSettings(Section):
     cloud: Annotated[Literal["public", "usgov", "china"], BeforeValidator(lambda name: str(name).lower())] = "public"
-    subscriptions: Names = ()
+    subscriptions: NameList = ()
     endpoints: EndpointOverrides = EndpointOverrides()
     workspace_id: Name | None = None
     timeout: Annotated[Duration, between("0.1s", "5m")] = parse_duration("30s")

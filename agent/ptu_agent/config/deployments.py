@@ -8,7 +8,7 @@ from msgspec import Struct
 from pydantic import BeforeValidator, Field, ValidationError
 
 from ptu_agent.config.values import Name, Ratio, Section, parse_ratio
-from ptu_collectors.facts import Deployment
+from ptu_domain.resources import Deployment
 
 TAG_PREFIX = "ptu-"
 
@@ -38,7 +38,7 @@ class Selector(Section):
         )
 
 
-class Wishes(Section):
+class PolicySettings(Section):
     # Capped so that 20, meant as 20%, is an error and not a licence to lose twenty times the value.
     accepted_premium: Annotated[float, BeforeValidator(parse_ratio), Field(ge=0, le=4)] | None = None
     standby: bool | None = None
@@ -47,11 +47,11 @@ class Wishes(Section):
     cache_share: Ratio | None = None
 
 
-class DeploymentRule(Selector, Wishes):
+class DeploymentRule(Selector, PolicySettings):
     pass
 
 
-class Intent(Struct, frozen=True):
+class DeploymentPolicy(Struct, frozen=True):
     """What holds for one deployment once its tags and the config have been read."""
 
     accepted_premium: float = 0
@@ -62,19 +62,21 @@ class Intent(Struct, frozen=True):
     unreadable_tags: tuple[str, ...] = ()  # ptu-* tags whose name or value is not understood
 
 
-TAG_KEYS = {TAG_PREFIX + key.replace("_", "-"): key for key in Wishes.model_fields}
+TAG_KEYS = {TAG_PREFIX + key.replace("_", "-"): key for key in PolicySettings.model_fields}
 
 
-def intent_for(deployment: Deployment, rules: Sequence[DeploymentRule]) -> Intent:
+def policy_for(deployment: Deployment, rules: Sequence[DeploymentRule]) -> DeploymentPolicy:
     """Config wins over tags, and a later rule over an earlier one."""
     stated: dict[str, Any] = {}
     unreadable = [tag for tag in deployment.tags if tag.startswith(TAG_PREFIX) and tag not in TAG_KEYS]
     for tag in TAG_KEYS.keys() & deployment.tags.keys():
         try:
-            stated |= Wishes.model_validate({TAG_KEYS[tag]: deployment.tags[tag].strip()}).model_dump(exclude_none=True)
+            stated |= PolicySettings.model_validate({TAG_KEYS[tag]: deployment.tags[tag].strip()}).model_dump(
+                exclude_none=True
+            )
         except ValidationError:
             unreadable.append(tag)
     for rule in rules:
         if rule.matches(deployment):
-            stated |= rule.model_dump(include=set(Wishes.model_fields), exclude_none=True)
-    return Intent(**stated, unreadable_tags=tuple(sorted(unreadable)))
+            stated |= rule.model_dump(include=set(PolicySettings.model_fields), exclude_none=True)
+    return DeploymentPolicy(**stated, unreadable_tags=tuple(sorted(unreadable)))

@@ -6,9 +6,9 @@ from typing import Annotated, Literal, Self
 from dateutil.relativedelta import relativedelta
 from pydantic import BeforeValidator, Field, model_validator
 
-from ptu_agent.config.values import Moment, Name, Names, Section
-from ptu_agent.pricing.names import parse_deployment_type
-from ptu_collectors.facts import DeploymentType, Reservation, Scope, ScopeKind, Term
+from ptu_agent.config.values import Moment, Name, NameList, Section
+from ptu_collectors.azure.skus import parse_deployment_type
+from ptu_domain.resources import DeploymentType, Reservation, Scope, ScopeKind, Term
 
 TERM_LENGTHS = {Term.MONTH: relativedelta(months=1), Term.YEAR: relativedelta(years=1)}
 
@@ -22,7 +22,7 @@ class DeclaredReservation(Section):
     end: Moment | None = None
     renews: bool = False
     location: Name = ""
-    subscriptions: Names = ()
+    subscriptions: NameList = ()
     resource_group: Name | None = None
     price: Annotated[float, Field(gt=0)] | None = None  # paid per PTU for one term
 

@@ -8,19 +8,19 @@ from pydantic import BeforeValidator, Field, model_validator
 from ptu_agent.config.alerts import Alerts
 from ptu_agent.config.azure import AzureSettings, Polling
 from ptu_agent.config.deployments import DeploymentRule, Selector
+from ptu_agent.config.prices import ModelOverride, PriceOverrides
 from ptu_agent.config.report import ReportSettings
 from ptu_agent.config.reservations import DeclaredReservation
 from ptu_agent.config.server import Address, Listen, ServerSettings
-from ptu_agent.config.values import Duration, Name, Names, Ratio, Section, UserPath, between, parse_duration
-from ptu_agent.pricing.overrides import ModelOverride, PriceOverrides
-from ptu_collectors.facts import Deployment
+from ptu_agent.config.values import Duration, Name, NameList, Ratio, Section, UserPath, between, parse_duration
+from ptu_domain.resources import Deployment
 
 
 class AnalysisSettings(Section):
     ceiling: Annotated[Ratio, Field(gt=0)] = 0.8
     assumed_cache_share: Ratio = 0
     global_reservations_cross_regions: bool = True
-    shared_reservation_subscriptions: Names = ()
+    shared_reservation_subscriptions: NameList = ()
     peak_percentile: Annotated[float, Field(ge=50, le=100)] = 99
 
 
@@ -39,7 +39,7 @@ class Settings(Section):
     include: tuple[Selector, ...] = ()
     exclude: tuple[Selector, ...] = ()
     owner_tag: Name = "owner"
-    tags: Names = ()
+    tags: NameList = ()
     deployments: tuple[DeploymentRule, ...] = ()
     reservations: tuple[DeclaredReservation, ...] | None = None  # None: nothing declared. Empty: none owned
     prices: PriceOverrides = PriceOverrides()

@@ -120,6 +120,6 @@ def _in_utc_unless_stated(moment: datetime) -> datetime:
 
 Ratio = Annotated[float, BeforeValidator(parse_ratio), Field(ge=0, le=1)]
 Name = Annotated[str, AfterValidator(lambda name: name.strip().lower())]
-Names = Annotated[tuple[Name, ...], BeforeValidator(_split_commas)]
+NameList = Annotated[tuple[Name, ...], BeforeValidator(_split_commas)]
 Moment = Annotated[datetime, BeforeValidator(_not_a_number), AfterValidator(_in_utc_unless_stated)]
 UserPath = Annotated[Path, AfterValidator(Path.expanduser)]

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import msgspec
 
-from ptu_agent.delivery.message import Cover, Message
+from ptu_agent.delivery.message import CoverNote, Message
 from ptu_agent.errors import UserError
 
 # HTML comes last: a week counts as archived once it has that file, and by then it has the others.
@@ -41,7 +41,7 @@ class Archive:
 
     def read(self, week: str) -> Message:
         try:
-            cover = msgspec.json.decode(self._file(week, _COVER).read_bytes(), type=Cover)
+            cover = msgspec.json.decode(self._file(week, _COVER).read_bytes(), type=CoverNote)
             texts = {name: self._file(week, extension).read_bytes().decode() for name, extension in EXTENSIONS.items()}
         except (OSError, ValueError, msgspec.DecodeError):
             raise UserError(

@@ -3,7 +3,7 @@
 from msgspec import Struct
 
 
-class Cover(Struct, frozen=True):
+class CoverNote(Struct, frozen=True):
     """What a recipient reads before opening the report."""
 
     subject: str
@@ -13,5 +13,5 @@ class Cover(Struct, frozen=True):
 
 class Message(Struct, frozen=True):
     week: str
-    cover: Cover
+    cover: CoverNote
     texts: dict[str, str]  # the whole report, by format

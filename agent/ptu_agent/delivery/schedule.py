@@ -5,10 +5,10 @@ from datetime import datetime, timedelta
 
 from msgspec import Struct
 
-from ptu_agent.analysis.report.weeks import Week
 from ptu_agent.config.report import DAYS, ReportSettings
 from ptu_agent.history.documents import Document, DocumentStore
-from ptu_agent.periods import to_minute
+from ptu_domain.periods import to_minute
+from ptu_domain.weeks import Week
 
 
 def due_minute(week: Week, settings: ReportSettings) -> int:

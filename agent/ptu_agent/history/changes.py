@@ -2,7 +2,7 @@
 
 import threading
 
-from ptu_agent.periods import Period, merged
+from ptu_domain.periods import Period, merged
 
 
 class Changes:

@@ -4,7 +4,7 @@ import numpy as np
 import zstandard
 from numpy.typing import NDArray
 
-from ptu_agent.history.sums import Floats
+from ptu_domain.arrays import Floats
 
 _LITTLE_ENDIAN = np.dtype("<f8")
 

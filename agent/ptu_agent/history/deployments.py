@@ -8,12 +8,12 @@ from msgspec.structs import replace
 
 from ptu_agent.history.database import DamagedHistoryError, Database
 from ptu_agent.history.spans import Spans, after_deletion, after_sighting
-from ptu_agent.periods import Period, merged
-from ptu_collectors.facts import Account, Deployment
-from ptu_collectors.minutes import Family
+from ptu_domain.minutes import Family
+from ptu_domain.periods import Period, merged
+from ptu_domain.resources import Account, Deployment
 
 
-class Progress(Struct, frozen=True):
+class ReadProgress(Struct, frozen=True):
     listed_minute: int = 0  # when a listing last held it
     polled_minute: int = 0  # when its newest minutes were last read
     read: tuple[Period, ...] = ()
@@ -25,7 +25,7 @@ class Progress(Struct, frozen=True):
     def newest_minute(self) -> int | None:
         return self.read[-1].end if self.read else None
 
-    def within(self, kept: Sequence[Period]) -> "Progress":
+    def within(self, kept: Sequence[Period]) -> "ReadProgress":
         """What history no longer holds counts as unread, so that a backfill that wants it asks Azure again."""
 
         def clipped(periods: tuple[Period, ...]) -> tuple[Period, ...]:
@@ -33,8 +33,8 @@ class Progress(Struct, frozen=True):
 
         return replace(self, read=clipped(self.read), final=clipped(self.final), confirmed=clipped(self.confirmed))
 
-    def added_to(self, earlier: "Progress") -> "Progress":
-        return Progress(
+    def added_to(self, earlier: "ReadProgress") -> "ReadProgress":
+        return ReadProgress(
             max(self.listed_minute, earlier.listed_minute),
             max(self.polled_minute, earlier.polled_minute),
             tuple(merged(self.read + earlier.read)),
@@ -44,12 +44,12 @@ class Progress(Struct, frozen=True):
         )
 
 
-class Record(Struct, frozen=True):
+class DeploymentHistory(Struct, frozen=True):
     """One name in one account. A deployment that is deleted and made again keeps its record, as it does its metrics."""
 
     id: int
     spans: Spans
-    progress: Progress
+    progress: ReadProgress
 
     @property
     def facts(self) -> Deployment:
@@ -69,17 +69,19 @@ class DeploymentStore:
 
     def __init__(self, database: Database) -> None:
         self._database = database
-        self._records: dict[int, Record] = {}
+        self._records: dict[int, DeploymentHistory] = {}
         self._ids: dict[tuple[str, str, str], dict[str, int]] = {}
         try:
             self._hold(
-                Record(id_, msgspec.json.decode(spans, type=Spans), msgspec.json.decode(progress, type=Progress))
+                DeploymentHistory(
+                    id_, msgspec.json.decode(spans, type=Spans), msgspec.json.decode(progress, type=ReadProgress)
+                )
                 for id_, spans, progress in database.query("SELECT id, spans, progress FROM deployments ORDER BY id")
             )
         except (ValueError, TypeError, msgspec.DecodeError) as error:
             raise DamagedHistoryError(database.path, error) from error
 
-    def all(self) -> list[Record]:
+    def all(self) -> list[DeploymentHistory]:
         with self._database.reading():
             return list(self._records.values())
 
@@ -92,10 +94,10 @@ class DeploymentStore:
             for facts in {facts.name: facts for facts in listed}.values():
                 record = known.pop(facts.name, None)
                 if record is None:
-                    record, next_id = Record(next_id, (), Progress()), next_id + 1
+                    record, next_id = DeploymentHistory(next_id, (), ReadProgress()), next_id + 1
                 spans = after_sighting(record.spans, facts, record.progress.listed_minute, now_minute)
                 spans = record.spans if spans == record.spans else spans  # the same object tells readers of no change
-                updated.append(Record(record.id, spans, replace(record.progress, listed_minute=now_minute)))
+                updated.append(DeploymentHistory(record.id, spans, replace(record.progress, listed_minute=now_minute)))
             updated += [
                 replace(record, spans=after_deletion(record.spans, record.progress.listed_minute, now_minute))
                 for record in known.values()
@@ -103,12 +105,12 @@ class DeploymentStore:
             ]
             self._save(updated)
 
-    def advance(self, steps: Mapping[int, Callable[[Progress], Progress]]) -> None:
+    def advance(self, steps: Mapping[int, Callable[[ReadProgress], ReadProgress]]) -> None:
         with self._database.reading():
             records = self._records
             self._save([replace(records[id_], progress=step(records[id_].progress)) for id_, step in steps.items()])
 
-    def _save(self, records: list[Record]) -> None:
+    def _save(self, records: list[DeploymentHistory]) -> None:
         encode = msgspec.json.encode
         with self._database.transaction() as connection:
             for record in records:
@@ -121,7 +123,7 @@ class DeploymentStore:
                     connection.execute(update, (encode(record.progress), record.id))
         self._hold(records)
 
-    def _hold(self, records: Iterable[Record]) -> None:
+    def _hold(self, records: Iterable[DeploymentHistory]) -> None:
         for record in records:
             self._records[record.id] = record
             self._ids.setdefault(_owner(record.facts.account), {})[record.facts.name] = record.id

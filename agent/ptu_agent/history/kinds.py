@@ -5,11 +5,11 @@ from typing import Any, Generic, TypeVar
 from msgspec import Struct
 
 from ptu_agent.history.documents import Document
-from ptu_agent.history.health import HEALTH
 from ptu_agent.history.reservations import ReservationHistory
-from ptu_agent.periods import Period
-from ptu_agent.pricing.quotes import Quote
-from ptu_collectors.facts import Capacity, DeletedAccount, LoggedUsage, Quota, Retirement
+from ptu_agent.providers.azure.pricing.quotes import Quote
+from ptu_domain.health import Health
+from ptu_domain.periods import Period
+from ptu_domain.resources import AvailableCapacity, DeletedAccount, LoggedUsage, Quota, Retirement
 
 T = TypeVar("T")
 
@@ -33,13 +33,15 @@ RETIREMENTS = Document("retirements", Listing[Retirement], Listing[Retirement]()
 
 # By subscription.
 QUOTA = Document("quota", Listing[Quota], Listing[Quota]())
-CAPACITY = Document("capacity", Listing[Capacity], Listing[Capacity]())
+CAPACITY = Document("capacity", Listing[AvailableCapacity], Listing[AvailableCapacity]())
 DELETED_ACCOUNTS = Document("deleted_accounts", Listing[DeletedAccount], Listing[DeletedAccount]())
 
 # By the day's first minute.
 DAILY_USAGE = Document("daily_usage", Listing[LoggedUsage], Listing[LoggedUsage](), is_held=False)
 
 RECENT_USAGE = Document("recent_usage", Listing[LoggedUsage], Listing[LoggedUsage]())  # the last 24 hours
+
+HEALTH = Document("health", Health, Health())
 
 _ALL: tuple[Document[Any], ...] = (
     EXTENT, SUBSCRIPTIONS, RESERVATIONS, QUOTES, RETIREMENTS, QUOTA, CAPACITY, DELETED_ACCOUNTS, DAILY_USAGE,

@@ -14,9 +14,10 @@ from zstandard import ZstdError
 from ptu_agent.history.changes import Changes
 from ptu_agent.history.codec import pack, unpack
 from ptu_agent.history.database import DamagedHistoryError, Database
-from ptu_agent.history.sums import Floats, Sum, hourly_sums
-from ptu_agent.periods import DAY, HOUR, Period, floor_to
-from ptu_collectors.minutes import Column
+from ptu_domain.arrays import Floats
+from ptu_domain.hourly_sums import Sum, hourly_sums
+from ptu_domain.minutes import Column
+from ptu_domain.periods import DAY, HOUR, Period, floor_to
 
 _LONGEST_OVERLAY_MINUTES = 4 * HOUR
 _DEPLOYMENTS_AT_ONCE = 250  # bounds the memory taken by a fleet-wide read

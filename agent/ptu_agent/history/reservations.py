@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from msgspec import Struct
 from msgspec.structs import replace
 
-from ptu_agent.periods import FOREVER, Period, to_minute
-from ptu_collectors.facts import Reservation
+from ptu_domain.periods import FOREVER, Period, to_minute
+from ptu_domain.resources import Reservation
 
 
 class Revision(Struct, frozen=True):

@@ -15,12 +15,12 @@ from zstandard import ZstdError
 
 from ptu_agent.history.codec import unpack
 from ptu_agent.history.database import FILE_NAME, Database, HistoryError
-from ptu_agent.history.deployments import DeploymentStore, Progress
+from ptu_agent.history.deployments import DeploymentStore, ReadProgress
 from ptu_agent.history.kinds import COLLECTED
 from ptu_agent.history.spans import Spans
-from ptu_agent.history.sums import Sum, known_periods
-from ptu_agent.periods import DAY, HOUR, Period, merged
-from ptu_collectors.minutes import Column
+from ptu_domain.hourly_sums import Sum, known_periods
+from ptu_domain.minutes import Column
+from ptu_domain.periods import DAY, HOUR, Period, merged
 
 _UNREADABLE = (ZstdError, ValueError, TypeError, KeyError, msgspec.DecodeError)
 _HIGHEST_ROW = 2**40
@@ -60,7 +60,7 @@ def _copy(source: sqlite3.Connection, target: Database) -> None:
     with target.transaction() as connection:
         for _, id_, spans, progress in _readable_rows(source, "deployments"):
             with suppress(*_UNREADABLE):
-                if msgspec.json.decode(spans, type=Spans) and msgspec.json.decode(progress, type=Progress):
+                if msgspec.json.decode(spans, type=Spans) and msgspec.json.decode(progress, type=ReadProgress):
                     connection.execute("INSERT OR REPLACE INTO deployments VALUES (?, ?, ?)", (id_, spans, progress))
                     held[id_] = []
         for _, key, value in _readable_rows(source, "documents"):
@@ -78,7 +78,7 @@ def _copy(source: sqlite3.Connection, target: Database) -> None:
                 target.query("INSERT OR REPLACE INTO blocks VALUES (?, ?, ?, ?, ?)", row)
                 held[id_] += known
     DeploymentStore(target).advance(
-        {id_: partial(Progress.within, kept=merged(periods)) for id_, periods in held.items()}
+        {id_: partial(ReadProgress.within, kept=merged(periods)) for id_, periods in held.items()}
     )
 
 

@@ -5,8 +5,8 @@ from enum import StrEnum
 from msgspec import Struct
 from msgspec.structs import replace
 
-from ptu_agent.periods import FOREVER, HOUR, Period, to_minute
-from ptu_collectors.facts import Deployment
+from ptu_domain.periods import FOREVER, HOUR, Period, to_minute
+from ptu_domain.resources import Deployment
 
 # Whether these are billed is not documented. One that never came up holds no capacity, so it is taken as free.
 _NOT_STARTED = frozenset({"accepted", "creating", "failed", "canceled"})
@@ -14,12 +14,12 @@ _UNWATCHED_MINUTES = HOUR  # between two listings, long enough to hide a change
 _SETUP_MINUTES = 10  # a modification this soon after creation is part of the creation
 
 
-class Basis(StrEnum):
+class SpanBasis(StrEnum):
     OBSERVED = "observed"
     ASSUMED = "assumed"  # it existed, and its size and model may have been others
     INFERRED = "inferred"  # the analysis worked the size out from tokens and Azure's utilization
-    MAYBE_UNBORN = "maybe_unborn"  # Azure gave no creation time
-    MAYBE_GONE = "maybe_gone"  # it was deleted at some point in here
+    START_UNKNOWN = "maybe_unborn"  # Azure gave no creation time
+    END_UNKNOWN = "maybe_gone"  # it was deleted at some point in here
 
 
 class Span(Struct, frozen=True):
@@ -27,7 +27,7 @@ class Span(Struct, frozen=True):
 
     period: Period
     facts: Deployment
-    basis: Basis = Basis.OBSERVED
+    basis: SpanBasis = SpanBasis.OBSERVED
     billed: bool = True
 
     @property
@@ -51,7 +51,9 @@ def after_sighting(spans: Spans, facts: Deployment, last_seen_minute: int, now_m
     billed = _has_started(facts)
     if created is not None and modified - created <= _SETUP_MINUTES:
         modified = start
-    past = Span(Period(start, modified), facts, Basis.MAYBE_UNBORN if created is None else Basis.ASSUMED, billed)
+    past = Span(
+        Period(start, modified), facts, SpanBasis.START_UNKNOWN if created is None else SpanBasis.ASSUMED, billed
+    )
     return _nonempty(*spans, past, Span(Period(max(start, modified), FOREVER), facts, billed=billed))
 
 
@@ -61,7 +63,7 @@ def after_deletion(spans: Spans, last_seen_minute: int, now_minute: int) -> Span
         return spans
     last = spans[-1]
     seen = max(last_seen_minute, last.period.start)
-    doubtful = replace(last, period=Period(seen, max(now_minute, seen + 1)), basis=Basis.MAYBE_GONE)
+    doubtful = replace(last, period=Period(seen, max(now_minute, seen + 1)), basis=SpanBasis.END_UNKNOWN)
     return (*_until(spans, seen), doubtful)
 
 
@@ -74,7 +76,7 @@ def _reopened(spans: Spans) -> Spans:
     """A deployment that comes back with its old creation time was never deleted: only hidden by missing rights."""
     if spans[-1].is_open:
         return spans
-    return (*spans[:-1], replace(spans[-1], period=Period(spans[-1].period.start, FOREVER), basis=Basis.OBSERVED))
+    return (*spans[:-1], replace(spans[-1], period=Period(spans[-1].period.start, FOREVER), basis=SpanBasis.OBSERVED))
 
 
 def _continued(spans: Spans, facts: Deployment, last_seen_minute: int, modified: int, now_minute: int) -> Spans:
@@ -85,7 +87,7 @@ def _continued(spans: Spans, facts: Deployment, last_seen_minute: int, modified:
     if _billing(facts) == _billing(last.facts) and billed == last.billed and not was_unwatched:
         return (*spans[:-1], replace(last, facts=facts))
     changed = modified if modified >= seen else now_minute
-    between = replace(last, period=Period(seen, changed), basis=Basis.ASSUMED)
+    between = replace(last, period=Period(seen, changed), basis=SpanBasis.ASSUMED)
     before = (*_until(spans, seen), between) if was_unwatched else _until(spans, changed)
     return _nonempty(*before, Span(Period(changed, FOREVER), facts, billed=billed))
 

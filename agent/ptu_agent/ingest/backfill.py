@@ -7,23 +7,23 @@ from concurrent.futures import ThreadPoolExecutor
 from itertools import product
 from typing import NamedTuple
 
-from ptu_agent.history.deployments import Record
+from ptu_agent.history.deployments import DeploymentHistory
 from ptu_agent.history.kinds import EXTENT
 from ptu_agent.ingest.context import Context, Failures
-from ptu_agent.ingest.readings import (
+from ptu_agent.ingest.minutes import (
     LONGEST_DELAY_MINUTES,
+    DeploymentsByAccount,
+    MinuteIngester,
     PartlyReadError,
-    Readings,
-    Wanted,
     batches,
     by_account,
     confirmed_before,
     final_before,
     is_worth_asking_apart,
 )
-from ptu_agent.ingest.tasks import failure_of
-from ptu_agent.periods import DAY, HOUR, Period, floor_to, merged
-from ptu_collectors.facts import Account
+from ptu_agent.ingest.parallel import failure_of
+from ptu_domain.periods import DAY, HOUR, Period, floor_to, merged
+from ptu_domain.resources import Account
 
 _AZURE_KEEPS_MINUTES = 93 * DAY - HOUR
 _DEPLOYMENT_MINUTES_PER_READ = 15_000  # about 10 MB of replies
@@ -40,7 +40,7 @@ class _Attempt(NamedTuple):
 
 
 class Backfill:
-    def __init__(self, context: Context, readings: Readings) -> None:
+    def __init__(self, context: Context, readings: MinuteIngester) -> None:
         self._context = context
         self._readings = readings
         self._lock = threading.Lock()
@@ -69,10 +69,10 @@ class Backfill:
     def forget_waits(self) -> None:
         self._attempts = {key: attempt for key, attempt in self._attempts.items() if not attempt.error}
 
-    def _plan(self) -> dict[Period, dict[Account, list[Record]]]:
+    def _plan(self) -> dict[Period, dict[Account, list[DeploymentHistory]]]:
         now, extent = self._context.now_minute, self._context.history.documents.get(EXTENT)
         reach = Period(max(extent.start, now - _AZURE_KEEPS_MINUTES), min(extent.end, now - LONGEST_DELAY_MINUTES))
-        reads: dict[Period, dict[Account, list[Record]]] = defaultdict(dict)
+        reads: dict[Period, dict[Account, list[DeploymentHistory]]] = defaultdict(dict)
         wanted = missing = 0
         for account, records in by_account(self._context.watched()).items():
             lives = [merged(span.period.clip(reach) for span in record.spans) for record in records]
@@ -86,8 +86,8 @@ class Backfill:
         return reads
 
     def _due(
-        self, reads: dict[Period, dict[Account, list[Record]]], now_minute: int
-    ) -> Iterator[tuple[Wanted, Period]]:
+        self, reads: dict[Period, dict[Account, list[DeploymentHistory]]], now_minute: int
+    ) -> Iterator[tuple[DeploymentsByAccount, Period]]:
         """Newest first. Accounts that the poll finds troubled come after all the rest, which they might hold up."""
         troubled = self._readings.troubled.copy()
         for is_troubled, period in product((False, True), sorted(reads, key=lambda period: -period.end)):
@@ -100,7 +100,7 @@ class Backfill:
             for batch in batches(due, _DEPLOYMENT_MINUTES_PER_READ / period.minutes):
                 yield batch, period
 
-    def _read(self, wanted: Wanted, period: Period, strikes: Counter[Account]) -> None:
+    def _read(self, wanted: DeploymentsByAccount, period: Period, strikes: Counter[Account]) -> None:
         due = {account: records for account, records in wanted.items() if strikes[account] < _FAILURES_PER_ROUND}
         together = {account: records for account, records in due.items() if account not in self._readings.troubled}
         failed = self._try(together, period, batch=True)
@@ -121,13 +121,13 @@ class Backfill:
         if due:
             self.on_progress()
 
-    def _try(self, wanted: Wanted, period: Period, *, batch: bool) -> dict[Account, Exception]:
+    def _try(self, wanted: DeploymentsByAccount, period: Period, *, batch: bool) -> dict[Account, Exception]:
         failed: dict[Account, Exception] = {}
         error = failure_of(lambda: failed.update(self._readings.read(wanted, period, batch=batch, live=False)))
         return dict.fromkeys(wanted, error) if error else failed
 
 
-def _gaps(record: Record, life: list[Period], now_minute: int) -> list[Period]:
+def _gaps(record: DeploymentHistory, life: list[Period], now_minute: int) -> list[Period]:
     progress = record.progress
     done = list(progress.confirmed)
     for periods, good_from in (
@@ -148,7 +148,7 @@ def _by_day(gaps: list[Period]) -> list[Period]:
     return list(days.values())
 
 
-def _unread(records: Sequence[Record], period: Period) -> int:
+def _unread(records: Sequence[DeploymentHistory], period: Period) -> int:
     """The deployment-minutes in `period` that have never been read. Reading one again is no step of the backfill."""
     lived = [(record, span.period.clip(period)) for record in records for span in record.spans]
     return sum(gap.minutes for record, part in lived if part.minutes for gap in part.without(record.progress.read))

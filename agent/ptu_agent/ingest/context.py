@@ -4,10 +4,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from ptu_agent.config.settings import Settings
-from ptu_agent.history.deployments import Record
+from ptu_agent.history.deployments import DeploymentHistory
 from ptu_agent.history.store import History
-from ptu_collectors.connection import Azure
-from ptu_collectors.facts import Account
+from ptu_collectors.azure.connection import Azure
+from ptu_domain.resources import Account
 
 Failures = Mapping[str, Exception]  # by the subscription, account or location concerned
 
@@ -26,5 +26,5 @@ class Context:
     def existing_accounts(self) -> set[Account]:
         return {record.facts.account for record in self.history.deployments.all() if record.exists}
 
-    def watched(self) -> list[Record]:
+    def watched(self) -> list[DeploymentHistory]:
         return [record for record in self.history.deployments.all() if self.settings.watches(record.facts)]

@@ -3,15 +3,16 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
-from ptu_agent.history.health import HEALTH, Health
+from ptu_agent.history.kinds import HEALTH
 from ptu_agent.ingest.backfill import Backfill
-from ptu_agent.ingest.board import Board
 from ptu_agent.ingest.context import Context, Failures
-from ptu_agent.ingest.inventory import Inventory
-from ptu_agent.ingest.listings import Listings
+from ptu_agent.ingest.job_health import JobMonitor
+from ptu_agent.ingest.minutes import MinuteIngester
 from ptu_agent.ingest.poll import Poll
-from ptu_agent.ingest.readings import Readings
 from ptu_agent.ingest.retention import forget_old_days
+from ptu_agent.providers.azure.inventory import Inventory
+from ptu_agent.providers.azure.listings import Listings
+from ptu_domain.health import Health
 
 
 class Job(NamedTuple):
@@ -22,7 +23,7 @@ class Job(NamedTuple):
 class Ingest:
     def __init__(self, context: Context) -> None:
         self._context = context
-        self._readings = Readings(context)
+        self._readings = MinuteIngester(context)
         self.backfill = Backfill(context, self._readings)
         polling, listings = context.settings.polling, Listings(context)
         tick = polling.deployments.seconds
@@ -40,7 +41,7 @@ class Ingest:
         }
         if context.settings.azure.workspace_id:
             self.jobs["usage_log"] = Job(listings.usage_log, tick)
-        self.board = Board(context.azure.clock, context.history.documents.get(HEALTH).collectors)
+        self.board = JobMonitor(context.azure.clock, context.history.documents.get(HEALTH).collectors)
 
     def run(self, name: str) -> Failures:
         return self.board.run(name, self.jobs[name].collect)

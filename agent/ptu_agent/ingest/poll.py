@@ -4,27 +4,27 @@ from functools import partial
 
 from ptu_agent.history.kinds import EXTENT
 from ptu_agent.ingest.context import Context, Failures
-from ptu_agent.ingest.readings import (
+from ptu_agent.ingest.minutes import (
     LONGEST_DELAY_MINUTES,
-    Readings,
-    Wanted,
+    DeploymentsByAccount,
+    MinuteIngester,
     batches,
     by_account,
     is_worth_asking_apart,
 )
-from ptu_agent.ingest.tasks import Tasks
-from ptu_agent.periods import Period
-from ptu_collectors.facts import Account
+from ptu_agent.ingest.parallel import ParallelTasks
+from ptu_domain.periods import Period
+from ptu_domain.resources import Account
 
 _REREAD_MINUTES = 20
 _LONGEST_POLL_MINUTES = LONGEST_DELAY_MINUTES + 5  # anything older is the backfill's
 
 
 class Poll:
-    def __init__(self, context: Context, readings: Readings) -> None:
+    def __init__(self, context: Context, readings: MinuteIngester) -> None:
         self._context = context
         self._readings = readings
-        self._tasks = Tasks()
+        self._tasks = ParallelTasks()
 
     def collect(self) -> Failures:
         context, troubled = self._context, self._readings.troubled
@@ -42,10 +42,12 @@ class Poll:
         existing = context.existing_accounts()  # a deleted account's metrics go with it
         return {account.name: error for account, error in failures.items() if account in existing}
 
-    def _read(self, batched: list[Wanted], apart: Wanted, end_minute: int) -> dict[Account, Exception]:
+    def _read(
+        self, batched: list[DeploymentsByAccount], apart: DeploymentsByAccount, end_minute: int
+    ) -> dict[Account, Exception]:
         failures: dict[Account, Exception] = {}
 
-        def read(wanted: Wanted, *, batch: bool) -> None:
+        def read(wanted: DeploymentsByAccount, *, batch: bool) -> None:
             newest = min(record.progress.newest_minute or 0 for records in wanted.values() for record in records)
             # A silent account may be a late one, whose traffic a short look back would never reach.
             newest = 0 if self._readings.silent & wanted.keys() else newest

@@ -2,10 +2,10 @@
 
 from functools import partial
 
-from ptu_agent.history.deployments import Progress
+from ptu_agent.history.deployments import ReadProgress
 from ptu_agent.history.kinds import DAILY_USAGE, EXTENT
 from ptu_agent.history.store import History
-from ptu_agent.periods import DAY, FOREVER, Period, floor_to
+from ptu_domain.periods import DAY, FOREVER, Period, floor_to
 
 
 def forget_old_days(history: History, retention_minutes: int) -> None:
@@ -14,7 +14,7 @@ def forget_old_days(history: History, retention_minutes: int) -> None:
     newest = max((record.progress.newest_minute or 0 for record in records), default=0)
     kept = Period(floor_to(newest - retention_minutes, DAY), FOREVER)
     if kept.start > history.documents.get(EXTENT).start:
-        history.deployments.advance({record.id: partial(Progress.within, kept=[kept]) for record in records})
+        history.deployments.advance({record.id: partial(ReadProgress.within, kept=[kept]) for record in records})
         history.minutes.forget(kept.start)
         history.documents.forget(DAILY_USAGE, kept.start)
         history.documents.update(EXTENT, kept.clip)

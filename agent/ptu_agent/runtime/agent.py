@@ -14,10 +14,10 @@ from ptu_agent.config.settings import Settings
 from ptu_agent.history.store import History, open_history, sole_writer
 from ptu_agent.ingest.context import Context, Failures
 from ptu_agent.ingest.jobs import Ingest, Job
-from ptu_agent.runtime.adviser import refresh_advice
+from ptu_agent.runtime.advice_job import refresh_advice
 from ptu_agent.runtime.publisher import Published, Publisher
-from ptu_agent.runtime.weekly import WeeklyReports
-from ptu_collectors.connection import Azure
+from ptu_agent.runtime.report_job import WeeklyReports
+from ptu_collectors.azure.connection import Azure
 from ptu_collectors.errors import Throttled
 
 _PATIENCE_SECONDS = 8
@@ -135,7 +135,7 @@ class Agent:
 
     def _advise(self) -> Failures:
         current = self.publisher.current
-        if current and refresh_advice(self.publisher.analyst, current.snapshot, self.history, self.settings):
+        if current and refresh_advice(self.publisher.snapshots, current.snapshot, self.history, self.settings):
             self.publisher.request()
         return {}
 

@@ -11,7 +11,7 @@ from werkzeug import Request, Response
 from ptu_agent.runtime.agent import Agent
 from ptu_agent.runtime.pages import Pages
 from ptu_agent.views.metrics.page import CONTENT_TYPE
-from ptu_collectors.clouds import is_loopback
+from ptu_collectors.azure.clouds import is_loopback
 
 
 class App:

@@ -6,16 +6,16 @@ from collections.abc import Callable, Hashable
 
 from werkzeug import Request, Response
 
-from ptu_agent.analysis.advice.demand import Demands
-from ptu_agent.analysis.figures import Figures
-from ptu_agent.analysis.report.charts import charts_of
-from ptu_agent.analysis.report.overview import DeploymentRow
-from ptu_agent.analysis.snapshot import Snapshot
+from ptu_agent.accounting.figures import Figures
+from ptu_agent.accounting.report.charts import charts_of
+from ptu_agent.accounting.report.overview import DeploymentRow
+from ptu_agent.accounting.snapshot import Snapshot
+from ptu_agent.accounting.usage.demand import Demands
 from ptu_agent.config.settings import Settings
 from ptu_agent.delivery.archive import EXTENSIONS, Archive
-from ptu_agent.periods import WINDOWS
 from ptu_agent.runtime.publisher import Publisher
 from ptu_agent.views.html.live import DEFAULT_WINDOW, LiveView
+from ptu_domain.periods import WINDOWS
 
 _OVERVIEWS = {"/": "fleet", "/actions": "actions", "/reservations": "reservations"}
 _FORMATS = {extension: name for name, extension in EXTENSIONS.items()}
@@ -69,7 +69,7 @@ class Pages:
     def _deployment(self, view: LiveView, snapshot: Snapshot, id_: int, window: str) -> str:
         assessment = snapshot.windows[window]
         row = DeploymentRow(snapshot.deployments[id_], assessment.deployments.get(id_, Figures(0, 0, None)))
-        demands = Demands(snapshot, self._publisher.analyst.series)
+        demands = Demands(snapshot, self._publisher.snapshots.series)
         zone = self._settings.report.timezone
         return view.deployment(
             row, charts_of(row, demands, assessment.period, zone, _COLUMNS) if row.figures.traffic else None

@@ -13,15 +13,16 @@ from msgspec import Struct
 from msgspec.structs import replace
 from prometheus_client import CollectorRegistry, ProcessCollector, generate_latest
 
-from ptu_agent.analysis.snapshot import Snapshot
+from ptu_agent.accounting.snapshot import Snapshot
+from ptu_agent.accounting.snapshot_builder import SnapshotBuilder
 from ptu_agent.config.settings import Settings
 from ptu_agent.errors import UserError
 from ptu_agent.history.database import DamagedHistoryError, HistoryError
-from ptu_agent.history.health import HEALTH, Health
+from ptu_agent.history.kinds import HEALTH
 from ptu_agent.history.store import History
-from ptu_agent.runtime.adviser import with_kept_advice
-from ptu_agent.runtime.analyst import Analyst
+from ptu_agent.runtime.advice_job import with_kept_advice
 from ptu_agent.views.metrics.page import render_metrics
+from ptu_domain.health import Health
 
 _LONGEST_SLEEP_SECONDS = 70  # longer than a poll's interval; figures still go stale if every collector hangs
 _REST_FACTOR = 15  # showing a backfill's progress takes at most a sixteenth of its time
@@ -54,14 +55,14 @@ class Publisher:
         self._wanted = threading.Event()
         self.has_started = threading.Event()
         self._has_progress = False
-        self.analyst = Analyst(history, settings, int(clock() // 60))
+        self.snapshots = SnapshotBuilder(history, settings, int(clock() // 60))
         self.current: Published | None = None
         self.damage: DamagedHistoryError | None = None
 
     def publish(self, *, terms: bool = True) -> Published:
         health = self._health()
-        self.analyst.refresh(int(self._clock() // 60))
-        snapshot = with_kept_advice(replace(self.analyst.snapshot(terms=terms), health=health), self._history)
+        self.snapshots.refresh(int(self._clock() // 60))
+        snapshot = with_kept_advice(replace(self.snapshots.snapshot(terms=terms), health=health), self._history)
         gzip, zstd = zlib.compressobj(1, wbits=_GZIP), zstandard.ZstdCompressor(level=1)
         gzipped, packed = [], []
         for part in chain(render_metrics(snapshot, self._settings), [generate_latest(self._process)]):

@@ -4,17 +4,17 @@ from zoneinfo import ZoneInfo
 
 from msgspec.structs import replace
 
-from ptu_agent.analysis.advice.demand import Demands
-from ptu_agent.analysis.report.charts import charts_of
-from ptu_agent.analysis.report.content import LAST_WEEK, THIS_WEEK, Report, compose
-from ptu_agent.analysis.report.overview import overview_of
-from ptu_agent.analysis.report.weeks import Week
+from ptu_agent.accounting.report.charts import charts_of
+from ptu_agent.accounting.report.content import LAST_WEEK, THIS_WEEK, Report, compose
+from ptu_agent.accounting.report.overview import overview_of
+from ptu_agent.accounting.snapshot_builder import SnapshotBuilder
+from ptu_agent.accounting.usage.demand import Demands
 from ptu_agent.config.settings import Settings
 from ptu_agent.errors import UserError
 from ptu_agent.history.store import History
-from ptu_agent.periods import Period
-from ptu_agent.runtime.adviser import advice_for
-from ptu_agent.runtime.analyst import Analyst
+from ptu_agent.runtime.advice_job import advice_for
+from ptu_domain.periods import Period
+from ptu_domain.weeks import Week
 
 _COLUMNS = 168
 _MANY, _FEW_COLUMNS = 400, 84  # coarser charts keep the report of a large estate small enough to mail
@@ -24,15 +24,15 @@ def build_report(history: History, settings: Settings, week: Week, now_minute: i
     """The week in progress is allowed, and is marked as partial."""
     zone = settings.report.timezone
     period = week.period(zone)
-    analyst = Analyst(history, settings, now_minute)
-    _require_in_history(week, analyst.extent, zone)
+    snapshots = SnapshotBuilder(history, settings, now_minute)
+    _require_in_history(week, snapshots.extent, zone)
     # The newest report is one to act on, so it has today's advice. An older one has that of its own time.
     advised_at = None if week >= Week.last_complete(now_minute, zone) else period.end
-    advised = advice_for(analyst, analyst.snapshot(advised_at, terms=False), history, settings)
-    snapshot = analyst.snapshot(period.end, {THIS_WEEK: period, LAST_WEEK: week.previous.period(zone)})
+    advised = advice_for(snapshots, snapshots.snapshot(advised_at, terms=False), history, settings)
+    snapshot = snapshots.snapshot(period.end, {THIS_WEEK: period, LAST_WEEK: week.previous.period(zone)})
     snapshot = replace(snapshot, advice=advised.advice, advice_minute=advised.advice_minute)
     rows = overview_of(snapshot, THIS_WEEK).deployments if charts else ()
-    demands, columns = Demands(snapshot, analyst.series), _COLUMNS if len(rows) <= _MANY else _FEW_COLUMNS
+    demands, columns = Demands(snapshot, snapshots.series), _COLUMNS if len(rows) <= _MANY else _FEW_COLUMNS
     drawn = {row.state.id: charts_of(row, demands, period, zone, columns) for row in rows}
     return compose(week, zone, now_minute, snapshot, drawn)
 

@@ -4,9 +4,16 @@ from typing import Any
 
 from msgspec.structs import asdict
 
-from ptu_agent.analysis.figures import Assessment, Economics, Figures, ReservationFigures, Spillover, Traffic
-from ptu_agent.analysis.snapshot import Advice, DeploymentState, ReservationState, Snapshot
-from ptu_agent.periods import to_datetime
+from ptu_agent.accounting.figures import (
+    Economics,
+    Figures,
+    ReservationFigures,
+    Spillover,
+    TrafficFigures,
+    WindowFigures,
+)
+from ptu_agent.accounting.snapshot import Advice, DeploymentState, ReservationState, Snapshot
+from ptu_domain.periods import to_datetime
 
 Row = dict[str, Any]
 
@@ -15,7 +22,7 @@ def iso_time(minute: int | None) -> str | None:
     return None if minute is None else f"{to_datetime(minute):%Y-%m-%dT%H:%M:%SZ}"
 
 
-def worst_first(snapshot: Snapshot, window: Assessment) -> list[tuple[DeploymentState, Figures]]:
+def worst_first(snapshot: Snapshot, window: WindowFigures) -> list[tuple[DeploymentState, Figures]]:
     """Provisioned deployments by loss, then those with none known, then the standard ones by cost."""
 
     def rank(pair: tuple[DeploymentState, Figures]) -> tuple[int, float]:
@@ -92,7 +99,7 @@ def advice_row(advice: Advice, snapshot: Snapshot) -> Row:
     }
 
 
-def window_document(snapshot: Snapshot, window: Assessment) -> Row:
+def window_document(snapshot: Snapshot, window: WindowFigures) -> Row:
     return {
         "start": iso_time(window.period.start),
         "end": iso_time(window.period.end),
@@ -109,14 +116,16 @@ def window_document(snapshot: Snapshot, window: Assessment) -> Row:
     }
 
 
-def _traffic(traffic: Traffic | None) -> Row:
+def _traffic(traffic: TrafficFigures | None) -> Row:
     """The counts that value had to assume are unknown here, where they would pass for Azure's own."""
-    row = _fields(Traffic, traffic)
+    row = _fields(TrafficFigures, traffic)
     if traffic and traffic.counted_cached_tokens is None:
         row |= {"cached_tokens": None, "cache_ratio": None}
     # Azure counts cache writes for few publishers, so none counted does not mean that there were none.
     return row | {"cache_write_tokens": row["cache_write_tokens"] or None}
 
 
-def _fields(kind: type[Economics | Traffic | Spillover | ReservationFigures], given: object, prefix: str = "") -> Row:
+def _fields(
+    kind: type[Economics | TrafficFigures | Spillover | ReservationFigures], given: object, prefix: str = ""
+) -> Row:
     return {prefix + name: getattr(given, name, None) for name in kind.__struct_fields__}

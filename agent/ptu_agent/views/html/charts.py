@@ -8,11 +8,11 @@ import msgspec
 import numpy as np
 from msgspec import Struct
 
-from ptu_agent.analysis.optimizer import Floats
-from ptu_agent.analysis.report.charts import Load
-from ptu_agent.analysis.report.curves import CostCurve
+from ptu_agent.accounting.report.charts import LoadChart
+from ptu_agent.accounting.report.cost_curves import CostCurve
 from ptu_agent.views.html.drawing import HEIGHT, Scale, Tick, bands, cells_by_shade, steps, time_ticks
-from ptu_agent.wording import count, money
+from ptu_agent.views.text.numbers import count, money
+from ptu_domain.arrays import Floats
 
 SHADE_FLOORS = (0.005, 0.2, 0.4, 0.6, 0.8, 0.95)  # of utilization, for each shade after the blank one
 _HIGHEST_BREAK_EVEN = 1.5  # a higher line would flatten the load, so the legend alone states it
@@ -37,7 +37,7 @@ class Plot(Struct, frozen=True):
     height: int = HEIGHT
 
 
-def load_plot(load: Load, zone: ZoneInfo, *, dated: bool = True) -> Plot | None:
+def load_plot(load: LoadChart, zone: ZoneInfo, *, dated: bool = True) -> Plot | None:
     if np.isnan(load.peak_units).all():
         return None
     lines = {"capacity": load.capacity_units}

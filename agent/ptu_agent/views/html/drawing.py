@@ -9,9 +9,9 @@ from zoneinfo import ZoneInfo
 
 import numpy as np
 
-from ptu_agent.analysis.optimizer import Floats
-from ptu_agent.analysis.report.weeks import local_time, midnight
-from ptu_agent.periods import DAY, HOUR, Period
+from ptu_domain.arrays import Floats
+from ptu_domain.periods import DAY, HOUR, Period
+from ptu_domain.weeks import local_time, midnight
 
 HEIGHT = 160  # of every plot, in its own units
 _MOST_TIME_TICKS = 7

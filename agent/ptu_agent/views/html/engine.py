@@ -10,11 +10,11 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from jinja2.ext import Extension
 from markupsafe import Markup, escape
 
-from ptu_agent import __version__, wording
-from ptu_agent.analysis.report.weeks import local_time
-from ptu_agent.pricing.names import TYPE_NAMES
-from ptu_agent.views import phrases
+from ptu_agent import __version__
 from ptu_agent.views.html import charts
+from ptu_agent.views.text import numbers, phrases
+from ptu_collectors.azure.skus import TYPE_NAMES
+from ptu_domain.weeks import local_time
 
 _STATIC = files(__package__) / "static"
 _STYLE = "".join((_STATIC / name).read_text("utf-8") for name in ("page.css", "charts.css", "media.css"))
@@ -60,10 +60,10 @@ _ENVIRONMENT = Environment(
     extensions=[_Unindented],
 )
 _ENVIRONMENT.filters |= {
-    "money": wording.money,
-    "unit_price": wording.unit_price,
-    "percent": wording.percent,
-    "number": wording.count,
+    "money": numbers.money,
+    "unit_price": numbers.unit_price,
+    "percent": numbers.percent,
+    "number": numbers.count,
     "with_code": _with_code,
     "day": _day,
     "moment": _moment,

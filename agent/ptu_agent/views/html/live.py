@@ -2,14 +2,14 @@
 
 from collections.abc import Sequence
 
-from ptu_agent.analysis.judging.totals import totals
-from ptu_agent.analysis.report.caveats import doubts_about
-from ptu_agent.analysis.report.charts import Charts
-from ptu_agent.analysis.report.overview import DeploymentRow, buckets_of, overview_of
-from ptu_agent.analysis.report.weeks import Week
-from ptu_agent.analysis.snapshot import Snapshot
+from ptu_agent.accounting.report.caveats import caveats_about
+from ptu_agent.accounting.report.charts import Charts
+from ptu_agent.accounting.report.overview import DeploymentRow, buckets_of, overview_of
+from ptu_agent.accounting.snapshot import Snapshot
+from ptu_agent.accounting.verdicts.totals import totals
 from ptu_agent.config.settings import Settings
 from ptu_agent.views.html.engine import render
+from ptu_domain.weeks import Week
 
 DEFAULT_WINDOW = "7d"
 _WINDOW_NAMES = {"1h": "hour", "1d": "24 hours", "7d": "7 days", "30d": "30 days"}
@@ -44,7 +44,7 @@ class LiveView:
 
     def deployment(self, row: DeploymentRow, charts: Charts | None) -> str:
         sums = totals([row.figures])
-        doubts = doubts_about(row.state, row.figures)
+        doubts = caveats_about(row.state, row.figures)
         return self.page("deployment", row=row, charts=charts, sums=sums, buckets=buckets_of(sums), doubts=doubts)
 
     def archive(self, weeks: Sequence[str], formats: dict[str, str]) -> str:

@@ -4,10 +4,10 @@ from zoneinfo import ZoneInfo
 
 import numpy as np
 
-from ptu_agent.analysis.planning.result import Plan
-from ptu_agent.analysis.report.charts import load_of
-from ptu_agent.analysis.report.curves import plan_curve
-from ptu_agent.traffic.series import Remarks
+from ptu_agent.accounting.report.charts import load_of
+from ptu_agent.accounting.report.cost_curves import plan_curve
+from ptu_agent.files.traffic.series import Remarks
+from ptu_agent.sizing.plan import Plan
 from ptu_agent.views.html.engine import render
 
 _COLUMNS = 360

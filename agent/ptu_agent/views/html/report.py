@@ -1,6 +1,6 @@
 """The weekly report as one HTML file that loads nothing."""
 
-from ptu_agent.analysis.report.content import Report
+from ptu_agent.accounting.report.content import Report
 from ptu_agent.views.html.engine import render
 
 

@@ -3,13 +3,13 @@
 from operator import attrgetter
 
 from ptu_agent import __version__
-from ptu_agent.analysis.snapshot import AccountState, Snapshot
+from ptu_agent.accounting.snapshot import AccountState, Snapshot
 from ptu_agent.config.alerts import Alerts
 from ptu_agent.config.settings import Settings
 from ptu_agent.config.values import Duration
-from ptu_agent.history.health import CollectorHealth
 from ptu_agent.views.metrics.declaring import Group, Metric, timestamp
 from ptu_agent.views.metrics.deployments import ACCOUNT_LABELS, account_labels
+from ptu_domain.health import CollectorHealth
 
 
 def _threshold(key: str) -> Metric[Settings]:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Generic, Literal, TypeVar
 
-from ptu_agent.analysis.snapshot import Snapshot
+from ptu_agent.accounting.snapshot import Snapshot
 from ptu_agent.config.settings import Settings
 
 S = TypeVar("S")

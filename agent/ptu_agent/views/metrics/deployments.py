@@ -3,10 +3,10 @@
 import re
 from collections.abc import Callable, Iterator
 
-from ptu_agent.analysis.snapshot import DeploymentState, Snapshot
+from ptu_agent.accounting.snapshot import DeploymentState, Snapshot
 from ptu_agent.config.settings import Settings
 from ptu_agent.views.metrics.declaring import By, Group, Labels, Metric, Value, timestamp
-from ptu_collectors.facts import Account, LoggedUsage
+from ptu_domain.resources import Account, LoggedUsage
 
 ACCOUNT_LABELS = ("subscription_id", "resource_group", "account")
 IDENTITY = (*ACCOUNT_LABELS, "deployment")
@@ -144,9 +144,9 @@ GROUPS = (
             Metric(
                 "ptu_deployment_accepted_premium_ratio",
                 "What its owner knowingly pays over the tokens' value.",
-                lambda s: s.intent.accepted_premium,
+                lambda s: s.policy.accepted_premium,
             ),
-            Metric("ptu_deployment_standby", "1 if it is marked as a standby.", lambda s: s.intent.standby),
+            Metric("ptu_deployment_standby", "1 if it is marked as a standby.", lambda s: s.policy.standby),
             Metric(
                 "ptu_deployment_spillover_enabled",
                 "1 if it names a spillover target.",
@@ -165,7 +165,7 @@ GROUPS = (
             Metric(
                 "ptu_deployment_unreadable_tags",
                 "How many of its ptu-* tags are not understood. Absent if none.",
-                lambda s: len(s.intent.unreadable_tags) or None,
+                lambda s: len(s.policy.unreadable_tags) or None,
             ),
             Metric(
                 "ptu_deployment_utilization_disagreement",
@@ -204,7 +204,7 @@ GROUPS = (
                     "source",
                     {
                         "model": lambda s: s.model.target_tokens_per_second if s.model else None,
-                        "user": lambda s: s.intent.min_tokens_per_second,
+                        "user": lambda s: s.policy.min_tokens_per_second,
                     },
                 ),
             ),

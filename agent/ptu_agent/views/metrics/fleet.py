@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator
 
-from ptu_agent.analysis.figures import Totals
-from ptu_agent.analysis.snapshot import Advice, Snapshot
+from ptu_agent.accounting.figures import Totals
+from ptu_agent.accounting.snapshot import Advice, Snapshot
 from ptu_agent.config.settings import Settings
-from ptu_agent.pricing.book import PtuPrice, Source, TokenPrice
 from ptu_agent.views.metrics.declaring import By, Group, Labels, Metric, timestamp
 from ptu_agent.views.metrics.deployments import IDENTITY, existing, identity
+from ptu_domain.prices import PriceSource, PtuPrice, TokenPrice
 
 _SOURCE = ("source", "as_of", "note")
 _MODEL = ("model", "model_version", "deployment_type", "location")
@@ -18,7 +18,7 @@ def _totals(snapshot: Snapshot, _: Settings) -> Iterator[tuple[Labels, Totals]]:
         yield from (({"window": name}, window.fleet) for name, window in snapshot.windows.items())
 
 
-def _source(source: Source) -> dict[str, str]:
+def _source(source: PriceSource) -> dict[str, str]:
     return dict(zip(_SOURCE, (source.origin, str(source.as_of or ""), source.note), strict=True))
 
 

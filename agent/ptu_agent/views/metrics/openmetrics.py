@@ -14,7 +14,7 @@ from typing import IO
 
 import numpy as np
 
-from ptu_agent.analysis.snapshot import Snapshot
+from ptu_agent.accounting.snapshot import Snapshot
 from ptu_agent.config.settings import Settings
 from ptu_agent.views.metrics.page import GROUPS, families, label_text
 

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from typing import Any
 
-from ptu_agent.analysis.snapshot import Snapshot
+from ptu_agent.accounting.snapshot import Snapshot
 from ptu_agent.config.settings import Settings
 from ptu_agent.views.metrics import agent, deployments, fleet, reservations, windows
 from ptu_agent.views.metrics.declaring import By, Group, Labels, Metric

@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator
 
-from ptu_agent.analysis.figures import ReservationFigures
-from ptu_agent.analysis.snapshot import ReservationState, Snapshot
+from ptu_agent.accounting.figures import ReservationFigures
+from ptu_agent.accounting.snapshot import ReservationState, Snapshot
 from ptu_agent.config.settings import Settings
 from ptu_agent.views.metrics.declaring import Group, Labels, Metric, timestamp
 from ptu_agent.views.metrics.deployments import ACCOUNT_LABELS, account_labels
-from ptu_collectors.facts import PROVISIONED_SKUS, Capacity, DeletedAccount, Quota
+from ptu_domain.resources import PROVISIONED_SKUS, AvailableCapacity, DeletedAccount, Quota
 
 _PLACE = ("subscription_id", "location", "deployment_type")
 
@@ -38,7 +38,7 @@ def _by_window(snapshot: Snapshot, settings: Settings) -> Iterator[tuple[Labels,
                 yield {**labels, "window": name}, figures
 
 
-def _place(fact: Quota | Capacity) -> dict[str, str]:
+def _place(fact: Quota | AvailableCapacity) -> dict[str, str]:
     return dict(zip(_PLACE, (fact.subscription_id, fact.location, PROVISIONED_SKUS[fact.deployment_type]), strict=True))
 
 
@@ -149,7 +149,7 @@ GROUPS = (
             Metric("ptu_quota_limit_units", "PTU quota granted.", lambda q: q.limit_units),
         ),
     ),
-    Group[Capacity](
+    Group[AvailableCapacity](
         "Quota, capacity and deleted accounts",
         (*_PLACE, "model", "model_version"),
         lambda snapshot, _: (

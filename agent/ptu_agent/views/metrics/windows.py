@@ -3,8 +3,8 @@
 from collections.abc import Callable, Iterator
 from typing import TypeVar
 
-from ptu_agent.analysis.figures import Economics, Figures, Spillover, Traffic, Verdict
-from ptu_agent.analysis.snapshot import DeploymentState, Snapshot
+from ptu_agent.accounting.figures import Economics, Figures, Spillover, TrafficFigures, Verdict
+from ptu_agent.accounting.snapshot import DeploymentState, Snapshot
 from ptu_agent.config.settings import Settings
 from ptu_agent.views.metrics.declaring import By, Group, Labels, Metric, Value, seconds
 from ptu_agent.views.metrics.deployments import IDENTITY, existing, identity
@@ -46,7 +46,7 @@ GROUPS = (
             ),
         ),
     ),
-    Group[Traffic](
+    Group[TrafficFigures](
         "Deployments, by window",
         _LABELS,
         _each(lambda state, figures: None if state.is_stale else figures.traffic),

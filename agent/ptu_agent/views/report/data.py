@@ -7,10 +7,10 @@ import re
 import msgspec
 from msgspec.structs import asdict
 
-from ptu_agent.analysis.report.content import LAST_WEEK, THIS_WEEK, Report
-from ptu_agent.views import phrases
+from ptu_agent.accounting.report.content import LAST_WEEK, THIS_WEEK, Report
 from ptu_agent.views.records import Row, deployment_row, iso_time, window_document
-from ptu_agent.views.terminal import plain
+from ptu_agent.views.text import phrases
+from ptu_agent.views.text.layout import plain
 
 # Also after a semicolon, where a spreadsheet in much of Europe starts a new cell.
 _FORMULA = re.compile(r"(^|;)(?=[\s\"]*[=+\-@＝＋－＠])")

@@ -2,10 +2,10 @@
 
 from collections.abc import Callable
 
-from ptu_agent.analysis.report.content import Report
+from ptu_agent.accounting.report.content import Report
 from ptu_agent.delivery.message import Message
 from ptu_agent.views.html.report import render_report
-from ptu_agent.views.report.cover import cover_of
+from ptu_agent.views.report.cover_note import cover_of
 from ptu_agent.views.report.data import render_csv, render_json
 from ptu_agent.views.report.markdown import render_markdown
 

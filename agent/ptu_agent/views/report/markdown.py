@@ -2,10 +2,10 @@
 
 import re
 
-from ptu_agent.analysis.report.content import Report
-from ptu_agent.views import phrases
-from ptu_agent.views.report.outline import Item, Table, sections, title
-from ptu_agent.views.terminal import plain
+from ptu_agent.accounting.report.content import Report
+from ptu_agent.views.report.outline import Item, ReportTable, sections, title
+from ptu_agent.views.text import phrases
+from ptu_agent.views.text.layout import plain
 
 # Only what could act, so that $1,200 and team_a stay as they are.
 _ACTIVE = re.compile(
@@ -43,7 +43,7 @@ def _item(item: Item) -> list[str]:
     return [f"- {escaped(item.text)}", *(f"  - {escaped(detail)}" for detail in item.details)]
 
 
-def _table(table: Table) -> list[str]:
+def _table(table: ReportTable) -> list[str]:
     header, *rows = cells = [[escaped(cell) for cell in row] for row in (table.header, *table.rows)]
     # One very long name does not widen every other row.
     widths = [min(48, max(3, *map(len, column))) for column in zip(*cells, strict=True)]

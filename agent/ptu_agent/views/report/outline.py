@@ -4,13 +4,13 @@ from collections.abc import Sequence
 from functools import partial
 from typing import NamedTuple
 
-from ptu_agent.analysis.report.content import Report
-from ptu_agent.analysis.report.overview import DeploymentRow, OwnerRow, ReservationRow
-from ptu_agent.analysis.report.weeks import local_time
-from ptu_agent.pricing.names import TYPE_NAMES
-from ptu_agent.views import phrases
-from ptu_agent.wording import UNKNOWN, count, money, percent, unit_price
-from ptu_collectors.facts import DeploymentType
+from ptu_agent.accounting.report.content import Report
+from ptu_agent.accounting.report.overview import DeploymentRow, OwnerRow, ReservationRow
+from ptu_agent.views.text import phrases
+from ptu_agent.views.text.numbers import UNKNOWN, count, money, percent, unit_price
+from ptu_collectors.azure.skus import TYPE_NAMES
+from ptu_domain.resources import DeploymentType
+from ptu_domain.weeks import local_time
 
 
 class Item(NamedTuple):
@@ -18,16 +18,16 @@ class Item(NamedTuple):
     details: Sequence[str] = ()
 
 
-class Table(NamedTuple):
+class ReportTable(NamedTuple):
     header: Sequence[str]
     rows: Sequence[Sequence[str]]
     text_columns: int = 1  # set left. The numbers after them are set right
 
 
-class Section(NamedTuple):
+class ReportSection(NamedTuple):
     title: str
     items: Sequence[Item] = ()
-    table: Table | None = None
+    table: ReportTable | None = None
     note: str = ""
 
 
@@ -35,7 +35,7 @@ def title(report: Report) -> str:
     return f"PTU report for {report.week}" + (" (part of the week)" if report.is_partial else "")
 
 
-def sections(report: Report) -> list[Section]:
+def sections(report: Report) -> list[ReportSection]:
     """Those that have anything to say."""
     overview, currency = report.overview, report.currency
     every = [
@@ -45,7 +45,7 @@ def sections(report: Report) -> list[Section]:
         _reservations(report),
         _owners(overview.owners, currency),
         _standard(overview.standard, currency),
-        Section("Unknown or assumed", [Item(phrases.caveat(caveat)) for caveat in overview.caveats]),
+        ReportSection("Unknown or assumed", [Item(phrases.caveat(caveat)) for caveat in overview.caveats]),
         _token_prices(report),
         _ptu_prices(report),
     ]
@@ -66,42 +66,44 @@ def advice_basis(report: Report) -> str:
     return as_at + phrases.SAVINGS_BASIS
 
 
-def _actions(report: Report) -> Section:
+def _actions(report: Report) -> ReportSection:
     items = actions(report)
     more = len(report.overview.actions) - len(items)
     note = advice_basis(report) + (f" The JSON report lists {more:,} more." if more else "")
-    return Section("Top actions", items, note=note)
+    return ReportSection("Top actions", items, note=note)
 
 
-def _spending(report: Report) -> Section:
+def _spending(report: Report) -> ReportSection:
     fleet, currency = report.overview.fleet, report.currency
     amount = partial(phrases.bounded, currency=currency, is_lower_bound=fleet.cost_is_lower_bound)
     spillover = "Spillover, billed on top" + (" (estimate)" if fleet.spillover_is_estimate else "")
     rows = [
         *(
-            [phrases.USE_NAMES[bucket.use], amount(bucket.amount), percent(bucket.ratio)]
+            [phrases.BUCKET_NAMES[bucket.use], amount(bucket.amount), percent(bucket.ratio)]
             for bucket in report.overview.buckets
         ),
         ["PTU bill", amount(fleet.bill), ""],
         [spillover, money(fleet.spillover_cost, currency, 0), ""],
     ]
     has_ptus = fleet.provisioned or report.overview.reservations
-    return Section("Where the money went", table=Table(["Use", "Amount", "Share"], rows if has_ptus else []))
+    return ReportSection(
+        "Where the money went", table=ReportTable(["Use", "Amount", "Share"], rows if has_ptus else [])
+    )
 
 
-def _deployments(rows: Sequence[DeploymentRow], currency: str) -> Section:
+def _deployments(rows: Sequence[DeploymentRow], currency: str) -> ReportSection:
     cells = [
         [_name(row), row.state.facts.model, *phrases.verdict_cells(row.state, row.figures, currency)] for row in rows
     ]
-    table = Table(["Deployment", "Model", *phrases.VERDICT_HEADER], cells, text_columns=3)
-    return Section("Deployments, worst first", table=table, note="A negative loss is a saving.")
+    table = ReportTable(["Deployment", "Model", *phrases.VERDICT_HEADER], cells, text_columns=3)
+    return ReportSection("Deployments, worst first", table=table, note="A negative loss is a saving.")
 
 
-def _reservations(report: Report) -> Section:
+def _reservations(report: Report) -> ReportSection:
     header = ["Reservation", "Renewal", "Counted since", "PTUs", "Deployed", "Cost", "Unused", "Token value", "Loss"]
-    table = Table(header, [_reservation(row, report) for row in report.overview.reservations], text_columns=3)
+    table = ReportTable(header, [_reservation(row, report) for row in report.overview.reservations], text_columns=3)
     note = "Days are counted from the end of the week. Loss leaves out hours whose traffic is unpriced or not known."
-    return Section("Reservations, term to date", table=table, note=note)
+    return ReportSection("Reservations, term to date", table=table, note=note)
 
 
 def _reservation(row: ReservationRow, report: Report) -> list[str]:
@@ -114,10 +116,10 @@ def _reservation(row: ReservationRow, report: Report) -> list[str]:
     return [*cells, percent(term.deployed_ratio), *(money(amount, report.currency, 0) for amount in amounts)]
 
 
-def _owners(rows: Sequence[OwnerRow], currency: str) -> Section:
+def _owners(rows: Sequence[OwnerRow], currency: str) -> ReportSection:
     header = ["Owner", "Deployments", "Utilization", "Bill", "Cost compared", "Token value", "Loss"]
-    table = Table(header, [_owner(row, currency) for row in rows])
-    return Section("Owners", table=table, note="PTUs that are reserved but undeployed have no owner.")
+    table = ReportTable(header, [_owner(row, currency) for row in rows])
+    return ReportSection("Owners", table=table, note="PTUs that are reserved but undeployed have no owner.")
 
 
 def _owner(row: OwnerRow, currency: str) -> list[str]:
@@ -133,27 +135,29 @@ def _owner(row: OwnerRow, currency: str) -> list[str]:
     ]
 
 
-def _standard(rows: Sequence[DeploymentRow], currency: str) -> Section:
+def _standard(rows: Sequence[DeploymentRow], currency: str) -> ReportSection:
     cells = [[_name(row), row.state.facts.model, money(row.figures.payg_value, currency, 0)] for row in rows]
     note = "These are billed by the token, apart from the PTU bill, and include any spillover."
-    return Section("Standard deployments", table=Table(["Deployment", "Model", "Cost"], cells, 2), note=note)
+    return ReportSection(
+        "Standard deployments", table=ReportTable(["Deployment", "Model", "Cost"], cells, 2), note=note
+    )
 
 
 def _name(row: DeploymentRow) -> str:
     return row.state.label + (" (deleted)" if row.state.deleted else "")
 
 
-def _token_prices(report: Report) -> Section:
+def _token_prices(report: Report) -> ReportSection:
     header = ["Model", "Type", "Source", "Input", "Cache read", "Cache write", "Output"]
     rows = [
         [used.model, _place(used.deployment_type, used.locations), str(used.price.source)]
         + [unit_price(amount, report.currency) for amount in used.price.per_million]
         for used in report.overview.prices.tokens
     ]
-    return Section("Prices of a million tokens", table=Table(header, rows, text_columns=3))
+    return ReportSection("Prices of a million tokens", table=ReportTable(header, rows, text_columns=3))
 
 
-def _ptu_prices(report: Report) -> Section:
+def _ptu_prices(report: Report) -> ReportSection:
     rows = [
         [
             _place(used.deployment_type, used.locations),
@@ -163,7 +167,9 @@ def _ptu_prices(report: Report) -> Section:
         ]
         for used in report.overview.prices.ptus
     ]
-    return Section("Prices of one PTU", table=Table(["Type", "Term", "Source", "For the term"], rows, text_columns=3))
+    return ReportSection(
+        "Prices of one PTU", table=ReportTable(["Type", "Term", "Source", "For the term"], rows, text_columns=3)
+    )
 
 
 def _place(deployment_type: DeploymentType, locations: Sequence[str]) -> str:

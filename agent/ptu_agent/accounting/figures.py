@@ -1,0 +1,130 @@
+"""The figures for one stretch of time, as the views show them. None is unknown. Money is in the snapshot's currency."""
+
+from enum import StrEnum
+
+from msgspec import Struct
+
+from ptu_domain.periods import Period
+
+
+class Verdict(StrEnum):
+    PAYING = "paying"  # the tokens were worth what the capacity cost
+    ACCEPTED = "accepted"  # a loss, within the premium that the owner accepts
+    OVERPRICED = "overpriced"  # a loss, though busy: a matter of price
+    UNDER_UTILIZED = "under_utilized"  # under its target
+    STANDBY = "standby"
+    UNKNOWN = "unknown"
+
+
+class TrafficFigures(Struct, frozen=True):
+    """Over the known minutes."""
+
+    input_tokens: float  # cached and written ones included
+    cached_tokens: float  # measured or assumed
+    cache_write_tokens: float
+    output_tokens: float
+    cache_ratio: float | None  # cached over input
+    assumed_cache_ratio: float  # the share of input for which Azure did not say how much was cached
+    requests: float | None  # of every status
+    succeeded_requests: float | None
+    throttled_requests: float | None  # 429s, which were not spilled
+    failed_requests: float | None  # 5xx
+    throttled_ratio: float | None
+    throttled_minutes: float | None
+    first_response_seconds: float | None
+    tokens_per_second: float | None
+
+    @property
+    def counted_cached_tokens(self) -> float | None:
+        """None where all of it is assumed."""
+        return None if self.assumed_cache_ratio >= 1 else self.cached_tokens
+
+
+class Spillover(Struct, frozen=True):
+    """What a provisioned deployment passed to a standard one."""
+
+    requests: float
+    ratio: float | None  # of the requests served here or there
+    tokens: float
+    cost: float | None
+    is_estimate: bool  # the target had other traffic, and Azure does not count spilled tokens apart
+
+
+class Economics(Struct, frozen=True):
+    """A provisioned deployment against pay-as-you-go, over the known minutes."""
+
+    verdict: Verdict
+    utilization_ratio: float | None
+    azure_utilization_ratio: float | None
+    modelled_utilization_ratio: float | None  # from tokens and rated throughput
+    break_even_ratio: float | None
+    target_ratio: float | None
+    deployed_unit_hours: float
+    used_unit_hours: float | None
+    cost: float | None
+    cost_is_lower_bound: bool  # reservations are not known, so unreserved PTUs are at the yearly rate
+    loss: float | None  # cost less value; negative for a saving
+    served_cost: float | None
+    idle_cost: float | None
+    premium_cost: float | None
+    assumed_size_ratio: float  # the share of minutes for which the size is assumed
+
+
+class Figures(Struct, frozen=True):
+    """One deployment. With no known minute, it has only its coverage and its bill."""
+
+    existing_minutes: int
+    coverage_ratio: float
+    bill: float | None  # for its PTUs in every minute, known or not; None on a standard deployment
+    payg_value: float | None = None  # on a standard deployment, what it cost
+    traffic: TrafficFigures | None = None
+    economics: Economics | None = None  # provisioned deployments only
+    spillover: Spillover | None = None
+
+    @property
+    def verdict(self) -> Verdict:
+        return self.economics.verdict if self.economics else Verdict.UNKNOWN
+
+
+class ReservationFigures(Struct, frozen=True):
+    reserved_unit_hours: float
+    unused_unit_hours: float | None
+    deployed_ratio: float | None  # what Azure calls reservation utilization
+    cost: float | None  # amortized
+    unused_cost: float | None
+    unexplained_cost: float | None  # may have gone to deployments that are out of sight, or were never seen
+    coverage_ratio: float | None  # of the reserved PTU-hours, those unused or with known, priced traffic
+    payg_value: float | None  # of the tokens served on the PTUs that it covered
+    loss: float | None  # over the same PTU-hours as the coverage
+
+
+class Totals(Struct, frozen=True):
+    """Several deployments and reservations. Those with no PTU price are left out, and counted in `unpriced`."""
+
+    bill: float | None  # the sum of the next five
+    served_cost: float | None
+    idle_cost: float | None
+    premium_cost: float | None
+    undeployed_cost: float | None  # None where reservations are not known, or it is not known for any
+    unmeasured_cost: float | None  # for minutes and reserved PTUs whose use is not known
+    spillover_cost: float | None
+    spillover_is_estimate: bool
+    compared_cost: float | None  # the part of the bill whose tokens are known and priced, and the undeployed part
+    payg_value: float | None  # of those tokens
+    loss: float | None
+    cost_is_lower_bound: bool
+    utilization_ratio: float | None
+    coverage_ratio: float | None
+    provisioned: int
+    unpriced: int  # provisioned deployments left out of the comparison for want of a price
+
+
+class WindowFigures(Struct, frozen=True):
+    period: Period
+    deployments: dict[int, Figures]  # by id, for those that existed in the period
+    reservations: dict[str, ReservationFigures]
+    fleet: Totals
+
+
+def difference(amount: float | None, other: float | None) -> float | None:
+    return None if amount is None or other is None else amount - other

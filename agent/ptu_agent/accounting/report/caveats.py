@@ -1,0 +1,83 @@
+"""What a window's figures leave out or assume."""
+
+from collections.abc import Iterator
+from enum import StrEnum
+
+from msgspec import Struct
+
+from ptu_agent.accounting.figures import Figures, WindowFigures
+from ptu_agent.accounting.snapshot import DeploymentState, Snapshot
+
+WELL_COVERED = 0.98
+_NOTABLE_SHARE = 0.01
+
+
+class CaveatKind(StrEnum):
+    """The weightiest first."""
+
+    RESERVATIONS_UNKNOWN = "reservations_unknown"
+    COVER_UNKNOWN = "cover_unknown"
+    SHORT_HISTORY = "short_history"
+    STALE = "stale"
+    UNPRICED = "unpriced"
+    MISSING_MINUTES = "missing_minutes"
+    RESERVATION_UNRESOLVED = "reservation_unresolved"
+    RESERVATION_UNPRICED = "reservation_unpriced"
+    RESERVATION_USED_ELSEWHERE = "reservation_used_elsewhere"
+    DELETED_ACCOUNT = "deleted_account"
+    SIZE_ASSUMED = "size_assumed"
+    CACHE_ASSUMED = "cache_assumed"
+    SPILLOVER_ESTIMATED = "spillover_estimated"
+    READINGS_DISAGREE = "readings_disagree"
+    PRICE_FLIPPED_VERDICT = "price_flipped_verdict"
+    UNREADABLE_TAGS = "unreadable_tags"
+
+
+class Caveat(Struct, frozen=True):
+    doubt: CaveatKind
+    names: tuple[str, ...] = ()  # of the deployments, reservations or accounts concerned; none for the whole estate
+
+
+def find_caveats(snapshot: Snapshot, assessment: WindowFigures) -> tuple[Caveat, ...]:
+    found: dict[CaveatKind, list[str]] = {}
+    if assessment.fleet.provisioned and not snapshot.reservations_known:
+        found[CaveatKind.RESERVATIONS_UNKNOWN] = []
+    elif assessment.fleet.cost_is_lower_bound:
+        found[CaveatKind.COVER_UNKNOWN] = []
+    if assessment.deployments and snapshot.history_start_minute > assessment.period.start:
+        found[CaveatKind.SHORT_HISTORY] = []
+    for id_, figures in assessment.deployments.items():
+        state = snapshot.deployments[id_]
+        for doubt in caveats_about(state, figures):
+            found.setdefault(doubt, []).append(state.label)
+    for doubt, name in _other_doubts(snapshot):
+        found.setdefault(doubt, []).append(name)
+    return tuple(Caveat(doubt, tuple(found[doubt])) for doubt in CaveatKind if doubt in found)
+
+
+def caveats_about(state: DeploymentState, figures: Figures) -> list[CaveatKind]:
+    economics, traffic = figures.economics, figures.traffic
+    holds = {
+        CaveatKind.STALE: state.is_stale and not state.deleted,
+        CaveatKind.UNPRICED: economics.loss is None if economics else traffic and figures.payg_value is None,
+        CaveatKind.MISSING_MINUTES: figures.coverage_ratio < WELL_COVERED,
+        CaveatKind.SIZE_ASSUMED: economics and economics.assumed_size_ratio > _NOTABLE_SHARE,
+        CaveatKind.CACHE_ASSUMED: traffic and traffic.assumed_cache_ratio > _NOTABLE_SHARE,
+        CaveatKind.SPILLOVER_ESTIMATED: figures.spillover and figures.spillover.is_estimate,
+        CaveatKind.READINGS_DISAGREE: state.utilization_disagrees,
+        CaveatKind.PRICE_FLIPPED_VERDICT: state.price_change and state.price_change.flips_verdict,
+        CaveatKind.UNREADABLE_TAGS: state.policy.unreadable_tags,
+    }
+    return [doubt for doubt, held in holds.items() if held]
+
+
+def _other_doubts(snapshot: Snapshot) -> Iterator[tuple[CaveatKind, str]]:
+    for state in snapshot.reservations.values():
+        if not state.resolved:
+            yield CaveatKind.RESERVATION_UNRESOLVED, state.facts.name
+        elif state.price is None:
+            yield CaveatKind.RESERVATION_UNPRICED, state.facts.name
+        if state.used_elsewhere:
+            yield CaveatKind.RESERVATION_USED_ELSEWHERE, state.facts.name
+    for deleted in snapshot.deleted_accounts:
+        yield CaveatKind.DELETED_ACCOUNT, deleted.account.name

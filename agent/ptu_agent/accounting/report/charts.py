@@ -1,0 +1,87 @@
+"""The numbers behind a deployment's charts. NaN is a gap."""
+
+from functools import lru_cache
+from typing import Any
+from zoneinfo import ZoneInfo
+
+import numpy as np
+from msgspec import Struct
+from msgspec.structs import replace
+from numpy.typing import NDArray
+
+from ptu_agent.accounting.report.cost_curves import CostCurve, hindsight_curve
+from ptu_agent.accounting.report.overview import DeploymentRow
+from ptu_agent.accounting.usage.demand import Demands
+from ptu_agent.accounting.usage.series import MinuteSeries
+from ptu_domain.arrays import Floats
+from ptu_domain.periods import Period
+from ptu_domain.weeks import local_time
+
+_HOURS_IN_WEEK = 7 * 24
+_STEP_MINUTES = (1, 2, 5, 10, 15, 30, 60, 120, 180, 360, 720, 1440)
+
+
+class LoadChart(Struct, frozen=True, kw_only=True):
+    """In PTUs, in columns of equal time."""
+
+    period: Period
+    step_minutes: int
+    mean_units: Floats
+    peak_units: Floats  # of the column's busiest minute
+    capacity_units: Floats
+    break_even_ratio: float | None = None  # of the capacity
+
+
+class Charts(Struct, frozen=True, kw_only=True):
+    load: LoadChart
+    utilization_by_hour: Floats  # shaped (7, 24): Monday first, on the local clock
+    curve: CostCurve | None  # None without a price, a size rule or enough known minutes
+
+
+def charts_of(row: DeploymentRow, demands: Demands, period: Period, zone: ZoneInfo, columns: int) -> Charts:
+    series, demand = demands.read(row.state.id, period)
+    economics = row.figures.economics
+    load = load_of(series.used_units, series.units, period, columns)
+    return Charts(
+        load=replace(load, break_even_ratio=economics.break_even_ratio if economics else None),
+        utilization_by_hour=utilization_by_hour(series, zone),
+        curve=hindsight_curve(row.state, row.figures, demand),
+    )
+
+
+def load_of(used_units: Floats, units: Floats, period: Period, columns: int) -> LoadChart:
+    """From values for equal intervals that fill `period`, in about `columns` columns at most."""
+    interval = period.minutes // len(used_units)
+    steps = [step // interval for step in _STEP_MINUTES if step % interval == 0]
+    least = max(1, round(len(used_units) / columns))
+    width = next((step for step in steps if step >= least), least)
+    starts = np.arange(0, len(used_units), width)
+    known = ~np.isnan(used_units)
+    capacity = np.maximum.reduceat(units, starts)
+    return LoadChart(
+        period=period,
+        step_minutes=width * interval,
+        mean_units=_over(np.add.reduceat(np.where(known, used_units, 0), starts), np.add.reduceat(known, starts)),
+        peak_units=np.fmax.reduceat(used_units, starts),
+        capacity_units=np.where(capacity > 0, capacity, np.nan),
+    )
+
+
+def utilization_by_hour(series: MinuteSeries, zone: ZoneInfo) -> Floats:
+    known = ~np.isnan(series.used_units) & (series.units > 0)
+    hours = _hours_of_week(series.period, zone)[known]
+    used, deployed = (np.bincount(hours, values[known], _HOURS_IN_WEEK) for values in (series.used_units, series.units))
+    return _over(used, deployed).reshape(7, 24)
+
+
+@lru_cache(maxsize=8)
+def _hours_of_week(period: Period, zone: ZoneInfo) -> NDArray[np.int64]:
+    """For each minute. Clocks change, and zones differ, only by whole quarters of an hour."""
+    quarters = list(period.split(15))
+    times = [local_time(quarter.start, zone) for quarter in quarters]
+    return np.repeat([time.weekday() * 24 + time.hour for time in times], [quarter.minutes for quarter in quarters])
+
+
+def _over(top: NDArray[Any], bottom: NDArray[Any]) -> Floats:
+    ratios: Floats = top / np.where(bottom, bottom, np.nan)
+    return ratios

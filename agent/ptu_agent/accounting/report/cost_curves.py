@@ -1,0 +1,91 @@
+"""What other sizes would have cost over a period, in hindsight. Advice asks more of a size than that."""
+
+from enum import StrEnum
+
+import numpy as np
+from msgspec import Struct
+
+from ptu_agent.accounting.figures import Figures
+from ptu_agent.accounting.snapshot import DeploymentState
+from ptu_agent.accounting.usage.demand import Demand
+from ptu_agent.sizing.plan import Plan
+from ptu_agent.sizing.size_curve import SizeCurve, Sizes, first_lowest, size_curve, valid_sizes
+from ptu_domain.arrays import Floats
+from ptu_domain.periods import DAY, HOUR, MONTH, YEAR
+from ptu_domain.resources import Term
+
+_LEAST_MINUTES = 2 * DAY
+_PAST_TODAY = 1.2  # so that today's size is not at the chart's edge
+_NOTABLY_DEARER = 1.02
+
+
+class Obstacle(StrEnum):
+    """Why the cheapest size in hindsight may not be the one to deploy."""
+
+    THROTTLED = "throttled"
+    RESERVED = "reserved"
+    GROWTH_UNRESERVED = "growth_unreserved"
+    NEEDS_HEADROOM = "needs_headroom"
+    ON_PURPOSE = "on_purpose"
+
+
+class CostLine(Struct, frozen=True):
+    term: Term | None  # None for the average rate that the deployment paid
+    costs: Floats  # for each size: its PTUs and its spillover
+    best: int  # the position of the cheapest size
+
+
+class CostCurve(Struct, frozen=True):
+    units: Sizes  # from zero, which is pay-as-you-go alone
+    lines: tuple[CostLine, ...]
+    today: int | None = None  # the position of the present size
+    obstacles: tuple[Obstacle, ...] = ()
+
+
+def hindsight_curve(state: DeploymentState, figures: Figures, demand: Demand) -> CostCurve | None:
+    economics, facts = figures.economics, state.facts
+    rule = state.model.sizes.get(facts.deployment_type) if state.model and facts.deployment_type else None
+    known = ~np.isnan(demand.units + demand.value)
+    if not (rule and facts.units and economics and economics.cost) or economics.loss is None:
+        return None
+    if known.sum() < _LEAST_MINUTES:
+        return None
+    largest = max(float(demand.units[known].max()), facts.units * _PAST_TODAY)
+    sizes = np.union1d(valid_sizes(*rule, largest), [facts.units])
+    curve = size_curve(demand.units, demand.value, sizes)
+    paid = economics.cost / (economics.deployed_unit_hours * HOUR)
+    lines = [_line(None, curve, paid)]
+    yearly = state.ptu_prices.get(Term.YEAR)
+    if yearly and paid > _NOTABLY_DEARER * yearly.amount / YEAR:
+        lines.append(_line(Term.YEAR, curve, yearly.amount / YEAR))
+    elif economics.cost_is_lower_bound:
+        lines = [_line(Term.YEAR, curve, paid)]  # what it really paid is not known
+    today = int(np.searchsorted(sizes, facts.units))
+    return CostCurve(sizes, tuple(lines), today, _obstacles(state, figures, lines[0].best - today))
+
+
+def plan_curve(plan: Plan) -> CostCurve:
+    """Every term for 30 days, the longest first."""
+    units = np.array([0, *(option.units for option in plan.curves[0].options)])
+    lines = []
+    for curve in reversed(plan.curves):
+        costs = np.array([curve.best.payg_cost, *(option.total_cost for option in curve.options)])
+        lines.append(CostLine(curve.term, costs * MONTH / (curve.best.days * DAY), first_lowest(costs)))
+    return CostCurve(units, tuple(lines))
+
+
+def _line(term: Term | None, curve: SizeCurve, cost_per_unit_minute: float) -> CostLine:
+    return CostLine(term, curve.costs(cost_per_unit_minute), curve.cheapest(cost_per_unit_minute))
+
+
+def _obstacles(state: DeploymentState, figures: Figures, steps_up: int) -> tuple[Obstacle, ...]:
+    policy, can_spill = state.policy, state.model and state.model.supports_spillover
+    is_smaller = steps_up < 0
+    holds = {
+        Obstacle.THROTTLED: figures.traffic and figures.traffic.throttled_requests,
+        Obstacle.RESERVED: is_smaller and state.committed_until_minute,
+        Obstacle.GROWTH_UNRESERVED: steps_up > 0 and state.reserved_units != 0,
+        Obstacle.NEEDS_HEADROOM: is_smaller and (policy.latency_critical or not can_spill),
+        Obstacle.ON_PURPOSE: is_smaller and (policy.standby or policy.accepted_premium),
+    }
+    return tuple(obstacle for obstacle, held in holds.items() if held)

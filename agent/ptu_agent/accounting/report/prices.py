@@ -1,0 +1,53 @@
+"""The prices behind a set of figures, each once."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+from msgspec import Struct
+
+from ptu_agent.accounting.snapshot import DeploymentState, ReservationState
+from ptu_domain.prices import PtuPrice, TokenPrice
+from ptu_domain.resources import DeploymentType, Term
+
+
+class TokenPriceUsed(Struct, frozen=True):
+    model: str
+    deployment_type: DeploymentType
+    price: TokenPrice
+    locations: tuple[str, ...]
+
+
+class PtuPriceUsed(Struct, frozen=True):
+    deployment_type: DeploymentType
+    term: Term
+    price: PtuPrice
+    locations: tuple[str, ...]
+
+
+class PricesUsed(Struct, frozen=True):
+    """As they were at the snapshot's moment. A reservation keeps the price at which its term began."""
+
+    tokens: tuple[TokenPriceUsed, ...]
+    ptus: tuple[PtuPriceUsed, ...]
+
+
+def prices_used(deployments: Sequence[DeploymentState], reservations: Sequence[ReservationState]) -> PricesUsed:
+    tokens: dict[tuple[str, DeploymentType, TokenPrice], set[str]] = defaultdict(set)
+    ptus: dict[tuple[DeploymentType, Term, PtuPrice], set[str]] = defaultdict(set)
+    for state in deployments:
+        if kind := state.facts.deployment_type:
+            if state.token_price:
+                tokens[state.facts.model, kind, state.token_price].add(state.facts.account.location)
+            for term, price in state.ptu_prices.items():
+                ptus[kind, term, price].add(state.facts.account.location)
+    for held in reservations:
+        if held.price and held.facts.deployment_type and held.facts.term:
+            ptus[held.facts.deployment_type, held.facts.term, held.price].add(held.facts.location)
+    return PricesUsed(
+        tuple(TokenPriceUsed(*key, _named(tokens[key])) for key in sorted(tokens, key=lambda key: key[:2])),
+        tuple(PtuPriceUsed(*key, _named(ptus[key])) for key in sorted(ptus, key=lambda key: (key[0], key[2].amount))),
+    )
+
+
+def _named(locations: set[str]) -> tuple[str, ...]:
+    return tuple(sorted(locations - {""}))

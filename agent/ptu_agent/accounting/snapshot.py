@@ -1,0 +1,149 @@
+"""Everything that the views show, at one moment. None is unknown."""
+
+from enum import StrEnum
+
+from msgspec import Struct
+
+from ptu_agent.accounting.figures import ReservationFigures, WindowFigures
+from ptu_agent.config.deployments import DeploymentPolicy
+from ptu_agent.providers.azure.pricing.catalogue import Model
+from ptu_domain.health import Health
+from ptu_domain.periods import Period
+from ptu_domain.prices import PtuPrice, TokenPrice
+from ptu_domain.resources import (
+    Account,
+    AvailableCapacity,
+    DeletedAccount,
+    Deployment,
+    DeploymentType,
+    LoggedUsage,
+    Quota,
+    Reservation,
+    Scope,
+    Term,
+)
+
+
+class PriceChange(Struct, frozen=True):
+    """The last change to a deployment's token price, judged on the tokens of its verdict's window."""
+
+    minute: int
+    value_ratio: float  # at the new price over at the old
+    flips_verdict: bool
+
+
+class ModelChange(Struct, frozen=True):
+    minute: int
+    previous_model: str
+
+
+class DeploymentState(Struct, frozen=True):
+    id: int
+    facts: Deployment  # as it was at the snapshot's moment, or when it was deleted
+    policy: DeploymentPolicy
+    owner: str | None
+    deleted: bool
+    billed: bool  # False while it is being created, or if that failed
+    listing_is_stale: bool  # it has not been listed for `stale_after`, so its size and its existence are in doubt
+    metrics_are_stale: bool
+    newest_minute: int | None  # the end of its settled data
+    provisioned_since_minute: int | None  # when it began to bill PTUs, without a break since
+    model: Model | None  # None for one that the catalogue lacks
+    token_price: TokenPrice | None
+    ptu_prices: dict[Term, PtuPrice]
+    reserved_units: float | None
+    hourly_units: float | None
+    cost_per_day: float | None  # at the present size and cover
+    premium_per_day: float | None
+    retires_minute: int | None
+    committed_until_minute: int | None  # the end of the last reservation that covers it now
+    model_change: ModelChange | None
+    price_change: PriceChange | None
+    utilization_disagrees: bool  # Azure's reading and ours, over every window of a day or more
+    logged_usage: LoggedUsage | None  # over the last 24 hours
+
+    @property
+    def path(self) -> str:
+        """Unique within a tenant."""
+        account = self.facts.account
+        return f"{account.subscription_id}/{account.resource_group}/{account.name}/{self.facts.name}"
+
+    @property
+    def label(self) -> str:
+        return f"{self.facts.account.name}/{self.facts.name}"
+
+    @property
+    def is_stale(self) -> bool:
+        return self.listing_is_stale or self.metrics_are_stale
+
+
+class ReservationState(Struct, frozen=True):
+    facts: Reservation
+    active: bool  # False for one that covered part of a window and has ended
+    term: Period
+    price: PtuPrice | None  # for one PTU over the term
+    resolved: bool  # False where its type or its subscriptions could not be found out
+    unused_units: float | None
+    unused_cost_per_day: float | None
+    monthly_cost: float | None  # over 30 days
+    monthly_cost_if_lapsed: float | None  # of the PTUs that it covers now, at the hourly rate
+    used_elsewhere: bool  # Azure sees more of it used than the deployments in view explain
+    term_to_date: ReservationFigures | None
+    term_to_date_since_minute: int  # later than the term's start where history begins later
+
+
+class AccountState(Struct, frozen=True):
+    account: Account
+    newest_minute: int | None
+    is_stale: bool
+
+
+class Action(StrEnum):
+    RESIZE = "resize"
+    BUY_RESERVATION = "buy_reservation"
+    DECIDE = "decide"  # on hourly PTUs for which there is no evidence yet
+    RENEW_RESERVATION = "renew_reservation"
+    SHRINK_RESERVATION = "shrink_reservation"
+    LET_RESERVATION_LAPSE = "let_reservation_lapse"
+    RESCOPE_RESERVATION = "rescope_reservation"
+    MOVE_TO_PTU = "move_to_ptu"
+    MOVE_TO_STANDARD = "move_to_standard"
+    MERGE = "merge"
+    ENABLE_SPILLOVER = "enable_spillover"
+    OFFSET = "offset"  # nothing to do: from its start, earlier advice saves that much more or less
+
+
+class Advice(Struct, frozen=True):
+    action: Action
+    summary: str  # one imperative sentence
+    monthly_saving: float | None  # None for advice that is not about saving money
+    starts_minute: int  # when the saving begins
+    evidence: tuple[str, ...]  # sentences, assumptions included
+    deployment_id: int | None = None
+    reservation_id: str | None = None
+    units: int | None = None  # the size or quantity advised
+    term: Term | None = None
+    merged_deployment_id: int | None = None  # the one that a merge deletes, after sending its traffic to the other
+    needs_spillover: bool = False  # the size is under the peak, and spillover is not on yet
+    lacks_capacity: bool = False  # the quota or the capacity that Azure reports is too small for it
+    deployment_type: DeploymentType | None = None  # this and the next two describe a reservation as it should be
+    location: str | None = None  # None where it covers every region
+    scope: Scope | None = None
+
+
+class Snapshot(Struct, frozen=True):
+    minute: int  # the moment that sizes, cover and staleness are for
+    settled_minute: int  # where the standard windows end
+    history_start_minute: int
+    currency: str
+    reservations_known: bool
+    deployments: dict[int, DeploymentState]  # by id: the watched ones that exist, or did in some window
+    reservations: dict[str, ReservationState]
+    windows: dict[str, WindowFigures]
+    accounts: tuple[AccountState, ...]
+    quotas: tuple[Quota, ...]
+    capacities: tuple[AvailableCapacity, ...]
+    deleted_accounts: tuple[DeletedAccount, ...]
+    health: Health
+    advice: tuple[Advice, ...] = ()  # largest saving first, and offsets last
+    advice_minute: int | None = None  # when it was worked out

@@ -1,0 +1,94 @@
+"""Traffic on an even grid of intervals: what every kind of file is read into."""
+
+from collections.abc import Collection
+
+import numpy as np
+from msgspec import Struct
+from msgspec.structs import replace
+from numpy.typing import NDArray
+
+from ptu_agent.errors import UserError
+from ptu_agent.files.traffic.options import Role
+from ptu_domain.arrays import Floats
+from ptu_domain.periods import Period, to_datetime
+from ptu_domain.tokens import ByCategory
+
+Counts = dict[Role, Floats]  # as files state them: input includes cache reads and writes
+
+
+class Remarks(Struct, frozen=True):
+    """What the reader understood, and what it doubts, gathered as it goes."""
+
+    understood: list[str] = []
+    warnings: list[str] = []
+
+
+class RecordedTraffic(Struct, frozen=True, kw_only=True):
+    start_minute: int  # since the Unix epoch if dated, and otherwise since the file's own zero
+    dated: bool
+    interval_minutes: int
+    tokens: ByCategory[Floats]  # per interval; in a gap, NaN in every category
+    cache_known: bool  # False where the file does not tell cached input from plain
+
+    @property
+    def known(self) -> NDArray[np.bool_]:
+        return ~np.isnan(self.tokens.output)
+
+    @property
+    def idle(self) -> NDArray[np.bool_]:
+        return np.asarray(~np.stack(self.tokens).any(axis=0))
+
+    @property
+    def period(self) -> Period:
+        return Period(self.start_minute, self.start_minute + len(self.tokens.output) * self.interval_minutes)
+
+    def during(self, period: Period) -> "RecordedTraffic":
+        """The intervals that start in the period."""
+        first, last = (max(0, -((self.start_minute - minute) // self.interval_minutes)) for minute in period)
+        return replace(
+            self,
+            start_minute=self.start_minute + first * self.interval_minutes,
+            tokens=ByCategory(*(series[first:last] for series in self.tokens)),
+        )
+
+    def with_idle_as_gaps(self) -> "RecordedTraffic":
+        return replace(self, tokens=ByCategory(*(np.where(self.idle, np.nan, series) for series in self.tokens)))
+
+    def describe(self) -> str:
+        period = self.period
+        if self.dated:
+            return f"{to_datetime(period.start):%Y-%m-%d %H:%M} to {to_datetime(period.end):%Y-%m-%d %H:%M} UTC"
+        return f"minute {period.start:,} to minute {period.end:,}"
+
+
+def by_category(counts: Counts) -> ByCategory[Floats]:
+    """Put each token in one category. An interval with any count unknown is unknown as a whole."""
+    none = np.zeros_like(counts[Role.INPUT])
+    read, written = counts.get(Role.CACHED, none), counts.get(Role.CACHE_WRITE, none)
+    tokens = np.stack([np.maximum(counts[Role.INPUT] - read - written, 0), read, written, counts[Role.OUTPUT]])
+    tokens[:, np.isnan(tokens).any(axis=0)] = np.nan
+    return ByCategory(*tokens)
+
+
+def cache_exceeds_input(counts: Counts) -> NDArray[np.bool_]:
+    cached = sum(np.nan_to_num(counts[role]) for role in (Role.CACHED, Role.CACHE_WRITE) if role in counts)
+    return counts[Role.INPUT] * (1 + 1e-9) < cached
+
+
+def choose_deployments(present: Collection[str], wanted: tuple[str, ...], remarks: Remarks) -> set[str]:
+    """Deployments may run different models, so they are added up only on request. Names are in lower case."""
+    listing = ", ".join(repr(name) for name in sorted(present)[:30])
+    chosen = {name.lower() for name in wanted}
+    if not chosen and len(present) > 1:
+        raise UserError(
+            f"The file holds {len(present)} deployments or models: {listing}. "
+            "Choose with --deployment NAME, once for each to add up, or with --deployment all."
+        )
+    if not chosen or (chosen == {"all"} and "all" not in present):
+        chosen = set(present)
+    if absent := chosen.difference(present):
+        hint = f"It has {listing}." if any(present) else "It is not split by deployment, so leave out --deployment."
+        raise UserError(f"The file has no deployment {min(absent)!r}. {hint}")
+    if any(chosen):
+        remarks.understood.append(f"Deployments: {', '.join(repr(name) for name in sorted(chosen)[:30])}.")
+    return chosen

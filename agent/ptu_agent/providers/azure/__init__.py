@@ -1,0 +1,1 @@
+"""Azure's jobs, billing rules, model catalogue, prices and access checks."""

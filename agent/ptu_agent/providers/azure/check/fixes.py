@@ -1,0 +1,72 @@
+"""The az commands that give the identity what it lacks."""
+
+import json
+import shlex
+
+from ptu_agent.providers.azure.check.findings import Fix
+from ptu_agent.providers.azure.check.names import Names
+from ptu_agent.providers.azure.check.observations import PollTrial, failed
+from ptu_collectors.errors import UNREGISTERED_CODES, Denied
+from ptu_domain.resources import Account
+
+
+class Fixes:
+    def __init__(self, object_id: str | None, names: Names) -> None:
+        self._assignee = names.private("identity", object_id) if object_id else "OBJECT_ID"
+        self._names = names
+
+    def reader(self, subscription_id: str | None) -> Fix:
+        named = self._names.subscription(subscription_id) if subscription_id else "SUBSCRIPTION_ID"
+        command = self._grant("Reader", f"/subscriptions/{named}")
+        return Fix("To read the accounts, deployments, quota and metrics of a subscription", (command,))
+
+    def account_reader(self, account: Account, role: str) -> Fix:
+        names = self._names
+        scope = (
+            f"/subscriptions/{names.subscription(account.subscription_id)}"
+            f"/resourceGroups/{names.private('group', account.resource_group)}"
+            f"/providers/Microsoft.CognitiveServices/accounts/{names.account(account)}"
+        )
+        return Fix("To read an account", (self._grant(role, scope),))
+
+    def for_metrics(self, subscription_id: str, poll: PollTrial) -> list[Fix]:
+        """The batch API answers 401 for want of a role on the whole subscription, and 403 for want of the provider."""
+        subscription, errors, batch = self._names.subscription(subscription_id), failed(poll.accounts), poll.batch_error
+        lacks_role = isinstance(batch, Denied) and (batch.status == 401 or "authoriz" in batch.code.lower())
+        if lacks_role:  # which then covers its accounts too
+            grant = self._grant("Monitoring Reader", f"/subscriptions/{subscription}")
+            fixes = [Fix("To read the metrics of a subscription by batch", (grant,))]
+        else:
+            denied = [account for account, error in errors.items() if isinstance(error, Denied)]
+            fixes = [self.account_reader(account, "Monitoring Reader") for account in denied]
+        if (isinstance(batch, Denied) and not lacks_role) or any(e.code in UNREGISTERED_CODES for e in errors.values()):
+            register = [
+                "az",
+                "provider",
+                "register",
+                "--namespace",
+                "Microsoft.Insights",
+                "--subscription",
+                subscription,
+            ]
+            fixes.append(Fix("To register Azure Monitor in a subscription", (shlex.join(register),)))
+        return fixes
+
+    def reservations(self) -> Fix:
+        purpose = "To read reservations, granted by a User Access Administrator of the whole tenant"
+        return Fix(purpose, (self._grant("Reservations Reader", "/providers/Microsoft.Capacity"),))
+
+    def management_group(self, group: str) -> Fix:
+        scope = f"/providers/Microsoft.Management/managementGroups/{self._names.private('management-group', group)}"
+        return Fix("To see which subscriptions a reservation covers", (self._grant("Management Group Reader", scope),))
+
+    def workspace(self, workspace_id: str) -> Fix:
+        """Queries name a workspace by a GUID, while a role needs its resource id."""
+        literal = json.dumps(self._names.private("workspace", workspace_id)).replace("`", r"\`")
+        find = ["az", "monitor", "log-analytics", "workspace", "list", "--query", f"[?customerId==`{literal}`].id"]
+        commands = shlex.join([*find, "--output", "tsv"]), self._grant("Log Analytics Reader", "WORKSPACE_RESOURCE_ID")
+        return Fix("To read the usage log: the first command prints WORKSPACE_RESOURCE_ID", commands)
+
+    def _grant(self, role: str, scope: str) -> str:
+        options = ["--assignee-object-id", self._assignee, "--role", role, "--scope", scope]
+        return shlex.join(["az", "role", "assignment", "create", *options])

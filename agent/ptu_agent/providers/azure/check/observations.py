@@ -1,0 +1,84 @@
+"""What a check saw in Azure. Where a question failed, its error stands in for the answer."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from typing import TypeVar
+
+from msgspec import Struct
+
+from ptu_collectors.errors import CollectError
+from ptu_domain.arrays import Floats
+from ptu_domain.periods import Period
+from ptu_domain.resources import Account, Deployment, LoggedUsage, Quota, Reservation, RetailRow
+
+K = TypeVar("K")
+T = TypeVar("T")
+
+BatchTarget = tuple[str, str]  # a subscription and a location, which is what one batch call covers
+
+
+class PollTrial(Struct, frozen=True):
+    """A trial of the agent's poll, on some accounts of one place."""
+
+    batch_error: CollectError | None
+    accounts: dict[Account, CollectError | None]
+
+
+class Sampled(Struct, frozen=True):
+    """One deployment's minutes in a sample."""
+
+    facts: Deployment
+    block: Floats  # as the agent reads them, with NaN before the deployment existed
+    utilization: dict[str, Floats]  # by metric, as Azure gave it
+
+
+class Sample(Struct, frozen=True):
+    """An account's minutes over some whole, settled hours."""
+
+    account: Account
+    period: Period
+    deployments: list[Sampled]
+    spillover_flags: dict[str, float]  # requests, by Azure's spelling of IsSpillover
+    recent_tokens: Floats  # the account's input, in the whole minutes just before it was asked for
+
+
+class SizeTrial(Struct, frozen=True):
+    batch: bool
+    days: int
+    points: int | CollectError
+
+
+class Observations(Struct, frozen=True):
+    now_minute: int
+    object_id: str | None
+    subscriptions: list[str] | CollectError
+    accounts: dict[str, dict[Account, dict[str, str]] | CollectError]  # with their tags, by subscription
+    deployments: dict[Account, list[Deployment] | CollectError]
+    reservations: list[Reservation] | CollectError
+    prices: dict[str, list[RetailRow] | CollectError]  # by location
+    quota: dict[BatchTarget, list[Quota] | CollectError]
+    polls: dict[BatchTarget, PollTrial]
+    samples: dict[Account, Sample | CollectError]
+    usage: dict[Period, list[LoggedUsage] | CollectError]  # empty with no workspace
+    size_trials: list[SizeTrial]
+
+    @property
+    def listed(self) -> list[Deployment]:
+        return list(every(self.deployments))
+
+    @property
+    def is_listed_whole(self) -> bool:
+        outcomes = self.subscriptions, *self.accounts.values(), *self.deployments.values()
+        return not any(isinstance(outcome, CollectError) for outcome in outcomes)
+
+
+def answered(outcomes: Mapping[K, T | CollectError]) -> dict[K, T]:
+    return {key: outcome for key, outcome in outcomes.items() if not isinstance(outcome, CollectError)}
+
+
+def failed(outcomes: Mapping[K, object]) -> dict[K, CollectError]:
+    return {key: outcome for key, outcome in outcomes.items() if isinstance(outcome, CollectError)}
+
+
+def every(outcomes: Mapping[K, Iterable[T] | CollectError]) -> Iterator[T]:
+    """The items of all the lists that were read."""
+    return (item for outcome in outcomes.values() if not isinstance(outcome, CollectError) for item in outcome)

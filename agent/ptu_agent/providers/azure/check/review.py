@@ -1,0 +1,27 @@
+"""Judges what a check saw. Pure: it asks Azure nothing."""
+
+from ptu_agent.config.settings import Settings
+from ptu_agent.providers.azure.check.access import Access
+from ptu_agent.providers.azure.check.counters import counter_assumptions
+from ptu_agent.providers.azure.check.findings import Level, Review
+from ptu_agent.providers.azure.check.limits import limit_assumptions
+from ptu_agent.providers.azure.check.names import Names
+from ptu_agent.providers.azure.check.observations import Observations, answered
+from ptu_agent.providers.azure.check.setup import setup_findings
+from ptu_agent.providers.azure.check.utilization import utilization_assumptions
+from ptu_agent.providers.azure.pricing.catalogue import Catalogue
+
+
+def review(seen: Observations, settings: Settings, names: Names) -> Review:
+    catalogue, access = Catalogue(settings.models), Access(seen, settings, names).findings()
+    assumptions = (
+        *utilization_assumptions(list(answered(seen.samples).values()), catalogue, names),
+        *counter_assumptions(seen, settings.polling.settle.minutes, names),
+        *limit_assumptions(seen, names),
+    )
+    return Review(
+        is_ready=all(finding.level is not Level.FAILED for finding in access),
+        access=access,
+        setup=setup_findings(seen, settings, catalogue, names),
+        assumptions=assumptions,
+    )

@@ -1,0 +1,116 @@
+"""Reads a few accounts in depth, as evidence for the assumptions. The number and size of the calls are bounded."""
+
+from collections import Counter
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from functools import partial
+from typing import TypeVar
+
+import numpy as np
+
+from ptu_agent.ingest.minutes import LONGEST_DELAY_MINUTES
+from ptu_agent.providers.azure.check.observations import Sample, Sampled, SizeTrial
+from ptu_agent.providers.azure.check.parallel import outcome_of
+from ptu_collectors.azure.connection import Azure
+from ptu_collectors.azure.metrics import names
+from ptu_collectors.azure.metrics.reader import AccountDeployments, MetricsReader
+from ptu_collectors.errors import CollectError
+from ptu_domain.arrays import Floats
+from ptu_domain.minutes import AccountFailure, Family
+from ptu_domain.periods import DAY, HOUR, Period, floor_to, to_minute
+from ptu_domain.resources import Account, Deployment
+
+T = TypeVar("T")
+
+_ACCOUNTS = 6
+_DEPLOYMENT_MINUTES = 30_000  # in one sample: a day of 20 deployments
+_RECENT_MINUTES = 2 * HOUR
+_TRIAL_DAYS = (1, 7, 30)
+_TRIAL_POINTS = 500_000  # about 25 MB
+_TOKEN_METRICS = (names.INPUT[Family.OPENAI], names.OUTPUT[Family.OPENAI])  # which both kinds of account define
+
+
+def spread(items: Iterable[T], kind_of: Callable[[T], Hashable]) -> list[T]:
+    """The first of each kind, then the second of each, and so on."""
+    met: Counter[Hashable] = Counter()
+
+    def turn(item: T) -> int:
+        met[kind_of(item)] += 1
+        return met[kind_of(item)]
+
+    return sorted(items, key=turn)
+
+
+def plan(watched: AccountDeployments, listed: AccountDeployments, settled_minute: int) -> dict[Account, Period]:
+    """Accounts with PTUs, as unlike each other as can be found, and the hours to read of each."""
+
+    def traits(account: Account) -> Hashable:
+        provisioned = [each for each in watched[account] if each.provisioned]
+        spills = any(each.spillover_target for each in provisioned)
+        return account.kind, frozenset(map(names.publisher, provisioned)), spills
+
+    with_units = [account for account in watched if any(each.provisioned for each in watched[account])]
+    end = floor_to(settled_minute - LONGEST_DELAY_MINUTES, HOUR)
+    return {
+        # A reply holds every deployment of the account, watched or not.
+        account: Period(end - min(DAY, max(HOUR, floor_to(_DEPLOYMENT_MINUTES // len(listed[account]), HOUR))), end)
+        for account in spread(with_units or watched, traits)[:_ACCOUNTS]
+    }
+
+
+def sample(azure: Azure, reader: MetricsReader, deployments: Sequence[Deployment], period: Period) -> Sample:
+    account = deployments[0].account
+    (minutes,) = reader.read({account: deployments}, period.start, period.end, {}, batch=False)
+    if isinstance(minutes, AccountFailure):
+        raise minutes.error
+    utilization = reader.read_raw(account, list(names.UTILIZATION.values()), "average", [names.DEPLOYMENT], *period)
+    by_name = {
+        metric: {name.lower(): values for (name,), values in each.items()} for metric, each in utilization.items()
+    }
+    sampled = []
+    for facts in deployments:
+        block = minutes.blocks[facts.name]
+        if facts.created_at:
+            block[:, : max(0, to_minute(facts.created_at) - period.start)] = np.nan
+        own = {metric: each[facts.name] for metric, each in by_name.items() if facts.name in each}
+        sampled.append(Sampled(facts, block, own))
+    flags = _spillover_flags(reader, account, period)
+    return Sample(account, period, sampled, flags, _recent_tokens(reader, account, int(azure.clock() // 60)))
+
+
+def _spillover_flags(reader: MetricsReader, account: Account, period: Period) -> dict[str, float]:
+    flags: dict[str, float] = {}
+    for series in reader.read_raw(account, list(names.REQUESTS.values()), "total", ["IsSpillover"], *period).values():
+        for (flag,), values in series.items():
+            flags[flag] = max(flags.get(flag, 0), float(np.nansum(values)))  # both metrics count the same requests
+    return flags
+
+
+def _recent_tokens(reader: MetricsReader, account: Account, now_minute: int) -> Floats:
+    metrics = reader.read_raw(
+        account, list(names.INPUT.values()), "total", (), now_minute - _RECENT_MINUTES, now_minute
+    )
+    readings = [values for series in metrics.values() for values in series.values()]
+    tokens: Floats = np.fmax.reduce([np.zeros(_RECENT_MINUTES), *readings])
+    return tokens
+
+
+def try_sizes(reader: MetricsReader, periods: Mapping[Account, Period], listed: AccountDeployments) -> list[SizeTrial]:
+    """Ever longer reads of the largest account, one at a time, until one fails or the next would be too large."""
+    if not periods:
+        return []
+    account = max(periods, key=lambda each: len(listed[each]))
+    end, points_per_day = periods[account].end, len(listed[account]) * len(_TOKEN_METRICS) * DAY
+
+    def count_points(days: int, *, batch: bool) -> int:
+        metrics = reader.read_raw(
+            account, _TOKEN_METRICS, "total", [names.DEPLOYMENT], end - days * DAY, end, batch=batch
+        )
+        return sum(map(len, metrics.values())) * days * DAY
+
+    trials = []
+    for batch in (True, False):
+        for days in (days for days in _TRIAL_DAYS if days * points_per_day <= _TRIAL_POINTS):
+            trials.append(SizeTrial(batch, days, outcome_of(partial(count_points, days, batch=batch))))
+            if isinstance(trials[-1].points, CollectError):
+                break
+    return trials

@@ -1,0 +1,161 @@
+"""The slow-moving sources: reservations, prices, quota, model retirements, deleted accounts and the usage log."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import partial
+from typing import TypeVar
+
+from ptu_agent.config.values import Duration, parse_duration
+from ptu_agent.history import kinds
+from ptu_agent.history.documents import Document
+from ptu_agent.history.kinds import Listing
+from ptu_agent.history.reservations import after_listing
+from ptu_agent.ingest.context import Context, Failures
+from ptu_agent.ingest.parallel import ParallelTasks
+from ptu_agent.providers.azure.pricing.catalogue import Catalogue
+from ptu_agent.providers.azure.pricing.meters import match_quotes
+from ptu_agent.providers.azure.pricing.quotes import merge_quotes
+from ptu_collectors.azure.deleted_accounts import list_deleted_accounts
+from ptu_collectors.azure.prices import list_retail_rows
+from ptu_collectors.azure.quota import list_capacity, list_quota
+from ptu_collectors.azure.reservations import list_reservations
+from ptu_collectors.azure.retirements import list_retirements
+from ptu_collectors.azure.usage_log import read_usage
+from ptu_collectors.errors import Denied
+from ptu_domain.periods import DAY, HOUR, Period, to_datetime
+from ptu_domain.resources import AvailableCapacity, Deployment, LoggedUsage, Quota, Reservation
+
+T = TypeVar("T")
+
+_DAILY = parse_duration("1d")
+_HOURLY = parse_duration("1h")
+_LOG_DELAY_MINUTES = 4 * HOUR  # the longest lag reported for the usage log
+_EARLY_SHARE = 0.95  # a tick that comes a moment early should not put the work off until the next
+
+
+class Listings:
+    """Each job is called often and reads only its parts that are due, so a failed or new part is soon made good."""
+
+    def __init__(self, context: Context) -> None:
+        self._context = context
+        self._azure = context.azure
+        self._documents = context.history.documents
+        self._polling = context.settings.polling
+        self._tasks = ParallelTasks()
+        self._read_at_seconds: dict[tuple[str, str], float] = {}
+
+    def reservations(self) -> Failures:
+        return self._run("reservations", self._polling.reservations, {"": self._read_reservations})
+
+    def prices(self) -> Failures:
+        locations = {facts.account.location for facts in self._deployed()}
+        revisions = self._documents.get(kinds.RESERVATIONS).revisions
+        locations |= {revision.facts.location for revision in revisions} - {"", "global"}
+        return self._run("prices", self._polling.prices, {at: partial(self._read_prices, at) for at in locations})
+
+    def quota(self) -> Failures:
+        return self._each("quota", self._polling.quota, kinds.QUOTA, self._subscriptions(), self._quota_of)
+
+    def capacity(self) -> Failures:
+        return self._each("capacity", _DAILY, kinds.CAPACITY, self._subscriptions(), self._capacity_of)
+
+    def retirements(self) -> Failures:
+        subscription_in = {facts.account.location: facts.account.subscription_id for facts in self._deployed()}
+        return self._each(
+            "retirements",
+            _DAILY,
+            kinds.RETIREMENTS,
+            subscription_in,
+            lambda location: list_retirements(self._azure, subscription_in[location], location),
+        )
+
+    def deleted_accounts(self) -> Failures:
+        read = partial(list_deleted_accounts, self._azure)
+        subscription_ids = self._documents.get(kinds.SUBSCRIPTIONS)
+        return self._each("deleted_accounts", self._polling.quota, kinds.DELETED_ACCOUNTS, subscription_ids, read)
+
+    def usage_log(self) -> Failures:
+        return self._run("usage_log", _HOURLY, {"": self._read_usage_log})
+
+    def _read_reservations(self) -> None:
+        def record(listed: Sequence[Reservation]) -> None:
+            now = self._context.now_minute
+            self._documents.update(kinds.RESERVATIONS, lambda history: after_listing(history, listed, now))
+
+        try:
+            record(list_reservations(self._azure))
+        except Denied:
+            record([])
+            if self._context.settings.reservations is None:  # declaring them is the remedy for the missing role
+                raise
+
+    def _read_prices(self, location: str) -> None:
+        rows, now = list_retail_rows(self._azure, location), self._context.now_minute
+        fresh = match_quotes(rows, Catalogue(self._context.settings.models), now)
+        self._documents.update(
+            kinds.QUOTES, lambda last: Listing(now, tuple(merge_quotes(last.items, fresh, now))), location
+        )
+
+    def _quota_of(self, subscription_id: str) -> list[Quota]:
+        locations = sorted({facts.account.location for facts in self._deployed(subscription_id)})
+        return [quota for location in locations for quota in list_quota(self._azure, subscription_id, location)]
+
+    def _capacity_of(self, subscription_id: str) -> list[AvailableCapacity]:
+        deployed, catalogue = self._deployed(subscription_id), Catalogue(self._context.settings.models)
+        locations = {facts.account.location for facts in deployed}
+        sizable = [f for f in deployed if f.provisioned or ((model := catalogue.find(f.model)) and model.sizes)]
+        return [
+            capacity
+            for model in sorted({(facts.model_format, facts.model, facts.model_version) for facts in sizable})
+            for capacity in list_capacity(self._azure, subscription_id, *model)
+            if capacity.location in locations
+        ]
+
+    def _read_usage_log(self) -> None:
+        """By day, so that a past week keeps the cache share that it had."""
+        now = self._context.now_minute
+        self._documents.put(kinds.RECENT_USAGE, self._usage(Period(now - DAY, now)))
+        history = Period(max(self._documents.get(kinds.EXTENT).start, now - 93 * DAY), now)
+        for day in reversed(list(history.widened(DAY).split(DAY))):
+            if self._documents.get(kinds.DAILY_USAGE, day.start).minute < day.end + _LOG_DELAY_MINUTES:
+                self._documents.put(kinds.DAILY_USAGE, self._usage(day), day.start)
+                self._context.history.changes.add(day)
+
+    def _usage(self, period: Period) -> Listing[LoggedUsage]:
+        workspace_id = self._context.settings.azure.workspace_id or ""
+        usage = read_usage(self._azure, workspace_id, to_datetime(period.start), to_datetime(period.end))
+        return Listing(self._context.now_minute, tuple(usage))
+
+    def _deployed(self, subscription_id: str | None = None) -> list[Deployment]:
+        existing = [record.facts for record in self._context.watched() if record.exists]
+        return [facts for facts in existing if subscription_id in (None, facts.account.subscription_id)]
+
+    def _subscriptions(self) -> set[str]:
+        return {facts.account.subscription_id for facts in self._deployed()}
+
+    def _each(
+        self,
+        job: str,
+        every: Duration,
+        kind: Document[Listing[T]],
+        parts: Iterable[str],
+        read: Callable[[str], list[T]],
+    ) -> Failures:
+        def store(part: str) -> None:
+            items = tuple(read(part))
+            self._documents.put(kind, Listing(self._context.now_minute, items), part)
+
+        return self._run(job, every, {part: partial(store, part) for part in parts})
+
+    def _run(self, job: str, every: Duration, parts: Mapping[str, Callable[[], None]]) -> Failures:
+        now = self._azure.clock()
+
+        def read(part: str) -> None:
+            parts[part]()
+            self._read_at_seconds[job, part] = now
+
+        due = [
+            part for part in parts if now - self._read_at_seconds.get((job, part), 0) >= every.seconds * _EARLY_SHARE
+        ]
+        # Nothing waits on these jobs, and some of their lists take a minute to read.
+        failures = self._tasks.run({(job, part): partial(read, part) for part in due}, None)
+        return {part: error for (_, part), error in failures.items()}

@@ -1,0 +1,97 @@
+"""Traffic from the output of `az monitor metrics list -o json`: which metrics count, and for which deployments."""
+
+import numpy as np
+
+from ptu_agent.errors import UserError
+from ptu_agent.files.traffic.options import ReadOptions, Role
+from ptu_agent.files.traffic.series import (
+    Counts,
+    RecordedTraffic,
+    Remarks,
+    by_category,
+    cache_exceeds_input,
+    choose_deployments,
+)
+from ptu_agent.providers.azure.metrics_export.reply import HOW_TO_EXPORT, Reply
+from ptu_domain.arrays import Floats
+from ptu_domain.periods import HOUR
+
+_FAMILIES = (("InputTokens", "OutputTokens"), ("ProcessedPromptTokens", "GeneratedTokens"))  # the same traffic twice
+_CACHE_READ = "cachereadinputtokens"
+_CACHE_WRITES = ("ephemeral5minputtokens", "ephemeral1hinputtokens")
+_ACTIVE = "activetokens"
+
+
+def read_azure_json(text: str, options: ReadOptions, remarks: Remarks) -> RecordedTraffic:
+    reply = Reply(text, wants_all="all" in map(str.lower, options.deployments))
+    present = {name for metric in reply.metrics.values() for name in metric.deployments}
+    chosen = choose_deployments(present - {""} or {""}, options.deployments, remarks)
+    if not any(chosen):
+        remarks.warnings.append("The metrics are not split by deployment, so they may add up several models.")
+
+    counts = _read_tokens(reply, chosen, remarks)
+    counts |= _read_cache(reply, chosen, counts, remarks)
+    if cache_exceeds_input(counts).any():
+        raise UserError("The cache metrics exceed the input tokens. Export without them, and give --cache-rate.")
+    return RecordedTraffic(
+        start_minute=reply.start_minute,
+        dated=True,
+        interval_minutes=reply.interval_minutes,
+        tokens=by_category(counts),
+        cache_known=Role.CACHED in counts,
+    )
+
+
+def _read_tokens(reply: Reply, chosen: set[str], remarks: Remarks) -> Counts:
+    """Each deployment is read from the first family that has its traffic, and from that one alone."""
+    unread, problems, parts = set(chosen), [], []
+    for names in _FAMILIES:
+        inputs, outputs = (reply.metrics.get(name.lower()) for name in names)
+        if not (unread and inputs and outputs):
+            continue
+        try:
+            input_totals = reply.totals(inputs, unread)
+            if busy := unread & inputs.busy_deployments:
+                parts.append((input_totals, reply.totals(outputs, busy)))
+                remarks.understood.append(f"Azure metrics {' and '.join(names)}. An interval without a value is idle.")
+                unread -= busy
+        except UserError as problem:
+            problems.append(problem)
+    if unread and problems:
+        raise problems[0]
+    if not parts:
+        pairs = ", or ".join(" and ".join(names) for names in _FAMILIES)
+        raise UserError(f"There are no tokens under {pairs}. {HOW_TO_EXPORT}")
+    if unread:
+        remarks.warnings.append(f"No tokens were found for {', '.join(map(repr, sorted(unread)[:30]))}.")
+    return dict(zip((Role.INPUT, Role.OUTPUT), np.sum(parts, axis=0), strict=True))
+
+
+def _read_cache(reply: Reply, chosen: set[str], counts: Counts, remarks: Remarks) -> Counts:
+    """Only some deployments report these metrics, so one counts only if it covers all that were chosen."""
+    metrics = {name: reply.metrics[name] for name in (_CACHE_READ, *_CACHE_WRITES, _ACTIVE) if name in reply.metrics}
+    totals = {name: reply.totals(metric, chosen) for name, metric in metrics.items()}
+    covering = {name for name, metric in metrics.items() if chosen <= metric.busy_deployments}
+    cache = {}
+    if writes := [totals[name] for name in _CACHE_WRITES if name in totals]:
+        cache[Role.CACHE_WRITE] = np.sum(writes, axis=0)
+    if _CACHE_READ in covering:
+        remarks.understood.append("Cached tokens are cacheReadInputTokens.")
+        cache[Role.CACHED] = totals[_CACHE_READ]
+    elif _ACTIVE in covering and any(chosen):  # unsplit, it would pass off standard deployments' tokens as cached
+        remarks.understood.append("Cached tokens are input and output less ActiveTokens, hour by hour.")
+        cache[Role.CACHED] = _cached_from_active(counts, totals[_ACTIVE], reply.interval_minutes)
+    elif unread := [metric.name.value for name, metric in reply.metrics.items() if "cache" in name or name == _ACTIVE]:
+        remarks.warnings.append(f"No count of cached tokens can be had from {', '.join(map(repr, unread))}.")
+    return cache
+
+
+def _cached_from_active(counts: Counts, active: Floats, interval_minutes: int) -> Floats:
+    """One request's counters may land in different minutes, so the share is taken over an hour."""
+    hours = np.arange(len(active)) * interval_minutes // HOUR
+    inputs, outputs, actives = (
+        np.bincount(hours, series) for series in (counts[Role.INPUT], counts[Role.OUTPUT], active)
+    )
+    share = np.clip((inputs + outputs - actives) / np.maximum(inputs, 1), 0, 1)
+    share[(actives == 0) & (inputs > 0)] = np.nan  # not reported, which is not the same as all cached
+    return counts[Role.INPUT] * share[hours]

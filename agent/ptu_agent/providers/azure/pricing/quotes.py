@@ -1,0 +1,53 @@
+"""Prices read from the Retail Prices API, and their history."""
+
+from collections.abc import Sequence
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from ptu_domain.prices import Tier
+from ptu_domain.resources import DeploymentType, Term
+
+
+class Quote(Struct, frozen=True):
+    """A list price in US dollars, which holds until the next quote with the same key."""
+
+    location: str
+    subject: str  # from `token_subject` or `ptu_subject`
+    effective_minute: int
+    # One per token category, or the one price of a PTU. None at all where Azure's rows contradict each other.
+    amounts: tuple[float, ...]
+
+    @property
+    def key(self) -> str:
+        return f"{self.location}/{self.subject}"
+
+
+def token_subject(model: str, version: str, deployment_type: DeploymentType, tier: Tier) -> str:
+    """`version` is empty unless the model's price depends on it."""
+    return "/".join(filter(None, ("tokens", model.lower(), version, deployment_type, tier)))
+
+
+def ptu_subject(deployment_type: DeploymentType, term: Term) -> str:
+    return f"ptu/{deployment_type}/{term}"
+
+
+def merge_quotes(stored: Sequence[Quote], fresh: Sequence[Quote], now_minute: int) -> list[Quote]:
+    """The whole history once `fresh` has been seen, by key and then by time."""
+    history = sorted(stored, key=_order)
+    latest = {quote.key: quote for quote in history}
+    for quote in sorted(fresh, key=_order):
+        last = latest.get(quote.key)
+        if last and last.amounts == quote.amounts:
+            continue
+        start = quote.effective_minute
+        if last and start <= last.effective_minute:
+            # Azure can change a price and keep its date. Past hours then keep the price that they had.
+            start = max(now_minute, last.effective_minute + 1)
+        latest[quote.key] = replace(quote, effective_minute=start)
+        history.append(latest[quote.key])
+    return sorted(history, key=_order)
+
+
+def _order(quote: Quote) -> tuple[str, int]:
+    return quote.key, quote.effective_minute

@@ -1,0 +1,50 @@
+"""Microsoft's sizing formula, and the utilization at which a mix of tokens pays for its PTUs."""
+
+from typing import TYPE_CHECKING, TypeVar
+
+from ptu_domain.periods import HOUR, MONTH, YEAR
+from ptu_domain.prices import TokenPrice
+from ptu_domain.resources import Term
+from ptu_domain.tokens import ByCategory
+
+if TYPE_CHECKING:  # `size` starts faster without numpy
+    import numpy as np
+    from numpy.typing import NDArray
+
+Quantity = TypeVar("Quantity", float, "NDArray[np.float64]")
+
+PLAIN_INPUT = ByCategory(1.0, 0.0, 0.0, 0.0)  # the mix to assume where there is no traffic
+_TERM_MINUTES = {Term.HOURLY: HOUR, Term.MONTH: MONTH, Term.YEAR: YEAR}
+
+
+def normalized_tokens(tokens: ByCategory[Quantity], weights: ByCategory[float]) -> Quantity:
+    """The plain input tokens that would take as much capacity."""
+    return (
+        tokens.plain_input * weights.plain_input
+        + tokens.cache_read * weights.cache_read
+        + tokens.cache_write * weights.cache_write
+        + tokens.output * weights.output
+    )
+
+
+def payg_value(tokens: ByCategory[Quantity], price: TokenPrice) -> Quantity:
+    """What the tokens cost at pay-as-you-go prices."""
+    return normalized_tokens(tokens, price.per_million) / 1e6
+
+
+def term_minutes(term: Term) -> int:
+    """The minutes that one payment buys in a what-if. A real reservation follows the calendar."""
+    return _TERM_MINUTES[term]
+
+
+def break_even(
+    mix: ByCategory[float],
+    weights: ByCategory[float],
+    input_tpm_per_ptu: float,
+    price: TokenPrice,
+    cost_per_unit_minute: float,
+) -> float | None:
+    """The utilization at which tokens in these proportions are worth what their PTUs cost. It may be above 1."""
+    unit_minutes = normalized_tokens(mix, weights) / input_tpm_per_ptu
+    value = payg_value(mix, price)
+    return unit_minutes * cost_per_unit_minute / value if value > 0 else None

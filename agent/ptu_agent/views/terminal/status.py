@@ -1,0 +1,110 @@
+"""What `ptu-agent status` prints."""
+
+import textwrap
+
+import msgspec
+
+from ptu_agent.accounting.figures import Figures, WindowFigures
+from ptu_agent.accounting.snapshot import DeploymentState, Snapshot
+from ptu_agent.views.records import window_document, worst_first
+from ptu_agent.views.text import phrases
+from ptu_agent.views.text.layout import paragraphs, plain, table
+from ptu_agent.views.text.numbers import count, money, percent
+from ptu_domain.periods import to_datetime
+
+_WIDTH = 116
+_DEPLOYMENTS_SHOWN = 25
+_ACTIONS_SHOWN = 5
+
+
+def status_json(snapshot: Snapshot, window: WindowFigures) -> str:
+    extras = {
+        "savings_basis": phrases.SAVINGS_BASIS,
+        "caveats": phrases.caveats(snapshot, window),
+        "health": snapshot.health,
+    }
+    return msgspec.json.format(msgspec.json.encode(window_document(snapshot, window) | extras)).decode()
+
+
+def status_text(snapshot: Snapshot, name: str, *, everything: bool) -> str:
+    window = snapshot.windows[name]
+    heading = f"The {name} to {phrases.moment(window.period.end)}"
+    if not window.fleet.provisioned and not window.deployments and not snapshot.reservations:
+        empty = "No deployments have been found. `ptu-agent check` shows what the identity can see."
+        return paragraphs([[heading, empty], _problems(snapshot)])
+    return paragraphs(
+        [
+            [heading, *_wrapped(phrases.comparison(window.fleet, snapshot.currency))],
+            _deployments(snapshot, window, None if everything else _DEPLOYMENTS_SHOWN),
+            _reservations(snapshot, window, None if everything else _DEPLOYMENTS_SHOWN),
+            _actions(snapshot, None if everything else _ACTIONS_SHOWN),
+            _listed("Unknown or assumed", phrases.caveats(snapshot, window)),
+            _problems(snapshot),
+        ]
+    )
+
+
+def _deployments(snapshot: Snapshot, window: WindowFigures, most: int | None) -> list[str]:
+    provisioned = [pair for pair in worst_first(snapshot, window) if pair[0].facts.provisioned]
+    header = ["Deployment", *phrases.VERDICT_HEADER]
+    rows = [_deployment(state, figures, snapshot.currency) for state, figures in provisioned[:most]]
+    return [*table(header, rows, text_columns=2), *_more(len(provisioned) - len(rows))] if rows else []
+
+
+def _deployment(state: DeploymentState, figures: Figures, currency: str) -> list[str]:
+    note = " (deleted)" if state.deleted else " (stale)" if state.is_stale else ""
+    return [state.label + note, *phrases.verdict_cells(state, figures, currency)]
+
+
+def _reservations(snapshot: Snapshot, window: WindowFigures, most: int | None) -> list[str]:
+    active = sorted(
+        (state for state in snapshot.reservations.values() if state.active), key=lambda state: state.term.end
+    )
+    rows = [
+        [
+            state.facts.name,
+            f"{'Renews' if state.facts.renews else 'Ends'} {to_datetime(state.term.end):%Y-%m-%d}",
+            count(state.facts.units),
+            count(state.unused_units),
+            money(
+                figures.unused_cost if (figures := window.reservations.get(state.facts.id)) else None,
+                snapshot.currency,
+                0,
+            ),
+        ]
+        for state in active[:most]
+    ]
+    header = ["Reservation", "Term", "PTUs", "Unused now", "Lost unused"]
+    return [*table(header, rows, text_columns=2), *_more(len(active) - len(rows))] if rows else []
+
+
+def _actions(snapshot: Snapshot, most: int | None) -> list[str]:
+    lines = []
+    for number, advice in enumerate(snapshot.advice[:most], 1):
+        lines += _wrapped(f"{advice.summary} {phrases.saving(advice, snapshot)}.", f"  {number}. ")
+        lines += [line for sentence in advice.evidence for line in _wrapped(sentence, "     - ")]
+    hidden = len(snapshot.advice[most:]) if most else 0
+    return ["Top actions", *lines, *_more(hidden), f"  {phrases.SAVINGS_BASIS}"] if lines else []
+
+
+def _problems(snapshot: Snapshot) -> list[str]:
+    health = snapshot.health
+    notes = [f"{name}: {problem.message}" for name, one in health.collectors.items() for problem in one.problems[:3]]
+    if health.backfill_ratio is not None and health.backfill_ratio < 1:
+        notes.append(f"The backfill is {percent(health.backfill_ratio, 0)} done.")
+    if snapshot.accounts and all(account.is_stale for account in snapshot.accounts):
+        notes.append("Nothing has been read from Azure lately. Is `ptu-agent run` running?")
+    return _listed("Collecting", notes)
+
+
+def _listed(title: str, notes: list[str]) -> list[str]:
+    return [title, *(line for note in notes for line in _wrapped(note, "  - "))] if notes else []
+
+
+def _wrapped(text: str, bullet: str = "") -> list[str]:
+    indent = " " * len(bullet)
+    return textwrap.wrap(plain(text), _WIDTH, initial_indent=bullet, subsequent_indent=indent, break_on_hyphens=False)
+
+
+def _more(hidden: int) -> list[str]:
+    return [f"  ... and {hidden:,} more: add --all."] if hidden else []

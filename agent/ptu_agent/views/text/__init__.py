@@ -1,0 +1,1 @@
+"""Turns facts into sentences, which the other views then lay out."""

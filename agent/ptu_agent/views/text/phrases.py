@@ -1,0 +1,153 @@
+"""Sentences that every view shares, so that they say the same thing in the same words."""
+
+from zoneinfo import ZoneInfo
+
+from ptu_agent.accounting.figures import Figures, Totals, Verdict, WindowFigures
+from ptu_agent.accounting.report.caveats import WELL_COVERED, Caveat, CaveatKind, find_caveats
+from ptu_agent.accounting.report.content import Report
+from ptu_agent.accounting.report.overview import BucketKind, ReservationRow
+from ptu_agent.accounting.snapshot import Advice, DeploymentState, Snapshot
+from ptu_agent.views.text.numbers import UNKNOWN, count, money, percent
+from ptu_domain.periods import HOUR, Period, to_datetime
+from ptu_domain.resources import Term
+from ptu_domain.weeks import local_time
+
+VERDICT_NAMES = {
+    Verdict.PAYING: "Paying off",
+    Verdict.ACCEPTED: "Accepted premium",
+    Verdict.OVERPRICED: "Busy but losing",
+    Verdict.UNDER_UTILIZED: "Under-utilized",
+    Verdict.STANDBY: "Standby",
+    Verdict.UNKNOWN: "No verdict",
+}
+BUCKET_NAMES = {
+    BucketKind.SERVED: "Served traffic",
+    BucketKind.IDLE: "Deployed but idle",
+    BucketKind.PREMIUM: "Hourly premium",
+    BucketKind.UNDEPLOYED: "Reserved but undeployed",
+    BucketKind.UNMEASURED: "Use not known",
+}
+TERM_NAMES = {Term.HOURLY: "Hourly", Term.MONTH: "Monthly", Term.YEAR: "Yearly"}
+CAVEATS = {
+    CaveatKind.RESERVATIONS_UNKNOWN: (
+        "Reservations are not known, so cost is a lower bound, at the yearly rate. Grant Reservations Reader "
+        "(`ptu-agent check` prints the command), or declare `reservations` in the config"
+    ),
+    CaveatKind.COVER_UNKNOWN: "Some cost is a lower bound, because it is not known what covered it",
+    CaveatKind.SHORT_HISTORY: "History begins after the start of this period, so the totals are for only part of it",
+    CaveatKind.STALE: "Stale, as Azure has not been read lately",
+    CaveatKind.UNPRICED: "Unpriced, and left out of the comparison",
+    CaveatKind.MISSING_MINUTES: f"Under {percent(WELL_COVERED, 0)} of minutes known",
+    CaveatKind.RESERVATION_UNRESOLVED: "It is not known which deployments a reservation can cover",
+    CaveatKind.RESERVATION_UNPRICED: "A reservation's price is not known",
+    CaveatKind.RESERVATION_USED_ELSEWHERE: "Azure sees more of a reservation used than the deployments in view explain",
+    CaveatKind.DELETED_ACCOUNT: (
+        "A soft-deleted account is billed for any PTUs until it is purged, and is not counted here"
+    ),
+    CaveatKind.SIZE_ASSUMED: "Size assumed for part of the time",
+    CaveatKind.CACHE_ASSUMED: "Cache share assumed, as Azure gave none",
+    CaveatKind.SPILLOVER_ESTIMATED: "Spillover tokens estimated from request counts",
+    CaveatKind.READINGS_DISAGREE: "Azure's utilization and ours disagree",
+    CaveatKind.PRICE_FLIPPED_VERDICT: "A price change has flipped the verdict",
+    CaveatKind.UNREADABLE_TAGS: "A ptu-* tag is not understood",
+}
+VERDICT_HEADER = ("Verdict", "PTUs", "Utilization", "Break-even", "Cost", "Token value", "Loss")
+SAVINGS_BASIS = "Savings are against doing nothing, in which each reservation lapses or renews as it is set to."
+_NAMES_LISTED = 3
+
+
+def moment(minute: int) -> str:
+    return f"{to_datetime(minute):%Y-%m-%d %H:%M} UTC"
+
+
+def bounded(amount: float | None, currency: str, *, is_lower_bound: bool) -> str:
+    """A whole amount for a table."""
+    return UNKNOWN if amount is None else ("≥ " if is_lower_bound else "") + money(amount, currency, 0)
+
+
+def verdict_cells(state: DeploymentState, figures: Figures, currency: str) -> list[str]:
+    """A provisioned deployment's cells under `VERDICT_HEADER`."""
+    cells = [VERDICT_NAMES[figures.verdict], count(state.facts.units)]
+    if not (economics := figures.economics):
+        return cells + [UNKNOWN] * (len(VERDICT_HEADER) - len(cells))
+    bound = economics.cost_is_lower_bound
+    return [
+        *cells,
+        percent(economics.utilization_ratio),
+        ("≥ " if bound and economics.break_even_ratio else "") + percent(economics.break_even_ratio),
+        bounded(economics.cost, currency, is_lower_bound=bound),
+        money(figures.payg_value, currency, 0),
+        bounded(economics.loss, currency, is_lower_bound=bound),
+    ]
+
+
+def comparison(totals: Totals, currency: str) -> str:
+    """What was paid, against what the same tokens would have cost."""
+    if totals.loss is None:
+        return "No provisioned deployment has both known traffic and a price, so there is nothing to compare yet."
+    at_least, at_most = ("at least ", "at most ") if totals.cost_is_lower_bound else ("", "")
+    gap = money(abs(totals.loss), currency, 0)
+    outcome = f"a loss of {at_least}{gap}" if totals.loss > 0 else f"a saving of {at_most}{gap}"
+    return (
+        f"PTUs cost {at_least}{money(totals.compared_cost, currency, 0)}, and the same tokens would have cost "
+        f"{money(totals.payg_value, currency, 0)} on pay-as-you-go: {outcome}."
+    )
+
+
+def saving(advice: Advice, snapshot: Snapshot) -> str:
+    if advice.monthly_saving is None:
+        return "No saving claimed"
+    start = "now" if advice.starts_minute <= snapshot.minute + HOUR else f"{to_datetime(advice.starts_minute):%Y-%m-%d}"
+    amount = money(abs(advice.monthly_saving), snapshot.currency, 0)
+    return f"{f'Costs {amount} more' if advice.monthly_saving < 0 else f'Saves {amount}'} a month from {start}"
+
+
+def caveats(snapshot: Snapshot, window: WindowFigures) -> list[str]:
+    """What is unknown or assumed in a window's figures."""
+    return [caveat(one) for one in find_caveats(snapshot, window)]
+
+
+def caveat(one: Caveat) -> str:
+    more = len(one.names) - _NAMES_LISTED
+    names = ", ".join(one.names[:_NAMES_LISTED]) + (f" and {more:,} more" if more > 0 else "")
+    return CAVEATS[one.doubt] + (f": {names}." if names else ".")
+
+
+def left_out(totals: Totals, currency: str) -> str:
+    """Why the comparison is for less than the bill, or nothing where it is for all of it."""
+    if totals.bill is None or totals.compared_cost is None or round(totals.bill) == round(totals.compared_cost):
+        return ""
+    bill = ("at least " if totals.cost_is_lower_bound else "") + money(totals.bill, currency, 0)
+    return f"The whole PTU bill was {bill}; the comparison leaves out PTUs whose traffic is unpriced or not known."
+
+
+def headline(report: Report) -> str:
+    """The report's opening: what was paid, what the tokens would have cost, and the change from last week."""
+    fleet = report.overview.fleet
+    sentences = comparison(fleet, report.currency), change(report), left_out(fleet, report.currency)
+    return " ".join(filter(None, sentences))
+
+
+def change(report: Report) -> str:
+    if report.overview.fleet.loss is None:
+        return ""
+    if report.is_partial:
+        return "This is only part of the week, so it is not compared with the week before."
+    if report.change is None:
+        return "The data does not allow a fair comparison with the week before."
+    gap = report.change.loss
+    if round(gap) == 0:
+        return "That is the same as the week before."
+    return f"That is {money(abs(gap), report.currency, 0)} {'worse' if gap > 0 else 'better'} than the week before."
+
+
+def span(period: Period, zone: ZoneInfo) -> str:
+    start, end = (local_time(minute, zone) for minute in period)
+    return f"{start:%Y-%m-%d %H:%M} to {end:%Y-%m-%d %H:%M} {zone.key}"
+
+
+def renewal(row: ReservationRow) -> str:
+    if row.days_left is None:
+        return "Ended"
+    days = {0: "within a day", 1: "in 1 day"}.get(row.days_left, f"in {row.days_left} days")
+    return f"{'Renews' if row.state.facts.renews else 'Lapses'} {days}"

@@ -1,0 +1,1 @@
+"""Reads Azure: one module for each source, each returning domain facts."""

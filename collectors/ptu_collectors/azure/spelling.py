@@ -1,0 +1,40 @@
+"""One spelling for what Azure writes in several."""
+
+from collections.abc import Mapping
+from datetime import UTC, datetime
+from typing import TypeVar
+
+from ptu_domain.resources import PROVISIONED_SKUS, STANDARD_SKUS, DeploymentType
+
+T = TypeVar("T")
+
+PROVISIONED_TYPES: Mapping[str, DeploymentType] = {sku.lower(): kind for kind, sku in PROVISIONED_SKUS.items()}
+STANDARD_TYPES: Mapping[str, DeploymentType] = {sku.lower(): kind for kind, sku in STANDARD_SKUS.items()}
+
+
+def location_name(location: str) -> str:
+    return location.replace(" ", "").lower()
+
+
+def id_part(resource_id: str, kind: str) -> str:
+    """The name that follows `kind` in a resource id, or "" if there is none."""
+    parts = resource_id.lower().strip("/").split("/")
+    return dict(zip(parts[::2], parts[1::2], strict=False)).get(kind, "")
+
+
+def moment(value: datetime | str) -> datetime:
+    """Azure's times are UTC, whether or not they say so."""
+    parsed = datetime.fromisoformat(value) if isinstance(value, str) else value
+    return parsed.astimezone(UTC) if parsed.tzinfo else parsed.replace(tzinfo=UTC)
+
+
+def optional_moment(value: datetime | str | None) -> datetime | None:
+    """Year 1 is how .NET services write "no date"."""
+    return moment(value) if value and not str(value).startswith("0001") else None
+
+
+def required(value: T | None) -> T:
+    """The SDKs make every field optional, even those without which a record means nothing."""
+    if value is None:
+        raise ValueError("a required field is missing")
+    return value

@@ -1,0 +1,65 @@
+"""The usage log in Log Analytics: the only source of cache share on standard deployments, and of percentiles."""
+
+from collections.abc import Mapping
+from datetime import datetime
+from typing import Any
+
+from ptu_collectors.azure.connection import Azure
+from ptu_collectors.errors import CollectError, attempt
+from ptu_domain.resources import LoggedUsage
+
+# Token fields are arrays of one element, which cast to null; the log has no published schema, so both forms are read.
+# A sum over nulls is 0, which would read as "nothing cached", so CachedTokens is null unless some request gave a count.
+_QUERY = """\
+AzureDiagnostics
+| where Category == "AzureOpenAIRequestUsage"
+| extend p = parse_json(tostring(column_ifexists("properties_s", "")))
+| extend
+    Prompt = coalesce(todouble(p.promptTokens[0]), todouble(p.promptTokens)),
+    Cached = coalesce(todouble(p.cachedTokens[0]), todouble(p.cachedTokens)),
+    FirstMs = coalesce(todouble(p.timeToFirstTokenMs[0]), todouble(p.timeToFirstTokenMs)),
+    LastMs = coalesce(todouble(p.timeToLastTokenMs[0]), todouble(p.timeToLastTokenMs))
+| summarize
+    Requests = count(), InputTokens = sum(Prompt), CachedSum = sum(Cached), CachedRows = countif(isnotnull(Cached)),
+    FirstTokenMs50 = percentile(FirstMs, 50), FirstTokenMs95 = percentile(FirstMs, 95),
+    FirstTokenMs99 = percentile(FirstMs, 99), LastTokenMs50 = percentile(LastMs, 50),
+    LastTokenMs95 = percentile(LastMs, 95), LastTokenMs99 = percentile(LastMs, 99)
+    by ResourceId = tolower(ResourceId), Deployment = tolower(tostring(p.modelDeploymentName))
+| project ResourceId, Deployment, Requests, InputTokens, CachedTokens = iff(CachedRows > 0, CachedSum, real(null)),
+    FirstTokenMs50, FirstTokenMs95, FirstTokenMs99, LastTokenMs50, LastTokenMs95, LastTokenMs99
+"""
+
+
+def read_usage(azure: Azure, workspace_id: str, start: datetime, end: datetime) -> list[LoggedUsage]:
+    from azure.monitor.query import LogsQueryResult
+
+    # The workspace's resource id cannot be told from the id that queries use.
+    action = f"read the usage log in workspace {workspace_id}"
+    with attempt(action, role="Log Analytics Reader", scope="WORKSPACE_RESOURCE_ID"):
+        result = azure.logs().query_workspace(workspace_id, _QUERY, timespan=(start, end))
+        if not isinstance(result, LogsQueryResult):
+            raise CollectError("Log Analytics gave only part of the result; try again later")
+        table = result.tables[0]
+        rows = (dict(zip(table.columns, row, strict=True)) for row in table.rows)
+        return [_usage(row) for row in rows if row["Deployment"] and _number(row["InputTokens"]) is not None]
+
+
+def _usage(row: Mapping[str, Any]) -> LoggedUsage:
+    return LoggedUsage(
+        account_resource_id=row["ResourceId"].lower(),
+        deployment=row["Deployment"].lower(),
+        requests=int(row["Requests"]),
+        input_tokens=float(row["InputTokens"]),
+        cached_tokens=_number(row["CachedTokens"]),
+        first_token_seconds=_percentiles(row, "FirstTokenMs"),
+        last_token_seconds=_percentiles(row, "LastTokenMs"),
+    )
+
+
+def _percentiles(row: Mapping[str, Any], prefix: str) -> dict[str, float]:
+    return {rank: ms / 1000 for rank in ("50", "95", "99") if (ms := _number(row[prefix + rank])) is not None}
+
+
+def _number(value: Any) -> float | None:
+    """Kusto writes a result that is not a number as the string "NaN"."""
+    return float(value) if value is not None and 0 <= float(value) < float("inf") else None

@@ -1,0 +1,135 @@
+"""Hourly sums of a deployment's minutes. They hold no size and no price, so correcting either rewrites nothing."""
+
+from enum import IntEnum, auto
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ptu_domain.arrays import Floats
+from ptu_domain.minutes import Column
+from ptu_domain.periods import HOUR, Period
+
+
+class Sum(IntEnum):
+    """Stored by position: a change here is a new format."""
+
+    KNOWN_MINUTES = 0
+    BUSY_MINUTES = auto()
+    TOKEN_MINUTES = auto()
+    ACTIVE_MINUTES = auto()
+    INPUT_TOKENS = auto()
+    OUTPUT_TOKENS = auto()
+    ACTIVE_TOKENS = auto()
+    CACHE_READ_TOKENS = auto()
+    CACHE_WRITE_TOKENS = auto()
+    UTILIZATION_PERCENT = auto()
+    SATURATED_MINUTES = auto()
+    # Tokens were served, and Azure gave no utilization.
+    UNMETERED_MINUTES = auto()
+    UNMETERED_INPUT_TOKENS = auto()
+    UNMETERED_OUTPUT_TOKENS = auto()
+    REQUEST_MINUTES = auto()  # in which the request counts are known
+    REQUESTS = auto()
+    THROTTLED_REQUESTS = auto()
+    THROTTLED_MINUTES = auto()
+    FAILED_REQUESTS = auto()
+    SUCCEEDED_REQUESTS = auto()
+    SPILLED_IN_REQUESTS = auto()
+    # No token metric says what was spilled, so these go by each minute's share of requests.
+    SPILLED_IN_INPUT_TOKENS = auto()
+    SPILLED_IN_OUTPUT_TOKENS = auto()
+    # Azure's per-minute averages, weighted by requests.
+    FIRST_RESPONSE_MS = auto()
+    FIRST_RESPONSE_WEIGHT = auto()
+    TOKENS_PER_SECOND = auto()
+    TOKENS_PER_SECOND_WEIGHT = auto()
+
+
+def is_known(minutes: Floats) -> NDArray[np.bool_]:
+    """Of minutes shaped (columns, ...), those with both token counts."""
+    known: NDArray[np.bool_] = ~np.isnan(minutes[Column.INPUT_TOKENS] + minutes[Column.OUTPUT_TOKENS])
+    return known
+
+
+def known_periods(minutes: Floats, start_minute: int) -> list[Period]:
+    """The stretches that are known in one deployment's minutes, shaped (columns, minutes)."""
+    known = is_known(minutes)
+    if known.all():
+        return [Period(start_minute, start_minute + len(known))]
+    edges = np.flatnonzero(np.diff(known, prepend=False, append=False)) + start_minute
+    return [Period(*pair) for pair in edges.reshape(-1, 2).tolist()]
+
+
+def is_busy(minutes: Floats) -> NDArray[np.bool_]:
+    """Of minutes shaped (columns, ...), those in which something was served."""
+    tokens = minutes[Column.INPUT_TOKENS] + minutes[Column.OUTPUT_TOKENS]
+    busy: NDArray[np.bool_] = (tokens > 0) | (minutes[Column.UTILIZATION_PERCENT] > 0)
+    busy |= minutes[Column.SUCCEEDED_REQUESTS] > 0
+    return busy
+
+
+def is_saturated(minutes: Floats) -> NDArray[np.bool_]:
+    """Of minutes shaped (columns, ...), those in which the deployment was full at some moment."""
+    full: NDArray[np.bool_] = (
+        np.fmax(minutes[Column.PEAK_UTILIZATION_PERCENT], minutes[Column.UTILIZATION_PERCENT]) >= 99
+    )
+    return full
+
+
+def spilled_in_share(minutes: Floats) -> Floats:
+    """Of minutes shaped (columns, ...), the share of each one's answers that a provisioned deployment passed on."""
+    share: Floats = np.minimum(
+        minutes[Column.SPILLED_IN_REQUESTS] / np.maximum(minutes[Column.SUCCEEDED_REQUESTS], 1), 1
+    )
+    return share
+
+
+def _per_minute(minutes: Floats) -> dict[Sum, Floats | NDArray[np.bool_]]:
+    """What each minute adds to each sum. `minutes` is shaped (columns, ...); an unknown minute adds nothing."""
+    known = is_known(minutes)
+    value = np.fmax(minutes, 0.0)  # NaN becomes 0
+    value *= known
+    inputs, outputs = value[Column.INPUT_TOKENS], value[Column.OUTPUT_TOKENS]
+    has_tokens = inputs + outputs > 0
+    # Zero beside tokens counts as missing: an account may answer with zeros for a metric that it does not emit.
+    unmetered = has_tokens & (value[Column.UTILIZATION_PERCENT] == 0)
+    succeeded = np.maximum(value[Column.SUCCEEDED_REQUESTS], 1)
+    spilled_share = spilled_in_share(value)
+    return {
+        Sum.KNOWN_MINUTES: known,
+        Sum.BUSY_MINUTES: is_busy(value),
+        Sum.TOKEN_MINUTES: has_tokens,
+        Sum.ACTIVE_MINUTES: value[Column.ACTIVE_TOKENS] > 0,
+        Sum.INPUT_TOKENS: inputs,
+        Sum.OUTPUT_TOKENS: outputs,
+        Sum.ACTIVE_TOKENS: value[Column.ACTIVE_TOKENS],
+        Sum.CACHE_READ_TOKENS: value[Column.CACHE_READ_TOKENS],
+        Sum.CACHE_WRITE_TOKENS: value[Column.CACHE_WRITE_TOKENS],
+        Sum.UTILIZATION_PERCENT: value[Column.UTILIZATION_PERCENT],
+        Sum.SATURATED_MINUTES: is_saturated(value),
+        Sum.UNMETERED_MINUTES: unmetered,
+        Sum.UNMETERED_INPUT_TOKENS: inputs * unmetered,
+        Sum.UNMETERED_OUTPUT_TOKENS: outputs * unmetered,
+        Sum.REQUEST_MINUTES: known & ~np.isnan(minutes[Column.REQUESTS]),
+        Sum.REQUESTS: value[Column.REQUESTS],
+        Sum.THROTTLED_REQUESTS: value[Column.THROTTLED_REQUESTS],
+        Sum.THROTTLED_MINUTES: value[Column.THROTTLED_REQUESTS] > 0,
+        Sum.FAILED_REQUESTS: value[Column.FAILED_REQUESTS],
+        Sum.SUCCEEDED_REQUESTS: value[Column.SUCCEEDED_REQUESTS],
+        Sum.SPILLED_IN_REQUESTS: value[Column.SPILLED_IN_REQUESTS],
+        Sum.SPILLED_IN_INPUT_TOKENS: inputs * spilled_share,
+        Sum.SPILLED_IN_OUTPUT_TOKENS: outputs * spilled_share,
+        Sum.FIRST_RESPONSE_MS: value[Column.FIRST_RESPONSE_MS] * succeeded,
+        Sum.FIRST_RESPONSE_WEIGHT: (value[Column.FIRST_RESPONSE_MS] > 0) * succeeded,
+        Sum.TOKENS_PER_SECOND: value[Column.TOKENS_PER_SECOND] * succeeded,
+        Sum.TOKENS_PER_SECOND_WEIGHT: (value[Column.TOKENS_PER_SECOND] > 0) * succeeded,
+    }
+
+
+def hourly_sums(minutes: Floats) -> Floats:
+    """From (columns, deployments, minutes) over whole hours to (sums, deployments, hours)."""
+    _, deployments, length = minutes.shape
+    sums = np.empty((len(Sum), deployments, length // HOUR))
+    for name, values in _per_minute(minutes).items():
+        values.reshape(deployments, -1, HOUR).sum(axis=2, out=sums[name])
+    return sums
