@@ -14,6 +14,7 @@ lint: $(READY)-dev
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
+	$(BIN)/lint-imports
 
 tools: ## Prometheus, Helm, a browser and the rest, on Debian
 	for script in scripts/tools/*.sh; do bash $$script || exit; done

@@ -10,11 +10,12 @@ import numpy as np
 import requests
 
 from benchmarks.harness import HELD_DAYS, RunningAgent, World, free_address, helper, result_of, wait_for
-from ptu_agent.history.codec import pack
+from ptu_agent.history.block_codec import pack
 from ptu_agent.history.database import Database
-from ptu_agent.history.deployments import DeploymentStore, ReadProgress
+from ptu_agent.history.deployments import DeploymentStore
 from ptu_agent.history.documents import DocumentStore
 from ptu_agent.history.kinds import EXTENT
+from ptu_domain.deployment_history import ReadProgress
 from ptu_domain.minutes import Column
 from ptu_domain.periods import DAY, WEEK, Period, ceil_to
 from ptu_simulator.faults import Rule, Status
@@ -97,7 +98,7 @@ def lengthen_history(world: World) -> None:
     [empty] = pack(np.full((len(Column), 1, DAY), np.nan))
     for day in range(first - 2 * DAY, start - DAY, -DAY):
         database.query(
-            "INSERT INTO blocks SELECT deployment_id, length_minutes, ?, sums, ? FROM blocks "
+            "INSERT INTO blocks SELECT deployment_id, length_minutes, ?, layout_id, sums, ? FROM blocks "
             "WHERE deployment_id IN (SELECT id FROM deployments) AND length_minutes = ? AND start_minute = ?",
             (day, empty, DAY, first + (day - first) % WEEK),
         )

@@ -7,9 +7,9 @@ UNREGISTERED_CODES = ("MissingSubscriptionRegistration", "SubscriptionNotRegiste
 
 
 class CollectError(Exception):
-    """Something could not be read from Azure."""
+    """Something could not be read from a provider."""
 
-    code = ""  # Azure's name for the error, where it gave one
+    code = ""  # the provider's name for the error, where it gave one
     status = 0  # of the HTTP reply, where there was one
 
     def __init__(self, reason: str) -> None:
@@ -35,7 +35,7 @@ class Denied(CollectError):  # noqa: N818
 
 
 class Throttled(CollectError):  # noqa: N818
-    """Azure is not asked again before `retry_at_seconds`, since the Unix epoch."""
+    """The provider is not asked again before `retry_at_seconds`, since the Unix epoch."""
 
     def __init__(self, message: str, retry_at_seconds: float) -> None:
         super().__init__(message)
@@ -51,7 +51,7 @@ class TooLargeError(CollectError):
 
 
 class RejectedError(CollectError):
-    """Azure finds fault with the question. `detail` is its own wording, to be matched and never shown."""
+    """The provider finds fault with the question. `detail` is its own wording, to be matched and never shown."""
 
     def __init__(self, message: str, detail: str) -> None:
         super().__init__(message)

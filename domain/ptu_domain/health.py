@@ -19,6 +19,6 @@ class CollectorHealth(Struct, frozen=True):
 class Health(Struct, frozen=True):
     collectors: dict[str, CollectorHealth] = {}  # those that have finished a run
     backfill_ratio: float | None = None  # of the deployment-minutes wanted, those read
-    azure_calls: tuple[tuple[str, str, int], ...] = ()  # API, status and count, since the agent started
+    api_calls: tuple[tuple[str, str, int], ...] = ()  # API, status and count, since the agent started
     points: int = 0
     duplicate_series: int = 0

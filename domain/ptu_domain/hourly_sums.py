@@ -11,20 +11,20 @@ from ptu_domain.periods import HOUR, Period
 
 
 class Sum(IntEnum):
-    """Stored by position: a change here is a new format."""
+    """History stores these by name, and works out from the minutes any that an older block lacks."""
 
     KNOWN_MINUTES = 0
     BUSY_MINUTES = auto()
     TOKEN_MINUTES = auto()
-    ACTIVE_MINUTES = auto()
+    UNCACHED_COUNT_MINUTES = auto()
     INPUT_TOKENS = auto()
     OUTPUT_TOKENS = auto()
-    ACTIVE_TOKENS = auto()
+    UNCACHED_TOKENS = auto()
     CACHE_READ_TOKENS = auto()
     CACHE_WRITE_TOKENS = auto()
     UTILIZATION_PERCENT = auto()
     SATURATED_MINUTES = auto()
-    # Tokens were served, and Azure gave no utilization.
+    # Tokens were served, and the provider gave no utilization.
     UNMETERED_MINUTES = auto()
     UNMETERED_INPUT_TOKENS = auto()
     UNMETERED_OUTPUT_TOKENS = auto()
@@ -38,7 +38,7 @@ class Sum(IntEnum):
     # No token metric says what was spilled, so these go by each minute's share of requests.
     SPILLED_IN_INPUT_TOKENS = auto()
     SPILLED_IN_OUTPUT_TOKENS = auto()
-    # Azure's per-minute averages, weighted by requests.
+    # The provider's per-minute averages, weighted by requests.
     FIRST_RESPONSE_MS = auto()
     FIRST_RESPONSE_WEIGHT = auto()
     TOKENS_PER_SECOND = auto()
@@ -99,10 +99,10 @@ def _per_minute(minutes: Floats) -> dict[Sum, Floats | NDArray[np.bool_]]:
         Sum.KNOWN_MINUTES: known,
         Sum.BUSY_MINUTES: is_busy(value),
         Sum.TOKEN_MINUTES: has_tokens,
-        Sum.ACTIVE_MINUTES: value[Column.ACTIVE_TOKENS] > 0,
+        Sum.UNCACHED_COUNT_MINUTES: value[Column.UNCACHED_TOKENS] > 0,
         Sum.INPUT_TOKENS: inputs,
         Sum.OUTPUT_TOKENS: outputs,
-        Sum.ACTIVE_TOKENS: value[Column.ACTIVE_TOKENS],
+        Sum.UNCACHED_TOKENS: value[Column.UNCACHED_TOKENS],
         Sum.CACHE_READ_TOKENS: value[Column.CACHE_READ_TOKENS],
         Sum.CACHE_WRITE_TOKENS: value[Column.CACHE_WRITE_TOKENS],
         Sum.UTILIZATION_PERCENT: value[Column.UTILIZATION_PERCENT],

@@ -10,7 +10,6 @@ from ptu_domain.periods import to_minute
 from ptu_domain.tokens import ByCategory
 
 Origin = Literal["config", "retail", "built-in"]
-_ORIGIN_NAMES = {"config": "your config", "retail": "Azure Retail Prices API", "built-in": "built-in price book"}
 
 
 class Tier(StrEnum):
@@ -26,10 +25,6 @@ class PriceSource(Struct, frozen=True):
 
     def noting(self, note: str) -> "PriceSource":
         return PriceSource(self.origin, self.as_of, "; ".join(filter(None, (self.note, note))))
-
-    def __str__(self) -> str:
-        dated = _ORIGIN_NAMES[self.origin] + (f", {self.as_of}" if self.as_of else "")
-        return f"{dated} ({self.note})" if self.note else dated
 
 
 class TokenPrice(Struct, frozen=True):
@@ -51,3 +46,17 @@ def scaled(prices: ByCategory[float], factor: float | ByCategory[float]) -> ByCa
     factors = factor if isinstance(factor, tuple) else (factor,) * len(prices)
     # Rounded, so that 0.2 x 1.1 is the 0.22 that Azure lists and a new source does not look like a new price.
     return ByCategory(*(round(price * each, 10) for price, each in zip(prices, factors, strict=True)))
+
+
+class Quote(Struct, frozen=True):
+    """A list price in US dollars, which holds until the next quote with the same key."""
+
+    location: str
+    subject: str  # what it is the price of, in a form that only the provider's price book reads
+    effective_minute: int
+    # One per token category, or the one price of a PTU. None at all where the provider's rows contradict each other.
+    amounts: tuple[float, ...]
+
+    @property
+    def key(self) -> str:
+        return f"{self.location}/{self.subject}"

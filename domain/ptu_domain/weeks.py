@@ -1,22 +1,14 @@
 """ISO weeks, which run from Monday to Monday on a local clock."""
 
-import re
 from datetime import date, datetime, time, timedelta
 from typing import Self
 from zoneinfo import ZoneInfo
 
 from msgspec import Struct
 
-from ptu_agent.errors import UserError
 from ptu_domain.periods import Period, to_datetime, to_minute
 
-_YEAR = r"(?P<year>2\d{3})"
-_SPELLINGS = (
-    re.compile(rf"{_YEAR}[-_/., ]*(?:week|wk|[ck]?w)[-_. ]*(?P<number>\d\d?)"),
-    re.compile(rf"(?:week|wk|[ck]?w)[-_. ]*(?P<number>\d\d?)(?:[-_/., ]+| of ){_YEAR}"),
-    re.compile(rf"{_YEAR}[-_/. ](?P<number>1[3-9]|[2-9]\d)"),  # 2026-12 could be December
-)
-_DAY = re.compile(rf"{_YEAR}[-/.](\d\d?)[-/.](\d\d?)")
+_YEARS = range(2000, 3000)
 
 
 class Week(Struct, frozen=True, order=True):
@@ -25,17 +17,11 @@ class Week(Struct, frozen=True, order=True):
 
     @classmethod
     def parse(cls, text: str) -> Self:
-        """2026-W52, 2026w52, week 52 2026, or any day in it, such as 2026-12-24."""
-        plain = " ".join(text.lower().replace("–", "-").split())
-        try:
-            if day := _DAY.fullmatch(plain):
-                return cls.of(date(*map(int, day.groups())))
-            for spelling in _SPELLINGS:
-                if found := spelling.fullmatch(plain):
-                    return cls.of(date.fromisocalendar(int(found["year"]), int(found["number"]), 1))
-        except ValueError:
-            raise UserError(f"The calendar has no {text!r}. A year has 52 or 53 weeks: write 2026-W52.") from None
-        raise UserError(f"{text!r} is not a week. Write it like 2026-W52, or give a day in it, like 2026-12-24.")
+        """Read an ISO 8601 week, such as 2026-W52, or a day in it. Raises ValueError for anything else."""
+        day = date.fromisoformat(text.strip().upper())
+        if day.year not in _YEARS:
+            raise ValueError(f"{day.year} is too far from today")
+        return cls.of(day)
 
     @classmethod
     def of(cls, day: date) -> Self:

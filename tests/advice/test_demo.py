@@ -1,3 +1,4 @@
+from ptu_agent.views.text.advice import summary_of
 from ptu_simulator.demo import DEMO_WORKSPACE_ID, demo_estate
 from tests.support.advice import advice_of
 from tests.support.agent import NOW
@@ -22,6 +23,6 @@ def test_each_story_of_the_demo_gets_the_advice_that_it_calls_for(collected):
     assert actions("analytics-regional-year") == [(265, "let_reservation_lapse")]
     for name in ("atlas-pilot", "prompt-sandbox", "search-rerank-overflow", "legacy-summaries"):
         assert actions(name) == []
-    assert advice[0].summary.startswith("Buy a one-year reservation of 45 Data Zone PTUs in westus3")
+    assert summary_of(advice[0]).startswith("Buy a one-year reservation of 45 Data Zone PTUs in westus3")
     savings = [item.monthly_saving or 0 for item in advice]
     assert savings == sorted(savings, reverse=True)

@@ -2,6 +2,7 @@
 
 import pytest
 
+from ptu_agent.views.text.advice import summary_of
 from ptu_simulator.catalogue import DATA_ZONE
 from ptu_simulator.estate import Account, Estate, Subscription
 from ptu_simulator.profiles import Call, Constant
@@ -39,7 +40,7 @@ def test_a_renewal_is_compared_with_lapsing_to_the_hourly_rate(advised):
     advice = advised(estate_of(busy(), reservations=[reserved("year", 80, 6)]))
 
     assert brief(advice) == [("renew_reservation", 50, "P1Y", 6, round(50 * (HOURLY - YEARLY)))]
-    assert advice[0].summary == "Renew year on 2027-01-20 as a one-year reservation of 50 Global PTUs."
+    assert summary_of(advice[0]) == "Renew year on 2027-01-20 as a one-year reservation of 50 Global PTUs."
 
 
 def test_one_that_renews_itself_is_compared_with_today_s_quantity(advised):
@@ -114,7 +115,7 @@ def test_an_unused_reservation_is_widened_before_anything_is_bought(advised):
         ("rescope_reservation", 50, None, 0, 30 * HOURLY),
         ("buy_reservation", 20, "P1Y", 0, round(20 * (HOURLY - YEARLY))),
     ]
-    assert advice[0].summary == "Re-scope year to shared."
+    assert summary_of(advice[0]) == "Re-scope year to shared."
 
 
 def test_a_saving_that_ends_with_a_reservation_is_offset_and_its_renewal_keeps_its_own(advised):
@@ -126,13 +127,13 @@ def test_a_saving_that_ends_with_a_reservation_is_offset_and_its_renewal_keeps_i
         ("renew_reservation", 50, "P1Y", 90, round(50 * (HOURLY - YEARLY))),
         ("offset", None, None, 90, -50 * HOURLY),
     ]
-    assert advice[-1].summary == "Expect earlier advice for Global PTUs to save less once year ends on 2027-04-14."
+    assert summary_of(advice[-1]) == "Expect earlier advice for Global PTUs to save less once year ends on 2027-04-14."
 
 
 def test_a_scope_is_widened_no_further_than_it_takes(advised):
     estate = estate_of(busy(), reservations=[reserved("year", 50, 90, scope=GROUP, renew=True)], resource_group="rg-b")
 
-    assert [item.summary for item in advised(estate)] == [f"Re-scope year to subscription {SUBSCRIPTION}."]
+    assert [summary_of(item) for item in advised(estate)] == [f"Re-scope year to subscription {SUBSCRIPTION}."]
 
 
 def test_a_reservation_whose_use_is_out_of_sight_is_not_shrunk_widened_or_filled(advised):

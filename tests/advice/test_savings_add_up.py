@@ -4,6 +4,7 @@ import random
 
 import pytest
 
+from ptu_agent.views.text.advice import summary_of
 from ptu_simulator.catalogue import DATA_ZONE, DATA_ZONE_STANDARD, GLOBAL, GLOBAL_STANDARD, ptu_prices
 from ptu_simulator.estate import Account, Estate, Subscription
 from ptu_simulator.reservation import SHARED
@@ -65,7 +66,9 @@ def test_in_any_future_month_the_bill_falls_by_the_savings_that_have_started(col
     estate = random_estate(random.Random(seed))
     advice, snapshot = advice_of(collected(estate))
 
-    assert len({(item.action, item.deployment_id, item.reservation_id, item.summary) for item in advice}) == len(advice)
+    assert len({(item.action, item.deployment_id, item.reservation_id, summary_of(item)) for item in advice}) == len(
+        advice
+    )
     for day in READ_ON_DAYS:
         start = END + day * DAY
         started = [item for item in advice if item.starts_minute <= start]
@@ -77,7 +80,9 @@ def test_in_any_future_month_the_bill_falls_by_the_savings_that_have_started(col
 def test_an_item_that_names_no_condition_saves_its_figure_when_it_is_the_only_one_followed(collected, seed):
     estate = random_estate(random.Random(seed))
     advice, snapshot = advice_of(collected(estate))
-    plain = [item for item in advice if item.monthly_saving and item.units is not None and "only" not in item.summary]
+    plain = [
+        item for item in advice if item.monthly_saving and item.units is not None and "only" not in summary_of(item)
+    ]
 
     assert plain
     for item in plain:

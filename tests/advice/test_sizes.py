@@ -2,6 +2,7 @@
 
 import pytest
 
+from ptu_agent.views.text.advice import summary_of
 from ptu_simulator.profiles import Call, Combined, Constant, During
 from ptu_simulator.times import DAY
 from tests.support.advice import (
@@ -34,7 +35,7 @@ def test_an_hourly_deployment_is_cut_to_its_base_load_and_the_rest_is_reserved(a
         ("buy_reservation", 40, "P1Y", 0, round(40 * (HOURLY - YEARLY))),
     ]
     resize, buy = advice
-    assert resize.summary == "Resize acct/chat from 100 to 40 PTUs with spillover."
+    assert summary_of(resize) == "Resize acct/chat from 100 to 40 PTUs with spillover."
     assert resize.needs_spillover
     assert says(resize, "Released capacity may not come back")
     assert says(resize, "Cache before sizing")
@@ -51,9 +52,9 @@ def test_a_losing_deployment_moves_off_only_when_its_reservation_ends(advised):
         ("move_to_standard", 0, None, 90, round(50 * YEARLY - 20 * FULL)),
         ("let_reservation_lapse", 0, None, 90, None),
     ]
-    assert move.summary.endswith("to pay-as-you-go on 2027-04-14, but only together with letting year lapse.")
+    assert summary_of(move).endswith("to pay-as-you-go on 2027-04-14, but only together with letting year lapse.")
     assert says(move, f"If no other advice is followed, it costs ${20 * FULL:,.0f} more a month.")
-    assert lapse.summary.endswith("but only together with taking acct/office to 0 PTUs.")
+    assert summary_of(lapse).endswith("but only together with taking acct/office to 0 PTUs.")
     assert says(lapse, f"it costs ${50 * (HOURLY - YEARLY):,.0f} more")
 
 
@@ -83,9 +84,9 @@ def test_a_steady_standard_deployment_moves_onto_ptus_and_the_purchase_claims_no
 def test_a_move_onto_ptus_and_its_purchase_each_name_the_other(advised):
     move, buy = advised(estate_of(standard("batch", daily(60))))
 
-    assert move.summary == "Move acct/batch onto 60 Global PTUs, but only together with reserving 60 PTUs."
+    assert summary_of(move) == "Move acct/batch onto 60 Global PTUs, but only together with reserving 60 PTUs."
     assert says(move, f"it costs ${60 * (HOURLY - FULL):,.0f} more")
-    assert buy.summary.endswith("but only together with taking acct/batch to 60 PTUs.")
+    assert summary_of(buy).endswith("but only together with taking acct/batch to 60 PTUs.")
     assert says(buy, f"it costs ${60 * YEARLY:,.0f} more")
 
 
@@ -117,8 +118,8 @@ def test_unused_reserved_units_are_free_until_their_term_ends(advised):
         ("move_to_standard", 0, None, 90, None),
         ("offset", None, None, 90, round(-20 * FULL)),  # from then on the bill is what it would have been
     ]
-    assert advice[0].summary == "Move acct/office onto 40 Global PTUs until 2027-04-14."
-    assert advice[1].summary.endswith("but only after taking acct/office to 40 PTUs.")
+    assert summary_of(advice[0]) == "Move acct/office onto 40 Global PTUs until 2027-04-14."
+    assert summary_of(advice[1]).endswith("but only after taking acct/office to 40 PTUs.")
 
 
 def test_spilled_traffic_is_the_demand_of_its_source_and_not_of_its_target(advised):
@@ -138,7 +139,7 @@ def test_deployments_whose_peaks_differ_are_merged(advised):
         ("merge", 50, None, 0, 60 * HOURLY),
         ("buy_reservation", 50, "P1Y", 0, round(50 * (HOURLY - YEARLY))),
     ]
-    assert advice[0].summary == "Merge acct/night into acct/day at 50 PTUs."
+    assert summary_of(advice[0]) == "Merge acct/night into acct/day at 50 PTUs."
 
 
 def test_three_minutes_of_429s_forbid_shrinking_and_call_for_spillover(advised):
@@ -229,7 +230,7 @@ def test_an_unknown_model_or_a_new_deployment_gets_no_size_unless_it_is_long_idl
     advice = advised(estate)
 
     assert brief(advice) == [("move_to_standard", 0, None, 0, 20 * HOURLY), UNDECIDED]
-    assert advice[0].summary == "Delete the idle deployment acct/forgotten."
+    assert summary_of(advice[0]) == "Delete the idle deployment acct/forgotten."
 
 
 def test_new_hourly_units_are_put_to_their_owner_with_the_days_in_which_a_month_pays(advised):
@@ -237,7 +238,7 @@ def test_new_hourly_units_are_put_to_their_owner_with_the_days_in_which_a_month_
     (item,) = advised(estate_of(new, reservations=[reserved("year", 20, 90, renew=True)]))
 
     # $260 a month over $24 a day is 10.8 days.
-    assert item.summary == (
+    assert summary_of(item) == (
         "Decide on 30 hourly Global PTUs for acct/new: reserve them for a month if they will stay 11 days or more."
     )
     assert says(item, "They cost $720 a day, and a one-month reservation costs $7,800.")
@@ -281,7 +282,7 @@ def test_unknown_reservations_mean_no_purchase_and_savings_at_the_lowest_rate(ri
 
     assert brief(advice) == [("resize", 40, None, 0, round(60 * YEARLY))]
     assert says(advice[0], "lower bound")
-    assert advice[0].summary == "Resize acct/chat from 100 to 40 PTUs, if its PTUs are not reserved."
+    assert summary_of(advice[0]) == "Resize acct/chat from 100 to 40 PTUs, if its PTUs are not reserved."
 
 
 def test_a_saving_under_the_floor_is_dropped(advised):

@@ -9,9 +9,9 @@ from contextlib import closing
 
 import pytest
 
-from ptu_agent.accounting.snapshot_builder import SnapshotBuilder
 from ptu_agent.config.settings import Settings
 from ptu_agent.history.store import open_history
+from ptu_agent.runtime.snapshots import snapshot_builder
 from ptu_simulator.deployment import Deployment
 from ptu_simulator.faults import Outage, Rule
 from ptu_simulator.profiles import Diurnal
@@ -123,11 +123,11 @@ def test_a_file_that_cannot_be_read_at_all_is_left_untouched_with_a_clear_messag
 @pytest.mark.parametrize("command", [["run", "--once"], ["status"]])
 def test_history_in_a_newer_format_is_refused_untouched(env, database, command):
     with closing(sqlite3.connect(database)) as connection:
-        connection.execute("PRAGMA user_version = 2")
+        connection.execute("PRAGMA user_version = 3")
     before = database.read_bytes()
     result = ptu_agent(*command, env=env)
     assert (result.returncode, database.read_bytes()) == (1, before)
-    assert "format 2" in result.stderr
+    assert "format 3" in result.stderr
 
 
 @pytest.mark.parametrize("writable", [False, True])
@@ -135,7 +135,7 @@ def test_a_format_1_history_opens_whole(tmp_path, writable):
     """See tests/data/README.md for what the file holds."""
     shutil.copy(ROOT / "tests" / "data" / "format-1.sqlite", tmp_path / "history.sqlite")
     with open_history(tmp_path, writable=writable) as history:
-        snapshot = SnapshotBuilder(history, Settings(), NOW).snapshot()
+        snapshot = snapshot_builder(history, Settings(), NOW).snapshot()
     day = {snapshot.deployments[id_].facts.name: one for id_, one in snapshot.windows["1d"].deployments.items()}
     assert day["chat"].traffic.input_tokens == 1440 * 1000 * 1200
     assert day["chat"].payg_value == pytest.approx(1440 * 1000 * 0.000372)

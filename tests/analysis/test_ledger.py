@@ -5,6 +5,7 @@ from msgspec.structs import replace
 
 from ptu_agent.history.kinds import RESERVATIONS
 from ptu_agent.history.reservations import after_listing
+from ptu_domain.commitments import ReservationStatus
 from ptu_domain.periods import to_datetime
 from ptu_simulator.catalogue import DATA_ZONE, GLOBAL
 from ptu_simulator.deployment import Deployment
@@ -226,9 +227,11 @@ def test_days_that_a_since_cancelled_reservation_may_have_covered_are_not_priced
     def with_exchanged(history):
         [new] = history.revisions
         dates = {"starts_at": to_datetime(LONG_AGO), "revised_at": to_datetime(END - DAY)}
-        return after_listing(history, [new.facts, replace(new.facts, id="old", state="Cancelled", **dates)], END + 5)
+        return after_listing(
+            history, [new.facts, replace(new.facts, id="old", status=ReservationStatus.CANCELLED, **dates)], END + 5
+        )
 
-    agent.history.documents.update(RESERVATIONS, with_exchanged)
+    agent.history.documents.of("azure").update(RESERVATIONS, with_exchanged)
     page = agent.collect("metrics")
     assert page.value("ptu_deployment_cost", window="7d") == pytest.approx(7 * 20 * YEARLY_PER_DAY)
     assert [page.value("ptu_deployment_cost_is_lower_bound", window=name) for name in ("1d", "7d")] == [0, 1]

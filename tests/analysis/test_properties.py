@@ -13,21 +13,26 @@ from ptu_agent.accounting.billing.timeline import Segment, Timeline
 from ptu_agent.accounting.usage.tally import tally
 from ptu_agent.accounting.verdicts.deployments import figures_for
 from ptu_agent.accounting.verdicts.totals import reservation_figures, totals
-from ptu_agent.config.deployments import DeploymentPolicy
-from ptu_agent.config.settings import AnalysisSettings
-from ptu_agent.history.reservations import ReservationHistory, after_listing
-from ptu_agent.history.spans import Span
+from ptu_agent.history.reservations import after_listing
 from ptu_agent.providers.azure.pricing.catalogue import Catalogue
 from ptu_agent.providers.azure.pricing.price_book import AzurePriceBook
+from ptu_collectors.azure import skus
+from ptu_domain.commitments import Reservation, Scope
+from ptu_domain.deployment_history import Span
 from ptu_domain.hourly_sums import hourly_sums
+from ptu_domain.market import Market
 from ptu_domain.minutes import Column
+from ptu_domain.offers import DeploymentType, Term
 from ptu_domain.periods import FOREVER, Period, to_datetime
-from ptu_domain.resources import Account, Deployment, DeploymentType, Reservation, Scope, ScopeKind, Term
+from ptu_domain.policy import DeploymentPolicy
+from ptu_domain.reservation_history import ReservationHistory
+from ptu_domain.resources import Account, Deployment
 from tests.support.agent import END
 
 LENGTH = 240
 PERIOD = Period(END, END + LENGTH)
-BOOK = AzurePriceBook(Catalogue())
+MARKET = Market({"azure": AzurePriceBook(Catalogue())}, "USD")
+NARROWEST_FIRST = [skus.RESOURCE_GROUP, skus.SUBSCRIPTION, skus.SHARED]
 HOURLY = {DeploymentType.GLOBAL: 1.0, DeploymentType.DATA_ZONE: 1.1}
 YEARLY = {DeploymentType.GLOBAL: 2652, DeploymentType.DATA_ZONE: 2916}
 
@@ -35,15 +40,15 @@ kinds = st.sampled_from(list(HOURLY))
 subscriptions, groups = st.sampled_from(["s1", "s2"]), st.sampled_from(["g1", "g2"])
 locations = st.sampled_from(["eastus2", "westus3"])
 scopes = st.one_of(
-    st.builds(Scope, st.just(ScopeKind.RESOURCE_GROUP), st.tuples(subscriptions), groups),
-    st.builds(Scope, st.just(ScopeKind.SUBSCRIPTION), st.tuples(subscriptions)),
-    st.just(Scope(ScopeKind.SHARED)),
+    st.builds(Scope, st.just(skus.RESOURCE_GROUP), st.tuples(subscriptions), groups),
+    st.builds(Scope, st.just(skus.SUBSCRIPTION), st.tuples(subscriptions)),
+    st.just(Scope(skus.SHARED)),
 )
 
 
 @st.composite
 def spans(draw):
-    account = Account(draw(subscriptions), draw(groups), "account", draw(locations))
+    account = Account("azure", draw(subscriptions), draw(groups), "account", draw(locations))
     model = draw(st.sampled_from(["gpt-5.6-luna", "gpt-6-sol", "gpt-4o-mini"]))
     facts = Deployment(account, "d", "sku", draw(kinds), True, draw(st.integers(15, 400)), model)
     start = draw(st.integers(0, LENGTH - 1))
@@ -53,8 +58,19 @@ def spans(draw):
 @st.composite
 def reservations(draw):
     starts_at = to_datetime(END + draw(st.integers(-60, LENGTH - 1)))
-    facts = (draw(kinds), draw(locations), draw(st.integers(1, 500)), Term.YEAR, draw(scopes))
-    return Reservation(str(draw(st.uuids())), "r", "sku", *facts, starts_at, starts_at + timedelta(days=365))
+    return Reservation(
+        provider="azure",
+        deployment_type=draw(kinds),
+        location=draw(locations),
+        units=draw(st.integers(1, 500)),
+        term=Term.YEAR,
+        scope=draw(scopes),
+        id=str(draw(st.uuids())),
+        name="r",
+        sku="sku",
+        starts_at=starts_at,
+        ends_at=starts_at + timedelta(days=365),
+    )
 
 
 estates = st.tuples(st.lists(spans(), min_size=1, max_size=6), st.lists(reservations(), max_size=5))
@@ -62,8 +78,10 @@ estates = st.tuples(st.lists(spans(), min_size=1, max_size=6), st.lists(reservat
 
 def timeline_of(all_spans, listed):
     history = after_listing(ReservationHistory(), listed, PERIOD.end)
-    covers = reservation_terms(history, [], BOOK, AnalysisSettings(), {"s1": True, "s2": True}, PERIOD.end)
-    return Timeline([Segment(id_, span, 0) for id_, span in enumerate(all_spans)], covers, FOREVER, BOOK, lambda _: {})
+    covers = reservation_terms(history, [], MARKET, (), {"s1": True, "s2": True}, PERIOD.end)
+    return Timeline(
+        [Segment(id_, span, 0) for id_, span in enumerate(all_spans)], covers, {"azure": FOREVER}, MARKET, lambda _: {}
+    )
 
 
 def assessed(all_spans, listed, seed, gaps):
@@ -73,7 +91,7 @@ def assessed(all_spans, listed, seed, gaps):
     busy = random.random(shape) < random.random((len(all_spans), 1))
     minutes[Column.INPUT_TOKENS] = random.random(shape) * 10 ** random.uniform(4, 8) * busy
     minutes[Column.OUTPUT_TOKENS] = minutes[Column.INPUT_TOKENS] * random.random()
-    minutes[Column.ACTIVE_TOKENS] = minutes[Column.INPUT_TOKENS] * random.random() + minutes[Column.OUTPUT_TOKENS]
+    minutes[Column.UNCACHED_TOKENS] = minutes[Column.INPUT_TOKENS] * random.random() + minutes[Column.OUTPUT_TOKENS]
     minutes[Column.UTILIZATION_PERCENT] = random.random(shape) * 250 * busy
     for row, span in enumerate(all_spans):
         absent = ~np.isin(np.arange(*PERIOD), np.arange(*span.period))
@@ -92,8 +110,8 @@ def reaches(reservation, facts):
     return (
         reservation.deployment_type == facts.deployment_type
         and (facts.deployment_type == DeploymentType.GLOBAL or reservation.location == account.location)
-        and (scope.kind == ScopeKind.SHARED or account.subscription_id in scope.subscription_ids)
-        and (scope.kind != ScopeKind.RESOURCE_GROUP or scope.name == account.resource_group)
+        and (scope.kind == skus.SHARED or account.subscription_id in scope.subscription_ids)
+        and (scope.kind != skus.RESOURCE_GROUP or scope.name == account.resource_group)
     )
 
 
@@ -102,7 +120,7 @@ def plain_bill(all_spans, listed):
     for hour in range(*PERIOD, 60):
         minutes = range(hour, hour + 60)
         left = [span.facts.units * sum(span.period.start <= m < span.period.end for m in minutes) for span in all_spans]
-        for one in sorted(listed, key=lambda one: (list(ScopeKind).index(one.scope.kind), one.starts_at, one.id)):
+        for one in sorted(listed, key=lambda one: (NARROWEST_FIRST.index(one.scope.kind), one.starts_at, one.id)):
             held = one.units * sum(to_datetime(minute) >= one.starts_at for minute in minutes)
             bill += held * YEARLY[one.deployment_type] / 525_600
             reached = [row for row, span in enumerate(all_spans) if reaches(one, span.facts)]

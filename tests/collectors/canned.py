@@ -9,16 +9,17 @@ from urllib.parse import parse_qsl, urlsplit
 
 from azure.core.credentials import AccessToken
 
-from ptu_domain.resources import Account, Deployment, DeploymentType
+from ptu_domain.offers import DeploymentType
+from ptu_domain.resources import Account, Deployment
 
 SUBSCRIPTION = "00000000-0000-0000-0000-000000000000"
-ACCOUNT = Account(SUBSCRIPTION, "rg-ai", "main", "swedencentral")
+ACCOUNT = Account("azure", SUBSCRIPTION, "rg-ai", "main", "swedencentral")
 START = 29_980_800  # 2027-01-02T00:00Z, in minutes
 
 
 def deployment(name="chat", account=ACCOUNT, publisher="OpenAI"):
     return Deployment(
-        account, name, "GlobalProvisionedManaged", DeploymentType.GLOBAL, True, 50, "a-model", model_format=publisher
+        account, name, "GlobalProvisionedManaged", DeploymentType.GLOBAL, True, 50, "a-model", publisher=publisher
     )
 
 

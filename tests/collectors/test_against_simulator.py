@@ -15,7 +15,8 @@ from ptu_collectors.azure.reservations import list_reservations
 from ptu_collectors.azure.retirements import list_retirements
 from ptu_collectors.azure.subscriptions import list_subscriptions
 from ptu_collectors.azure.usage_log import read_usage
-from ptu_domain.minutes import AccountFailure, Column
+from ptu_collectors.minutes import AccountFailure
+from ptu_domain.minutes import Column
 from ptu_simulator import faults
 from ptu_simulator.credential import FakeCredential
 from ptu_simulator.server import Simulator

@@ -3,6 +3,7 @@ from datetime import UTC, datetime
 
 import pytest
 
+from ptu_collectors.azure import skus
 from ptu_collectors.azure.deleted_accounts import list_deleted_accounts
 from ptu_collectors.azure.deployments import list_accounts, list_deployments
 from ptu_collectors.azure.prices import list_retail_rows
@@ -12,7 +13,9 @@ from ptu_collectors.azure.retirements import list_retirements
 from ptu_collectors.azure.subscriptions import list_subscriptions
 from ptu_collectors.azure.usage_log import read_usage
 from ptu_collectors.errors import CollectError, Denied
-from ptu_domain.resources import Account, DeploymentType, LoggedUsage, Quota, Retirement, Scope, ScopeKind, Term
+from ptu_domain.commitments import Scope
+from ptu_domain.offers import DeploymentType, Term
+from ptu_domain.resources import Account, LoggedUsage, Quota, Retirement
 from tests.collectors.canned import ACCOUNT, SUBSCRIPTION, fault
 from tests.support.paths import shared_data
 
@@ -69,8 +72,8 @@ def test_accounts_of_both_kinds_come_in_one_spelling_with_their_tags(server, azu
     tagged = account("One", "OpenAI", tags={"Owner": "Search Team"})
     server.replies(listing(tagged, account("two", "AIServices"), account("three", "SpeechServices")))
     assert list_accounts(azure, "S") == {
-        Account("s", "rg-ai", "one", "swedencentral", "OpenAI"): {"owner": "Search Team"},
-        Account("s", "rg-ai", "two", "swedencentral", "AIServices"): {},
+        Account("azure", "s", "rg-ai", "one", "swedencentral", "OpenAI"): {"owner": "Search Team"},
+        Account("azure", "s", "rg-ai", "two", "swedencentral", "AIServices"): {},
     }
 
 
@@ -115,7 +118,9 @@ def test_a_deleted_account_has_its_dates(server, azure):
 def test_quota_is_that_of_provisioned_types(server, azure):
     usages = ("OpenAI.ProvisionedManaged", "OpenAI.GlobalStandard.gpt-5")
     server.replies(listing(*({"name": {"value": name}, "currentValue": 50, "limit": 200} for name in usages)))
-    assert list_quota(azure, "s", "eastus") == [Quota("s", "eastus", DeploymentType.REGIONAL, 50, 200)]
+    assert list_quota(azure, "s", "eastus") == [
+        Quota("s", "eastus", DeploymentType.REGIONAL, "ProvisionedManaged", 50, 200)
+    ]
 
 
 def test_capacity_is_that_of_provisioned_types(server, azure):
@@ -142,8 +147,8 @@ def test_a_ptu_reservation_is_read_and_a_vm_one_is_skipped(server, azure):
     )
     (found,) = list_reservations(azure)
     assert (found.units, found.term, found.deployment_type) == (30, Term.MONTH, DeploymentType.GLOBAL)
-    assert (found.renews, found.state, found.azure_utilization_ratio) == (True, "Succeeded", 1)
-    assert found.scope == Scope(ScopeKind.SUBSCRIPTION, (SUBSCRIPTION,))
+    assert (found.renews, found.status, found.reported_utilization_ratio) == (True, "active", 1)
+    assert found.scope == Scope(skus.SUBSCRIPTION, (SUBSCRIPTION,))
     assert found.ends_at.replace(microsecond=0) == utc(2027, 1, 10, 9, 15)
 
 
@@ -162,7 +167,7 @@ def test_an_unknown_sku_or_term_is_kept_and_not_guessed(server, azure):
     )
     known, unknown = list_reservations(azure)
     assert (known.id, known.deployment_type, known.starts_at) == ("r1", DeploymentType.REGIONAL, utc(2026, 5, 1))
-    assert (unknown.deployment_type, unknown.term, unknown.state) == (None, None, "Split")
+    assert (unknown.deployment_type, unknown.term, unknown.status) == (None, None, "replaced")
 
 
 @pytest.mark.parametrize("damage", [{"quantity": "many"}, {"quantity": -1}, {"expiryDate": None}, {"expiryDate": "x"}])
@@ -175,13 +180,13 @@ def test_a_damaged_reservation_fails_the_list_rather_than_vanish(damage, server,
 @pytest.mark.parametrize(
     ("applied", "scope"),
     [
-        ({"appliedScopes": ["/subscriptions/A"]}, Scope(ScopeKind.SUBSCRIPTION, ("a",))),
-        ({"appliedScopes": ["/subscriptions/A/resourceGroups/RG"]}, Scope(ScopeKind.RESOURCE_GROUP, ("a",), "rg")),
+        ({"appliedScopes": ["/subscriptions/A"]}, Scope(skus.SUBSCRIPTION, ("a",))),
+        ({"appliedScopes": ["/subscriptions/A/resourceGroups/RG"]}, Scope(skus.RESOURCE_GROUP, ("a",), "rg")),
         (
             {"appliedScopeProperties": {"resourceGroupId": "/subscriptions/A/resourcegroups/RG"}},
-            Scope(ScopeKind.RESOURCE_GROUP, ("a",), "rg"),
+            Scope(skus.RESOURCE_GROUP, ("a",), "rg"),
         ),
-        ({}, Scope(ScopeKind.SUBSCRIPTION, None)),
+        ({}, Scope(skus.SUBSCRIPTION, None)),
     ],
 )
 def test_a_single_scope_is_read_in_either_form(applied, scope, server, azure):
@@ -195,8 +200,8 @@ def test_a_management_group_is_resolved_or_unknown_but_a_passing_fault_fails(ser
     )
     below = listing({"id": GROUP + "-child"}, {"id": "/subscriptions/B"}, {"id": "/subscriptions/a"})
     server.replies(group, below, group, fault(403), group, fault(500))
-    assert list_reservations(azure)[0].scope == Scope(ScopeKind.MANAGEMENT_GROUP, ("a", "b"), "corp")
-    assert list_reservations(azure)[0].scope == Scope(ScopeKind.MANAGEMENT_GROUP, None, "corp")
+    assert list_reservations(azure)[0].scope == Scope(skus.MANAGEMENT_GROUP, ("a", "b"), "corp")
+    assert list_reservations(azure)[0].scope == Scope(skus.MANAGEMENT_GROUP, None, "corp")
     with pytest.raises(CollectError, match="500"):
         list_reservations(azure)
 
@@ -230,7 +235,7 @@ def usage_table(*rows):
 def test_the_usage_log_keeps_unknown_apart_from_zero(server, azure, credential):
     server.replies(usage_table(["/SUBSCRIPTIONS/S", "Chat", 7, 900, None, 250, 500, "NaN", None, None, 4000]))
     assert read_usage(azure, "w", utc(2027, 1, 1), utc(2027, 1, 2)) == [
-        LoggedUsage("/subscriptions/s", "chat", 7, 900, None, {"50": 0.25, "95": 0.5}, {"99": 4})
+        LoggedUsage(("s", "", ""), "chat", 7, 900, None, {"50": 0.25, "95": 0.5}, {"99": 4})
     ]
     assert credential.scopes == ["https://api.loganalytics.io/.default"]
 

@@ -7,10 +7,13 @@ from msgspec.structs import replace
 from numpy import nan
 from numpy.testing import assert_array_equal
 
+from ptu_collectors.azure.metrics.names import Family
 from ptu_collectors.azure.metrics.reader import MetricsReader
 from ptu_collectors.azure.pipeline import session
+from ptu_collectors.azure.spelling import resource_id
 from ptu_collectors.errors import CollectError, Denied, Throttled
-from ptu_domain.minutes import AccountFailure, Column, Family
+from ptu_collectors.minutes import AccountFailure
+from ptu_domain.minutes import Column
 from tests.collectors.canned import ACCOUNT, MODELS, OPENAI, START, Monitor, Reply, deployment, fault, stamp
 from tests.support.paths import shared_data
 
@@ -71,7 +74,7 @@ def test_three_calls_fill_every_column(monitor, read, server):
     for status, counts in {"200": [9, 0, 4], "429": [0, 0, 3], "503": [1], "400": [2]}.items():
         monitor.put("ModelRequests", counts, "chat", status, "False")
     result = read()
-    expect(result, input_tokens=[1000, 0, 500], output_tokens=[100, 0, 50], active_tokens=[700, nan, 550])
+    expect(result, input_tokens=[1000, 0, 500], output_tokens=[100, 0, 50], uncached_tokens=[700, nan, 550])
     expect(result, utilization_percent=[61.5, nan, 115], peak_utilization_percent=[104, nan, 130])
     expect(result, requests=[12, 0, 7], succeeded_requests=[9, 0, 4], spilled_in_requests=[0, 0, 0])
     expect(result, throttled_requests=[0, 0, 3], failed_requests=[1, 0, 0], cache_read_tokens=[nan] * 3)
@@ -335,7 +338,7 @@ def test_a_rejection_that_names_no_metric_is_narrowed_down(monitor, read):
     rejection = Reply(json.loads(shared_data("metrics/doc_arm_400.json").read_text()), 400)
     monitor.intercept = lambda request: rejection if "ActiveTokens" in request.query.get("metricnames", "") else None
     monitor.tokens([5])
-    expect(read(minutes=1), input_tokens=[5], active_tokens=[nan])
+    expect(read(minutes=1), input_tokens=[5], uncached_tokens=[nan])
 
 
 def test_without_any_token_metric_the_read_fails(monitor, read):
@@ -362,7 +365,7 @@ def test_a_refused_batch_falls_back_to_accounts_for_an_hour(status, monitor, rea
     assert tried_batch == [True, False, True]
     if status == 403:
         assert isinstance(other.error, Denied)
-        assert (other.error.role, other.error.scope) == ("Monitoring Reader", OTHER.resource_id)
+        assert (other.error.role, other.error.scope) == ("Monitoring Reader", resource_id(OTHER))
 
 
 def test_a_throttled_batch_is_retried_and_then_fails_every_account(monitor, reader, azure):
@@ -429,7 +432,7 @@ def test_microsofts_example_of_a_failed_metric_is_not_read_as_zero(server, azure
 
 def test_microsofts_example_of_a_batch_is_decoded_and_its_coarse_steps_refused(server, azure):
     example = json.loads(shared_data("metrics/spec_batch_sparse_points.json").read_text())
-    example["values"][0]["resourceid"] = ACCOUNT.resource_id
+    example["values"][0]["resourceid"] = resource_id(ACCOUNT)
     server.replies(example)
     (result,) = MetricsReader(azure).read({ACCOUNT: [deployment()]}, START, START + 3, {})
     assert "other than one minute" in str(result.error)

@@ -48,9 +48,9 @@ def shown(tmp_path_factory):
     load_blocks(folder / "series.om", folder)
     with prometheus(folder, {}) as server:
 
-        def query(board, title, job, **chosen):
+        def query(monitor, title, job, **chosen):
             variables = {"job": job, "window": "7d", "currency": "USD"} | chosen
-            return server.query(filled(panel_titled(board, title)["targets"][0]["expr"], variables), time=AT)
+            return server.query(filled(panel_titled(monitor, title)["targets"][0]["expr"], variables), time=AT)
 
         yield query
 

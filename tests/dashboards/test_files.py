@@ -14,7 +14,7 @@ DECLARED = {metric.name: set(label_names(group, metric)) for group in GROUPS for
 STANDARD = {name: set() for name in ("up", "process_resident_memory_bytes", "process_cpu_seconds_total")}
 MONEY = [name for name, labels in DECLARED.items() if "currency" in labels]
 
-each_board = pytest.mark.parametrize("board", BOARDS)
+each_board = pytest.mark.parametrize("monitor", BOARDS)
 
 
 def selectors(expression):
@@ -33,7 +33,7 @@ def test_the_committed_files_are_what_the_generator_makes():
 
 
 def test_uids_stay_as_people_have_bookmarked_them():
-    assert {name: board["uid"] for name, board in BOARDS.items()} == {
+    assert {name: monitor["uid"] for name, monitor in BOARDS.items()} == {
         "fleet": "ptu-fleet",
         "deployment": "ptu-deployment",
         "reservations": "ptu-reservations",
@@ -42,9 +42,9 @@ def test_uids_stay_as_people_have_bookmarked_them():
 
 
 @each_board
-def test_queries_name_only_declared_metrics_and_labels(board):
+def test_queries_name_only_declared_metrics_and_labels(monitor):
     known = DECLARED | STANDARD
-    for expression in expressions(board):
+    for expression in expressions(monitor):
         assert selectors(expression), expression
         for name, labels in selectors(expression):
             assert name in known
@@ -52,8 +52,8 @@ def test_queries_name_only_declared_metrics_and_labels(board):
 
 
 @each_board
-def test_every_panel_has_its_own_id_and_place_with_a_description_a_unit_and_the_chosen_datasource(board):
-    everything = BOARDS[board]["panels"]
+def test_every_panel_has_its_own_id_and_place_with_a_description_a_unit_and_the_chosen_datasource(monitor):
+    everything = BOARDS[monitor]["panels"]
     assert len({panel["id"] for panel in everything}) == len(everything)
     cells = [
         cell
@@ -62,7 +62,7 @@ def test_every_panel_has_its_own_id_and_place_with_a_description_a_unit_and_the_
     ]
     assert len(set(cells)) == len(cells)
     assert max(x for x, _ in cells) == 23
-    for panel in panels(board):
+    for panel in panels(monitor):
         assert panel["description"]
         assert panel["fieldConfig"]["defaults"]["unit"]
         assert {part["datasource"]["uid"] for part in (panel, *panel["targets"])} == {"${datasource}"}
@@ -71,19 +71,19 @@ def test_every_panel_has_its_own_id_and_place_with_a_description_a_unit_and_the_
 
 
 @each_board
-def test_money_is_in_one_currency_which_the_panel_names(board):
-    for panel in panels(board):
+def test_money_is_in_one_currency_which_the_panel_names(monitor):
+    for panel in panels(monitor):
         for target in panel["targets"]:
             for name, labels in selectors(target["expr"]):
                 if name in MONEY:
                     assert "currency" in labels
                     assert "${currency}" in panel["title"] + target.get("legendFormat", "")
-    assert not any(variable["multi"] or variable["includeAll"] for variable in BOARDS[board]["templating"]["list"])
+    assert not any(variable["multi"] or variable["includeAll"] for variable in BOARDS[monitor]["templating"]["list"])
 
 
 @each_board
-def test_nothing_stands_in_for_an_unknown_value(board):
-    for panel in panels(board):
+def test_nothing_stands_in_for_an_unknown_value(monitor):
+    for panel in panels(monitor):
         assert not re.search(r"\d", panel["fieldConfig"]["defaults"]["noValue"])
         for target in panel["targets"]:
             assert "vector(" not in target["expr"]
@@ -91,10 +91,10 @@ def test_nothing_stands_in_for_an_unknown_value(board):
 
 
 @each_board
-def test_variables_exist_and_are_escaped_in_queries(board):
-    defined = {variable["name"] for variable in BOARDS[board]["templating"]["list"]}
-    assert set(re.findall(r"\$\{?([a-z]\w*)", json.dumps(BOARDS[board]))) <= defined
-    for expression in expressions(board):
+def test_variables_exist_and_are_escaped_in_queries(monitor):
+    defined = {variable["name"] for variable in BOARDS[monitor]["templating"]["list"]}
+    assert set(re.findall(r"\$\{?([a-z]\w*)", json.dumps(BOARDS[monitor]))) <= defined
+    for expression in expressions(monitor):
         assert "$" not in re.sub(r"=~`\$\{\w+:regex\}\|?`", "", expression)
 
 

@@ -55,15 +55,15 @@ def server(request, demo, tmp_path_factory):
         yield started
 
 
-def shown(server, board, title, **chosen):
+def shown(server, monitor, title, **chosen):
     """The one value of a headline panel."""
-    (target,) = panel_titled(board, title)["targets"]
+    (target,) = panel_titled(monitor, title)["targets"]
     ((_, value),) = server.query(filled(target["expr"], CHOSEN | chosen))
     return value
 
 
-def column(server, board, title, heading, label):
-    panel = panel_titled(board, title)
+def column(server, monitor, title, heading, label):
+    panel = panel_titled(monitor, title)
     (field,) = (
         override["matcher"]["options"]
         for override in panel["fieldConfig"]["overrides"]
@@ -82,20 +82,20 @@ def points(server, target, days, step_seconds):
     ]
 
 
-@pytest.mark.parametrize("board", BOARDS)
-def test_every_panel_query_returns_data(server, board):
+@pytest.mark.parametrize("monitor", BOARDS)
+def test_every_panel_query_returns_data(server, monitor):
     empty = [
         (panel["title"], target["refId"])
-        for panel in panels(board)
+        for panel in panels(monitor)
         for target in panel["targets"]
         if not (server.query(filled(target["expr"], CHOSEN)) if target["instant"] else points(server, target, 30, 1800))
     ]
     assert empty == []
 
 
-@pytest.mark.parametrize("board", BOARDS)
-def test_every_label_that_a_table_shows_comes_back(server, board):
-    for panel in panels(board):
+@pytest.mark.parametrize("monitor", BOARDS)
+def test_every_label_that_a_table_shows_comes_back(server, monitor):
+    for panel in panels(monitor):
         if panel["type"] == "table" and panel["title"] != "Soft-deleted accounts":
             rows = [row for target in panel["targets"] for row in server.query(filled(target["expr"], CHOSEN))]
             fields = {override["matcher"]["options"] for override in panel["fieldConfig"]["overrides"]}
@@ -103,9 +103,9 @@ def test_every_label_that_a_table_shows_comes_back(server, board):
             assert wanted <= {label for labels, _ in rows for label in labels}, panel["title"]
 
 
-@pytest.mark.parametrize("board", BOARDS)
-def test_every_variable_offers_its_value(server, board):
-    for name, selector, label in query_variables(board):
+@pytest.mark.parametrize("monitor", BOARDS)
+def test_every_variable_offers_its_value(server, monitor):
+    for name, selector, label in query_variables(monitor):
         assert CHOSEN[name] in server.api(f"label/{label}/values", **{"match[]": filled(selector, CHOSEN)})
 
 
@@ -116,10 +116,10 @@ def test_the_deployment_variable_offers_only_those_of_the_chosen_account(server)
     assert offered == ["atlas-pilot", "hackathon-demo", "prompt-sandbox"]
 
 
-@pytest.mark.parametrize("board", ["fleet", "deployment", "reservations"])
-def test_charts_show_four_unbroken_weeks_on_the_first_day(server, board):
+@pytest.mark.parametrize("monitor", ["fleet", "deployment", "reservations"])
+def test_charts_show_four_unbroken_weeks_on_the_first_day(server, monitor):
     """The 7d lines begin a week into the demo's five. A step of 25 minutes mostly falls between the hourly samples."""
-    for panel in panels(board):
+    for panel in panels(monitor):
         for target in panel["targets"]:
             if not target["instant"] and not any(name in target["expr"] for name in SCRAPED_ONLY):
                 longest = max(map(len, points(server, target, 27.5, 1500)))

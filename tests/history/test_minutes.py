@@ -20,7 +20,7 @@ def history(tmp_path):
 
 
 def with_one_deployment(history):
-    account = Account("s", "g", "a", "eastus2")
+    account = Account("azure", "s", "g", "a", "eastus2")
     history.deployments.record_listing(account, [Deployment(account, "d", "sku", None, False, None, "model")], END)
     return history
 

@@ -2,14 +2,18 @@
 
 from msgspec.structs import replace
 
-from ptu_agent.history.kinds import DAILY_USAGE, QUOTA, Listing
-from ptu_agent.history.reservations import ReservationHistory, after_listing
+from ptu_agent.history.kinds import DAILY_USAGE, QUOTA
+from ptu_agent.history.reservations import after_listing
 from ptu_agent.history.spans import after_deletion, after_sighting
 from ptu_agent.history.store import open_history
+from ptu_collectors.azure import skus
+from ptu_domain.commitments import Reservation, ReservationStatus, Scope
+from ptu_domain.offers import DeploymentType, Term
 from ptu_domain.periods import FOREVER, to_datetime
-from ptu_domain.resources import Account, Deployment, DeploymentType, Reservation, Scope, ScopeKind, Term
+from ptu_domain.reservation_history import ReservationHistory
+from ptu_domain.resources import Account, Deployment, Listing
 
-ACCOUNT = Account("s", "g", "a", "eastus2")
+ACCOUNT = Account("azure", "s", "g", "a", "eastus2")
 
 
 def listed(units=50, created=100, modified=100, **more):
@@ -31,7 +35,7 @@ def test_the_size_before_the_last_modification_is_only_assumed():
 
 def test_with_no_creation_time_it_is_not_taken_to_have_always_existed():
     spans = after_sighting((), listed(created=None, modified=None), 0, 1000)
-    assert summary(spans) == [(0, 1000, 50, "maybe_unborn"), (1000, FOREVER, 50, "observed")]
+    assert summary(spans) == [(0, 1000, 50, "start_unknown"), (1000, FOREVER, 50, "observed")]
 
 
 def test_a_resize_is_dated_by_azure_and_not_by_the_poll():
@@ -53,7 +57,7 @@ def test_one_made_again_between_two_listings_has_two_lives():
     spans = after_sighting(FIRST, listed(15, created=1004, modified=1004), 1000, 1005)
     assert summary(spans) == [
         (100, 1000, 50, "observed"),
-        (1000, 1004, 50, "maybe_gone"),
+        (1000, 1004, 50, "end_unknown"),
         (1004, FOREVER, 15, "observed"),
     ]
 
@@ -64,20 +68,31 @@ def test_one_that_was_only_hidden_has_no_gap_when_it_returns():
 
 
 def test_a_failed_creation_is_not_billed_but_a_failed_update_is():
-    assert not after_sighting((), listed(state="Failed"), 0, 1000)[-1].billed
-    assert after_sighting(FIRST, listed(state="Failed"), 1000, 1005)[-1].billed
+    assert not after_sighting((), listed(has_started=False), 0, 1000)[-1].billed
+    assert after_sighting(FIRST, listed(has_started=False), 1000, 1005)[-1].billed
 
 
 def test_the_parts_of_a_split_reservation_begin_where_the_whole_ends():
-    dates = to_datetime(100), to_datetime(525_700)
     whole = Reservation(
-        "whole", "r", "sku", DeploymentType.GLOBAL, "eastus2", 100, Term.YEAR, Scope(ScopeKind.SHARED), *dates
+        provider="azure",
+        id="whole",
+        name="r",
+        sku="sku",
+        deployment_type=DeploymentType.GLOBAL,
+        location="eastus2",
+        units=100,
+        term=Term.YEAR,
+        scope=Scope(skus.SHARED),
+        starts_at=to_datetime(100),
+        ends_at=to_datetime(525_700),
     )
     parts = [replace(whole, id=name, units=50) for name in "ab"]
     history = after_listing(
-        after_listing(ReservationHistory(), [whole], 1000), [replace(whole, state="Split"), *parts], 1060
+        after_listing(ReservationHistory(), [whole], 1000),
+        [replace(whole, status=ReservationStatus.REPLACED), *parts],
+        1060,
     )
-    counted = [(one.facts.id, *one.period) for one in history.revisions if one.facts.state == "Succeeded"]
+    counted = [(one.facts.id, *one.period) for one in history.revisions if one.facts.status == "active"]
     assert counted == [("whole", 0, 1060), ("a", 1060, FOREVER), ("b", 1060, FOREVER)]
 
 
@@ -86,4 +101,4 @@ def test_daily_documents_past_the_retention_are_dropped_and_no_others(tmp_path):
         for kind, part in ((DAILY_USAGE, 9_999), (DAILY_USAGE, 10_000), (QUOTA, "1")):
             history.documents.put(kind, Listing(1), part)
         history.documents.forget(DAILY_USAGE, 10_000)
-        assert [*history.documents.parts(DAILY_USAGE), *history.documents.parts(QUOTA)] == ["10000", "1"]
+        assert [part for kind in (DAILY_USAGE, QUOTA) for _, part in history.documents.every(kind)] == ["10000", "1"]

@@ -1,7 +1,7 @@
 import pytest
 
 from ptu_agent.accounting.report.caveats import CaveatKind
-from ptu_agent.accounting.report.cost_curves import Obstacle
+from ptu_agent.accounting.report.cost_curves import HindsightLimit
 from ptu_agent.errors import UserError
 from ptu_agent.views.html.report import render_report
 from ptu_agent.views.text import phrases
@@ -101,9 +101,9 @@ def test_a_cheaper_size_in_hindsight_comes_with_what_stands_in_its_way(collected
         row.state.facts.name: report.charts[row.state.id].curve.obstacles for row in report.overview.deployments
     }
     assert obstacles == {
-        "spare": (Obstacle.RESERVED,),
-        "refusing": (Obstacle.THROTTLED,),
-        "spilling": (Obstacle.GROWTH_UNRESERVED,),
+        "spare": (HindsightLimit.RESERVED,),
+        "refusing": (HindsightLimit.THROTTLED,),
+        "spilling": (HindsightLimit.GROWTH_UNRESERVED,),
     }
     assert "Reserved until 2027-02-01" in render_report(report)
 

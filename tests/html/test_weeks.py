@@ -1,7 +1,9 @@
 from zoneinfo import ZoneInfo
 
 import pytest
+from typer.testing import CliRunner
 
+from ptu_agent.cli.main import app
 from ptu_agent.errors import UserError
 from ptu_domain.weeks import Week
 from ptu_simulator.times import minute_of
@@ -9,17 +11,15 @@ from ptu_simulator.times import minute_of
 BERLIN = ZoneInfo("Europe/Berlin")
 
 
-@pytest.mark.parametrize(
-    "text", ["2026-W52", "2026w52", " 2026 week 52 ", "W52-2026", "KW 52/2026", "2026-52", "2026-12-24", "2026–W52"]
-)
-def test_a_week_may_be_spelled_in_many_ways(text):
+@pytest.mark.parametrize("text", ["2026-W52", "2026w52", " 2026-w52 ", "2026-12-24"])
+def test_a_week_is_named_by_its_iso_number_or_by_a_day_in_it(text):
     assert str(Week.parse(text)) == "2026-W52"
 
 
 @pytest.mark.parametrize("text", ["", "52", "2026-12", "2025-W53", "2026-W0", "2026-02-30", "24/12/2026", "9999-W52"])
 def test_what_is_no_week_or_could_be_a_month_is_refused_with_an_example(text):
     with pytest.raises(UserError, match="2026-W52"):
-        Week.parse(text)
+        CliRunner().invoke(app, ["report", "--week", text], catch_exceptions=False)
 
 
 def test_2026_has_a_53rd_week_which_holds_new_years_day():

@@ -2,6 +2,7 @@ import pytest
 
 from ptu_agent.files.traffic.options import ReadOptions
 from ptu_agent.files.traffic.reader import read_traffic
+from ptu_agent.providers.azure.metrics_export.traffic import read_azure_json
 
 
 @pytest.fixture
@@ -18,4 +19,4 @@ def saved(tmp_path):
 
 @pytest.fixture
 def read(saved):
-    return lambda content, **options: read_traffic(saved(content), ReadOptions(**options))
+    return lambda content, **options: read_traffic(saved(content), ReadOptions(**options), read_azure_json)

@@ -8,11 +8,12 @@ from ptu_agent.config.prices import PriceOverrides, PtuOverride, TokenOverride
 from ptu_agent.errors import UserError
 from ptu_agent.providers.azure.pricing.catalogue import Catalogue
 from ptu_agent.providers.azure.pricing.price_book import AzurePriceBook
-from ptu_agent.providers.azure.pricing.quotes import Quote, merge_quotes
-from ptu_agent.sizing.formula import PLAIN_INPUT, break_even, payg_value, term_minutes
+from ptu_agent.providers.azure.pricing.quotes import merge_quotes
+from ptu_agent.sizing.formula import PLAIN_INPUT, break_even, payg_value
+from ptu_collectors.azure.skus import TERMS
+from ptu_domain.offers import DeploymentType, Term
 from ptu_domain.periods import to_minute
-from ptu_domain.prices import Tier
-from ptu_domain.resources import DeploymentType, Term
+from ptu_domain.prices import Quote, Tier
 from ptu_domain.tokens import ByCategory
 
 GLOBAL, DATA_ZONE, REGIONAL = DeploymentType
@@ -49,7 +50,7 @@ def test_arrays_are_valued_like_numbers():
 
 def test_a_price_cut_moves_break_even_from_its_first_minute():
     prices, model, cut = book(), Catalogue().require(LUNA), minute("2026-08-01")
-    yearly = 2652 / term_minutes(Term.YEAR)
+    yearly = 2652 / Term.YEAR.minutes
     ratios = [break_even(PLAIN_INPUT, model.weights, 30_000, luna(prices, at), yearly) for at in (cut - 1, cut)]
     assert [round(ratio, 3) for ratio in ratios] == [0.168, 0.841]
     assert cut in prices.change_minutes
@@ -110,7 +111,7 @@ def test_the_nearest_meter_stands_in_for_a_missing_regional_one(location, plain_
     ],
 )
 def test_ptu_prices_follow_place_and_date(kind, location, day, amounts):
-    prices = [book().ptu(kind, location, term, minute(day)) for term in Term]
+    prices = [book().ptu(kind, location, term, minute(day)) for term in TERMS]
     assert [price and price.amount for price in prices] == amounts
 
 

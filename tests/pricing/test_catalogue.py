@@ -4,9 +4,10 @@ import pytest
 
 from ptu_agent.config.prices import ModelOverride, SizeOverride
 from ptu_agent.errors import UserError
-from ptu_agent.providers.azure.pricing.catalogue import Catalogue, SizeRule
+from ptu_agent.providers.azure.pricing.catalogue import Catalogue
 from ptu_agent.views.text.numbers import count, money, percent, unit_price
-from ptu_domain.resources import DeploymentType
+from ptu_domain.models import SizeRule
+from ptu_domain.offers import DeploymentType
 
 
 def test_a_size_is_the_minimum_or_a_multiple_of_the_step():

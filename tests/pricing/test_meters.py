@@ -10,8 +10,9 @@ from ptu_agent.providers.azure.pricing.catalogue import Catalogue
 from ptu_agent.providers.azure.pricing.meter_names import MeterNames
 from ptu_agent.providers.azure.pricing.meters import match_quotes
 from ptu_agent.providers.azure.pricing.price_book import AzurePriceBook
+from ptu_collectors.azure.prices import RetailRow
+from ptu_domain.offers import DeploymentType
 from ptu_domain.periods import to_minute
-from ptu_domain.resources import DeploymentType, RetailRow
 
 CATALOGUE = Catalogue()
 NAMES = MeterNames(CATALOGUE)

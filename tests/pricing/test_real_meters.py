@@ -13,9 +13,11 @@ from ptu_agent.providers.azure.pricing.catalogue import Catalogue
 from ptu_agent.providers.azure.pricing.meter_names import MeterNames
 from ptu_agent.providers.azure.pricing.meters import match_quotes
 from ptu_agent.providers.azure.pricing.price_book import AzurePriceBook
+from ptu_collectors.azure.prices import RetailRow
+from ptu_collectors.azure.skus import TERMS
+from ptu_domain.offers import DeploymentType, Term
 from ptu_domain.periods import to_minute
 from ptu_domain.prices import Tier
-from ptu_domain.resources import DeploymentType, RetailRow, Term
 from tests.support.paths import shared_data
 
 CATALOGUE = Catalogue()
@@ -128,7 +130,7 @@ def test_the_order_of_real_rows_does_not_matter(name):
 def test_every_reservation_row_and_the_hourly_meters_are_found():
     found = {quote.key: quote.amounts for quote in quotes_of(NOVEMBER)}
     assert sum(key.endswith(("/P1M", "/P1Y")) for key in found) == 120
-    assert [found[f"swedencentral/ptu/regional/{term}"] for term in Term] == [(2.2,), (315,), (3204,)]
+    assert [found[f"swedencentral/ptu/regional/{term}"] for term in TERMS] == [(2.2,), (315,), (3204,)]
     assert {quote.key: quote.amounts for quote in quotes_of(AUGUST)}["japaneast/ptu/data_zone/hourly"] == (1.2,)
     assert {quote.key: quote.amounts for quote in quotes_of(SEPTEMBER)} == {
         "francecentral/ptu/regional/hourly": (2.54,),

@@ -12,11 +12,11 @@ from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 from msgspec.structs import replace
 
-from ptu_agent.accounting.snapshot import Action, Advice
 from ptu_agent.config.report import ReportSettings
 from ptu_agent.delivery.channels import open_channels
 from ptu_agent.views.report.formats import message_of
 from ptu_agent.views.report.markdown import escaped
+from ptu_domain.advice import Action, Advice, ReservationDetails
 from ptu_simulator.reservation import Reservation
 from tests.report.estates import HOUR, LONG_AGO, MONDAY, ptus, report_of
 from tests.support.agent import estate_of
@@ -35,7 +35,29 @@ def message(rig):
     agent = rig(estate, now_minute=MONDAY + HOUR, backfill="2h")
     agent.collect()
     report = report_of(agent)
-    advice = Advice(Action.LET_RESERVATION_LAPSE, f"Let {HOSTILE} lapse.", 5, MONDAY, (HOSTILE,))
+    [held] = report.snapshot.reservations.values()
+    details = ReservationDetails(
+        reservation=held.facts,
+        hourly_unit_cost=720,
+        term_unit_cost=None,
+        price_source=None,
+        newly_covered_units=0,
+        unused_units=None,
+        can_exchange=True,
+        resized_deployments=(),
+        unjudged_units=0,
+        retiring_units=0,
+        is_year_unproven=False,
+        term_review_days=60,
+    )
+    advice = Advice(
+        action=Action.LET_RESERVATION_LAPSE,
+        details=details,
+        monthly_saving=5,
+        starts_minute=MONDAY,
+        units=0,
+        scope=held.facts.scope,
+    )
     return message_of(replace(report, overview=replace(report.overview, actions=(advice,))))
 
 
@@ -48,7 +70,8 @@ def texts_in(markdown):
 
 def test_in_markdown(message):
     text = message.texts["markdown"]
-    assert texts_in(text).count(SHOWN) == 3  # as evidence, as a reservation and as an owner
+    assert texts_in(text).count(SHOWN) == 2  # as a reservation and as an owner
+    assert any(one.startswith("If nothing is done, ") and SHOWN in one for one in texts_in(text))  # and as evidence
     assert "@here" not in text
     assert "https://" not in text.replace("https\\://", "")
     assert text.replace("\n", "").replace("\u2060", "").isprintable()

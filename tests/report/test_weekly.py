@@ -8,7 +8,7 @@ from ptu_agent.config.report import ReportSettings
 from ptu_agent.delivery.archive import Archive
 from ptu_agent.delivery.schedule import due_minute
 from ptu_agent.errors import UserError
-from ptu_agent.history.database import HistoryError
+from ptu_agent.history.errors import HistoryError
 from ptu_agent.runtime.report_job import WeeklyReports
 from ptu_domain.weeks import Week
 from ptu_simulator.faults import REVOKED_ROLE, Rule

@@ -5,10 +5,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ptu_agent.accounting.snapshot import Action
-from ptu_agent.accounting.snapshot_builder import SnapshotBuilder
 from ptu_agent.advice.adviser import advise
-from ptu_domain.resources import PROVISIONED_SKUS, ScopeKind
+from ptu_agent.runtime.snapshots import snapshot_builder
+from ptu_agent.views.text.advice import in_reading_order, summary_of
+from ptu_agent.views.text.evidence import evidence_of
+from ptu_collectors.azure.skus import PROVISIONED_SKUS
+from ptu_domain.advice import Action
 from ptu_simulator.catalogue import GLOBAL_STANDARD, MODELS, PTU_SKUS, STANDARD_SKUS
 from ptu_simulator.deployment import Deployment
 from ptu_simulator.profiles import Call, Combined, Constant, Idle
@@ -64,9 +66,9 @@ def retiring_in(days, estate):
 
 def advice_of(rig):
     """With the snapshot that it was worked out from."""
-    snapshots = SnapshotBuilder(rig.history, rig.settings, rig.clock.minute)
+    snapshots = snapshot_builder(rig.history, rig.settings, rig.clock.minute)
     snapshot = snapshots.snapshot(terms=False)
-    return advise(snapshot, snapshots.timeline, snapshots.series, rig.settings.analysis), snapshot
+    return in_reading_order(advise(snapshot, snapshots.timeline, snapshots.series, snapshots.policy)), snapshot
 
 
 def applied(estate, snapshot, advice):
@@ -108,8 +110,8 @@ def _change_deployment(account, deployments, item):
 
 def _change_reservation(estate, old, item):
     scope = SHARED
-    if item.scope.kind is not ScopeKind.SHARED:
-        group = f"/resourceGroups/{item.scope.name}" if item.scope.kind is ScopeKind.RESOURCE_GROUP else ""
+    if not item.scope.is_shared:
+        group = f"/resourceGroups/{item.scope.name}" if item.scope.resource_group else ""
         scope = f"/subscriptions/{item.scope.subscription_ids[0]}{group}"
     if item.action is Action.RESCOPE_RESERVATION:
         old.scope = scope
@@ -120,7 +122,7 @@ def _change_reservation(estate, old, item):
         sku, term = PROVISIONED_SKUS[item.deployment_type], str(item.term or old.term)
         location = item.location or "eastus2"
         estate.reservations.append(
-            Reservation(item.summary, item.units, item.starts_minute, term, sku, scope, location, renew=True)
+            Reservation(summary_of(item), item.units, item.starts_minute, term, sku, scope, location, renew=True)
         )
 
 
@@ -139,4 +141,4 @@ def brief(advice):
 
 
 def says(item, words):
-    return any(words in sentence for sentence in item.evidence)
+    return any(words in sentence for sentence in evidence_of(item, "USD"))

@@ -12,6 +12,7 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from ptu_agent.config.settings import Settings
 from ptu_agent.history.store import open_history, sole_writer
+from ptu_agent.providers.azure.provider import AzureProvider
 from ptu_agent.runtime.agent import Agent
 from ptu_collectors.azure.connection import Azure
 from ptu_simulator.credential import FakeCredential
@@ -82,7 +83,7 @@ class Rig:
         self.history = self._stack.enter_context(open_history(self.settings.data_dir, writable=True))
         endpoints, timeout = self.settings.azure.resolved_endpoints(), self.settings.azure.timeout.seconds
         azure = Azure(FakeCredential(self.clock), endpoints, self.clock, timeout, retry_wait_seconds=0)
-        self.agent = Agent(self.settings, azure, self.history, scheduled=False)
+        self.agent = Agent(self.settings, [AzureProvider(azure)], self.history, self.clock, scheduled=False)
         self._stack.callback(self.agent.stop)
 
     def stop(self):

@@ -10,27 +10,27 @@ from tests.support.prometheus import prometheus_tool
 BOARDS = {path.stem: json.loads(path.read_text()) for path in sorted((ROOT / "dashboards").glob("*.json"))}
 
 
-def panels(board):
-    return [panel for panel in BOARDS[board]["panels"] if panel["type"] != "row"]
+def panels(monitor):
+    return [panel for panel in BOARDS[monitor]["panels"] if panel["type"] != "row"]
 
 
-def panel_titled(board, title):
-    (found,) = (panel for panel in panels(board) if panel["title"] == title)
+def panel_titled(monitor, title):
+    (found,) = (panel for panel in panels(monitor) if panel["title"] == title)
     return found
 
 
-def query_variables(board):
+def query_variables(monitor):
     """Each one's name, series selector and label."""
     return [
         (variable["name"], *re.fullmatch(r"label_values\((.+), (\w+)\)", variable["query"]).groups())
-        for variable in BOARDS[board]["templating"]["list"]
+        for variable in BOARDS[monitor]["templating"]["list"]
         if variable["type"] == "query"
     ]
 
 
-def expressions(board):
-    in_panels = [target["expr"] for panel in panels(board) for target in panel["targets"]]
-    return in_panels + [selector for _, selector, _ in query_variables(board)]
+def expressions(monitor):
+    in_panels = [target["expr"] for panel in panels(monitor) for target in panel["targets"]]
+    return in_panels + [selector for _, selector, _ in query_variables(monitor)]
 
 
 def filled(expression, variables):

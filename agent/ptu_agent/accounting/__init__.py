@@ -1,5 +1,5 @@
-"""The third stage: pure arithmetic from history to one immutable snapshot. No I/O; time is an argument.
+"""From what history holds to one immutable snapshot. Pure: it does no input or output, and time is an argument.
 
-`billing`, `usage` and `judging` make the snapshot, in that order. `advice` and `report` build on it, and `planning`
-answers for a traffic file. The modules beside them are what those share.
+`billing` says what was deployed and what it cost, `usage` sets the traffic against that, and `verdicts` turns the
+amounts into figures. `snapshot_builder` runs the three in that order, and `report` arranges a snapshot for reading.
 """

@@ -55,7 +55,7 @@ class Economics(Struct, frozen=True):
 
     verdict: Verdict
     utilization_ratio: float | None
-    azure_utilization_ratio: float | None
+    reported_utilization_ratio: float | None
     modelled_utilization_ratio: float | None  # from tokens and rated throughput
     break_even_ratio: float | None
     target_ratio: float | None
@@ -124,7 +124,3 @@ class WindowFigures(Struct, frozen=True):
     deployments: dict[int, Figures]  # by id, for those that existed in the period
     reservations: dict[str, ReservationFigures]
     fleet: Totals
-
-
-def difference(amount: float | None, other: float | None) -> float | None:
-    return None if amount is None or other is None else amount - other

@@ -1,27 +1,17 @@
 """Everything that the views show, at one moment. None is unknown."""
 
-from enum import StrEnum
-
 from msgspec import Struct
 
 from ptu_agent.accounting.figures import ReservationFigures, WindowFigures
-from ptu_agent.config.deployments import DeploymentPolicy
-from ptu_agent.providers.azure.pricing.catalogue import Model
+from ptu_domain.advice import Advice
+from ptu_domain.commitments import Reservation
 from ptu_domain.health import Health
+from ptu_domain.models import Model
+from ptu_domain.offers import Offer, Overflow, Term
 from ptu_domain.periods import Period
+from ptu_domain.policy import DeploymentPolicy
 from ptu_domain.prices import PtuPrice, TokenPrice
-from ptu_domain.resources import (
-    Account,
-    AvailableCapacity,
-    DeletedAccount,
-    Deployment,
-    DeploymentType,
-    LoggedUsage,
-    Quota,
-    Reservation,
-    Scope,
-    Term,
-)
+from ptu_domain.resources import Account, AvailableCapacity, DeletedAccount, Deployment, LoggedUsage, Quota
 
 
 class PriceChange(Struct, frozen=True):
@@ -49,6 +39,7 @@ class DeploymentState(Struct, frozen=True):
     newest_minute: int | None  # the end of its settled data
     provisioned_since_minute: int | None  # when it began to bill PTUs, without a break since
     model: Model | None  # None for one that the catalogue lacks
+    offer: Offer | None  # what it is billed under or, for a standard deployment, what it could move to
     token_price: TokenPrice | None
     ptu_prices: dict[Term, PtuPrice]
     reserved_units: float | None
@@ -73,12 +64,23 @@ class DeploymentState(Struct, frozen=True):
         return f"{self.facts.account.name}/{self.facts.name}"
 
     @property
+    def can_spill(self) -> bool:
+        return bool(self.model and self.offer and self.model.can_spill(self.offer))
+
+    @property
+    def has_spillover(self) -> bool:
+        """Whether requests that do not fit are served at pay-as-you-go prices, as it is set up now."""
+        always = self.offer is not None and self.offer.overflow is Overflow.ALWAYS_SPILLS
+        return always or bool(self.facts.spillover_target)
+
+    @property
     def is_stale(self) -> bool:
         return self.listing_is_stale or self.metrics_are_stale
 
 
 class ReservationState(Struct, frozen=True):
     facts: Reservation
+    offer: Offer | None  # None where its deployment type is not recognised
     active: bool  # False for one that covered part of a window and has ended
     term: Period
     price: PtuPrice | None  # for one PTU over the term
@@ -96,39 +98,6 @@ class AccountState(Struct, frozen=True):
     account: Account
     newest_minute: int | None
     is_stale: bool
-
-
-class Action(StrEnum):
-    RESIZE = "resize"
-    BUY_RESERVATION = "buy_reservation"
-    DECIDE = "decide"  # on hourly PTUs for which there is no evidence yet
-    RENEW_RESERVATION = "renew_reservation"
-    SHRINK_RESERVATION = "shrink_reservation"
-    LET_RESERVATION_LAPSE = "let_reservation_lapse"
-    RESCOPE_RESERVATION = "rescope_reservation"
-    MOVE_TO_PTU = "move_to_ptu"
-    MOVE_TO_STANDARD = "move_to_standard"
-    MERGE = "merge"
-    ENABLE_SPILLOVER = "enable_spillover"
-    OFFSET = "offset"  # nothing to do: from its start, earlier advice saves that much more or less
-
-
-class Advice(Struct, frozen=True):
-    action: Action
-    summary: str  # one imperative sentence
-    monthly_saving: float | None  # None for advice that is not about saving money
-    starts_minute: int  # when the saving begins
-    evidence: tuple[str, ...]  # sentences, assumptions included
-    deployment_id: int | None = None
-    reservation_id: str | None = None
-    units: int | None = None  # the size or quantity advised
-    term: Term | None = None
-    merged_deployment_id: int | None = None  # the one that a merge deletes, after sending its traffic to the other
-    needs_spillover: bool = False  # the size is under the peak, and spillover is not on yet
-    lacks_capacity: bool = False  # the quota or the capacity that Azure reports is too small for it
-    deployment_type: DeploymentType | None = None  # this and the next two describe a reservation as it should be
-    location: str | None = None  # None where it covers every region
-    scope: Scope | None = None
 
 
 class Snapshot(Struct, frozen=True):

@@ -1,4 +1,4 @@
-"""Feeds history to the analysis, and keeps each finished piece so that a poll works through only what has changed."""
+"""Assembles snapshots. It keeps the tally of each finished piece of time, so a poll works through only what changed."""
 
 from collections.abc import Collection, Iterable, Mapping
 from typing import TypeVar
@@ -8,18 +8,16 @@ import numpy as np
 from ptu_agent.accounting.billing.current import CurrentBilling, DeploymentBilling
 from ptu_agent.accounting.billing.timeline import Timeline
 from ptu_agent.accounting.billing.timeline_builder import TimelineBuilder
+from ptu_agent.accounting.inputs import Facts, MarketFactory
 from ptu_agent.accounting.snapshot import DeploymentState, Snapshot
 from ptu_agent.accounting.usage.series import MinuteSeries, series
 from ptu_agent.accounting.usage.tally import WIDTH, Tally, tally, total
 from ptu_agent.accounting.verdicts.deployment_states import StateReader, account_states
 from ptu_agent.accounting.verdicts.windows import assess, pieces
-from ptu_agent.config.settings import Settings
-from ptu_agent.history import kinds
-from ptu_agent.history.deployments import DeploymentHistory
-from ptu_agent.history.documents import Document
-from ptu_agent.history.kinds import HEALTH, Listing
-from ptu_agent.history.store import History
+from ptu_domain.deployment_history import DeploymentHistory
 from ptu_domain.periods import DAY, FOREVER, HOUR, WINDOWS, Period, floor_to
+from ptu_domain.policy import EstatePolicy
+from ptu_domain.resources import Listing
 
 T = TypeVar("T")
 
@@ -33,19 +31,18 @@ def standard_windows(end_minute: int) -> dict[str, Period]:
 class SnapshotBuilder:
     """For one thread at a time, though `series` may be called from any. A writable history has only one."""
 
-    def __init__(self, history: History, settings: Settings, now_minute: int) -> None:
-        self._history = history
-        self._settings = settings
-        self._timelines = TimelineBuilder(history, settings)
+    def __init__(self, facts: Facts, policy: EstatePolicy, make_market: MarketFactory, now_minute: int) -> None:
+        self._facts = facts
+        self.policy = policy
+        self._timelines = TimelineBuilder(facts, policy, make_market)
         self._tallies: dict[Period, Tally] = {}
         self._term_tallies: dict[Period, Tally] = {}  # for days before the windows, without the deployments' rows
         self._used: set[Period] = set()
-        self._timelines.update_prices()
         self._load(now_minute)
 
     def refresh(self, now_minute: int) -> None:
         """Take up whatever has been written to history since."""
-        changes = self._history.changes.take()
+        changes = self._facts.take_changes()
         self._timelines.forget(changes)
         self._forget(changes)
         if (repriced := self._timelines.update_prices()) is not None:
@@ -61,10 +58,9 @@ class SnapshotBuilder:
 
     def _load(self, now_minute: int) -> None:
         self.now_minute = now_minute
-        extent = self._history.documents.get(kinds.EXTENT)
+        extent = self._facts.extent()
         self.extent = extent if extent.end else Period(now_minute, now_minute)
-        settled = (self._timelines.settled(record, self.extent) for record in self._history.deployments.all())
-        self._records = [record for record in settled if record.spans]
+        self._records = self._timelines.deployments(self.extent)
         self.timeline: Timeline = self._timelines.build(self._records, now_minute)
 
     def snapshot(
@@ -76,42 +72,43 @@ class SnapshotBuilder:
         periods = {name: period.clip(Period(0, end)) for name, period in (windows or standard_windows(end)).items()}
         since = min(period.start for period in periods.values())
         present = CurrentBilling(self.timeline, minute)
-        retirements = [
-            one for listing in self._history.documents.parts(kinds.RETIREMENTS).values() for one in listing.items
-        ]
-        reader = StateReader(self._settings, self.timeline.book, retirements, self._recent(kinds.RECENT_USAGE), minute)
+        facts, market = self._facts, self.timeline.market
+        retirements = [one for listing in facts.retirements() for one in listing.items]
+        reader = StateReader(self.policy, market, retirements, self._recent(facts.recent_usage()), minute)
         states = self._states(reader, present.billing(), Period(since, minute + 1))
         self._used = set()
-        ceiling = self._settings.analysis.ceiling
         assessed = {
-            name: assess(self.timeline, self._total(p), p, self.extent.start, states, ceiling)
+            name: assess(self.timeline, self._total(p), p, self.extent.start, states, self.policy.ceiling)
             for name, p in periods.items()
         }
         last_day = self._total(Period(end - DAY, end))
         self._tallies = {piece: self._tallies[piece] for piece in self._used}
-        fresh_from = self._settings.fresh_from(minute)
-        fresh = {id_: at >= fresh_from for id_, at in self._history.documents.get(kinds.SUBSCRIPTIONS).items()}
+        fresh_from = self.policy.fresh_from(minute)
+        fresh = {
+            provider: {id_: listed >= fresh_from for id_, listed in facts.subscriptions(provider).items()}
+            for provider in market.providers
+        }
         term_total = self._term_total(Period(since, minute + 1), end) if terms else None
         return Snapshot(
             minute=minute,
             settled_minute=end,
             history_start_minute=self.extent.start,
-            currency=self.timeline.book.currency,
+            currency=market.currency,
             reservations_known=minute < self.timeline.reservations_known_until,
             deployments={id_: reader.judged(state, assessed.values()) for id_, state in states.items()},
             reservations=present.reservations(since, self.extent.start, term_total, last_day, fresh),
             windows=assessed,
             accounts=account_states(states),
-            quotas=self._recent(kinds.QUOTA),
-            capacities=self._recent(kinds.CAPACITY),
-            deleted_accounts=self._recent(kinds.DELETED_ACCOUNTS),
-            health=self._history.documents.get(HEALTH),
+            quotas=self._recent(facts.quotas()),
+            capacities=self._recent(facts.capacities()),
+            deleted_accounts=self._recent(facts.deleted_accounts()),
+            health=facts.health(),
         )
 
     def series(self, deployment_id: int, period: Period) -> MinuteSeries:
-        store, hours = self._history.minutes, period.widened(HOUR)
-        sums = store.sums([deployment_id], [hours.start], [hours.end], hours)[:, 0]
-        return series(self.timeline, deployment_id, store.read([deployment_id], period)[:, 0], sums, period)
+        hours = period.widened(HOUR)
+        sums = self._facts.hourly_sums([deployment_id], [hours.start], [hours.end], hours)[:, 0]
+        return series(self.timeline, deployment_id, self._facts.minutes([deployment_id], period)[:, 0], sums, period)
 
     def _states(
         self, reader: StateReader, billing: Mapping[int, DeploymentBilling], period: Period
@@ -119,7 +116,7 @@ class SnapshotBuilder:
         states = {}
         for record in sorted(self._records, key=_by_name):
             spans = [span for span in record.spans if span.period.start < period.end]
-            if spans and spans[-1].period.end > period.start and self._settings.watches(record.facts):
+            if spans and spans[-1].period.end > period.start and self.policy.watches(record.facts):
                 states[record.id] = reader.state(record, spans, billing.get(record.id, DeploymentBilling()))
         return states
 
@@ -148,10 +145,9 @@ class SnapshotBuilder:
         if provisioned_only:
             rows = rows[timeline.units[rows] > 0]
         ids, starts, ends = (values[rows].tolist() for values in (timeline.ids, timeline.starts, timeline.ends))
-        return tally(timeline, rows, self._history.minutes.sums(ids, starts, ends, piece), piece)
+        return tally(timeline, rows, self._facts.hourly_sums(ids, starts, ends, piece), piece)
 
-    def _recent(self, kind: Document[Listing[T]]) -> tuple[T, ...]:
-        listings: Iterable[Listing[T]] = self._history.documents.parts(kind).values()
+    def _recent(self, listings: Iterable[Listing[T]]) -> tuple[T, ...]:
         oldest = self.now_minute - _LISTING_LASTS_MINUTES
         return tuple(item for listing in listings if listing.minute >= oldest for item in listing.items)
 

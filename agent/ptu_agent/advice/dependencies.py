@@ -1,42 +1,39 @@
-"""Names the other steps that a step depends on: those that supply the cover it needs, or use what it supplies."""
+"""Finds the other steps that a step depends on: those that supply reserved units for it, or use those it frees."""
 
 from collections.abc import Sequence
 
-from ptu_agent.accounting.snapshot import Action
 from ptu_agent.advice.steps import ReservationStep, SizeStep, Step
+from ptu_domain.advice import Action, Condition, Prerequisite
+
+_NAMED = 2  # prerequisites. The rest are only counted
 
 
-def depends_on(step: SizeStep | ReservationStep, steps: Sequence[Step]) -> str | None:
-    others = [
+def condition_of(step: SizeStep | ReservationStep, steps: Sequence[Step], saving_alone: float | None) -> Condition:
+    opposite = [
         one for one in steps if isinstance(one, SizeStep | ReservationStep) and one.needs_cover != step.needs_cover
     ]
-    others.sort(key=lambda one: isinstance(one, SizeStep))
+    opposite.sort(key=lambda one: isinstance(one, SizeStep))
     own = earlier_change(step, steps)
-    after_own = f"after {_doing(own)}" if own else None
-    if partners := [_doing(one) for one in others if one.minute == step.minute]:
-        return f"together with {_some(partners)}" + (f", and {after_own}" if after_own else "")
-    earlier = [_doing(one) for one in others if one.minute < step.minute]
-    return after_own or (f"after {_some(earlier)}" if earlier else None)
+    same_date = [one for one in opposite if one.minute == step.minute]
+    others = same_date or ([] if own else [one for one in opposite if one.minute < step.minute])
+    return Condition(
+        saving_alone=saving_alone,
+        own_earlier_change=_prerequisite(own) if own else None,
+        others=tuple(map(_prerequisite, others[:_NAMED])),
+        other_count=len(others),
+        others_are_earlier=not same_date,
+    )
 
 
 def earlier_change(step: Step, steps: Sequence[Step]) -> SizeStep | None:
-    """The one that gives the same deployment the size that this step starts from."""
+    """Return the step that gives the same deployment the size that this step starts from."""
     if not isinstance(step, SizeStep):
         return None
     own = [one for one in steps if isinstance(one, SizeStep) and one.workload is step.workload]
     return next((one for one in reversed(own) if one.minute < step.minute), None)
 
 
-def _doing(step: SizeStep | ReservationStep) -> str:
+def _prerequisite(step: SizeStep | ReservationStep) -> Prerequisite:
     if isinstance(step, SizeStep):
-        return f"taking {step.workload.state.label} to {step.workload.sizes[step.after]:,} PTUs"
-    if step.action is Action.BUY_RESERVATION or not step.reservation:
-        return f"reserving {step.units:,} PTUs"
-    name = step.reservation.name
-    if step.action is Action.RESCOPE_RESERVATION:
-        return f"re-scoping {name}"
-    return f"renewing {name} at {step.units:,} PTUs" if step.units else f"letting {name} lapse"
-
-
-def _some(changes: Sequence[str]) -> str:
-    return " and ".join(changes) if len(changes) <= 2 else f"{changes[0]} and {len(changes) - 1:,} other changes"
+        return Prerequisite(Action.RESIZE, step.workload.state.label, int(step.workload.sizes[step.after]))
+    return Prerequisite(step.action, step.reservation.name if step.reservation else "", step.units)

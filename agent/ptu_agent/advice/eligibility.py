@@ -14,21 +14,13 @@ from ptu_agent.accounting.usage.demand import Demand, Demands
 from ptu_agent.accounting.usage.series import MinuteSeries
 from ptu_agent.advice.pools import Pool
 from ptu_agent.advice.size_choice import best_cost
-from ptu_agent.advice.workloads import (
-    LEAST_WEEKS,
-    NO_PTUS,
-    PRESENT,
-    WEEKS_FOR_A_YEAR,
-    Workload,
-    build_workload,
-    idle_workload,
-)
-from ptu_agent.providers.azure.pricing.catalogue import SizeRule
-from ptu_agent.sizing.priced_traffic import has_just_fallen
-from ptu_agent.views.text.numbers import percent
+from ptu_agent.advice.workloads import NO_PTUS, PRESENT, Workload, build_workload, idle_workload
+from ptu_agent.sizing.backtest import MIN_WEEKS, WEEKS_FOR_A_YEAR, WELL_KNOWN_WEEK
+from ptu_agent.sizing.demand_shape import has_just_fallen
+from ptu_domain.advice import Note, NoteKind
+from ptu_domain.models import SizeRule
 from ptu_domain.periods import MONTH, WEEK, Period
 
-_MIN_WEEK_COVERAGE = 0.9  # of a week, for it to count
 _MOST_RESIZES_A_WEEK = 3  # past this, today's size says little about next month's bill
 _MERGE_GROUP = 6  # deployments compared pair by pair, and so held in memory, at once
 _LEAST_MERGE_GAIN = 0.05  # of what the two would cost apart, since their callers must change
@@ -90,10 +82,10 @@ class Survey:
             return None
         series, demand = self._demands.read(state.id, self._period)
         weeks = self._good_weeks(state, demand)
-        if weeks < LEAST_WEEKS or np.count_nonzero(np.diff(series.units[-WEEK:])) > _MOST_RESIZES_A_WEEK:
+        if weeks < MIN_WEEKS or np.count_nonzero(np.diff(series.units[-WEEK:])) > _MOST_RESIZES_A_WEEK:
             return None
         recent = slice(-weeks * WEEK, None)
-        # Azure lets a deployment run over 100%. What it served then did not spill, and more PTUs would not save it.
+        # A deployment can run over 100%. What it served then did not spill, and more PTUs would not save it.
         fitted = demand.units / np.maximum(series.used_units / np.where(series.units > 0, series.units, np.inf), 1)
         units = np.where(np.isnan(demand.value), np.nan, fitted)
         demand = Demand(units[recent], demand.value[recent], demand.refused_requests[recent])
@@ -101,17 +93,19 @@ class Survey:
             return None
         workload = build_workload((state,), demand, rule, pool, self._peak_percentile)
         is_idle, is_capped = self._is_idle(state), self._is_lower_bound(state, series, demand)
-        allowed, notes = workload.allowed, [f"Token prices: {price.source}.", *_cache_notes(series, recent, state)]
+        allowed, notes = (
+            workload.allowed,
+            [Note(NoteKind.TOKEN_PRICE, source=price.source), *_cache_notes(series, recent, state)],
+        )
         if is_capped:
             allowed = allowed & (workload.sizes >= workload.sizes[PRESENT])
-            notes.append("Some requests may have gone unserved, so its true demand may be higher.")
+            notes.append(Note(NoteKind.DEMAND_MAY_BE_HIGHER))
         if state.utilization_disagrees:
-            notes.append("Azure's utilization and the one that its tokens imply disagree. The size goes by Azure's.")
+            notes.append(Note(NoteKind.READINGS_DISAGREE))
         workload = replace(
             workload,
             allowed=allowed & (workload.sizes == 0) if is_idle else allowed,
             is_idle=is_idle,
-            has_spillover=bool(state.facts.spillover_target),
             notes=tuple(notes),
         )
         is_special = is_idle or is_capped or workload.is_peak_sized or state.policy.accepted_premium > 0
@@ -124,7 +118,7 @@ class Survey:
             return False
         monthly = figures.payg_value * MONTH / (figures.existing_minutes * figures.coverage_ratio)
         place = pool.places[state.facts.account]
-        unpaid = rule.minimum - max(0, pool.bill.room(place) - pool.bill.units[place])
+        unpaid = rule.minimum - max(0, pool.bill.room(place) - float(pool.bill.units[place]))
         return monthly >= max(0, unpaid) * min(pool.rates.values()) + pool.least_saving
 
     def _good_weeks(self, state: DeploymentState, demand: Demand) -> int:
@@ -133,7 +127,7 @@ class Survey:
         change = state.model_change
         changed = change.minute if change and change.previous_model != state.facts.model else 0
         known[: max(0, max(changed, state.provisioned_since_minute or 0) - self._period.start)] = False
-        good = known.reshape(-1, WEEK).mean(axis=1) >= _MIN_WEEK_COVERAGE
+        good = known.reshape(-1, WEEK).mean(axis=1) >= WELL_KNOWN_WEEK
         return int(np.cumprod(good[::-1]).sum())
 
     def _is_lower_bound(self, state: DeploymentState, series: MinuteSeries, demand: Demand) -> bool:
@@ -141,7 +135,7 @@ class Survey:
         spills_unseen = state.facts.spillover_target and not self._demands.named_target(state.id)
         return bool(
             np.nansum(refused) > 0
-            or np.isnan(refused).mean() > 1 - _MIN_WEEK_COVERAGE
+            or np.isnan(refused).mean() > 1 - WELL_KNOWN_WEEK
             or (spills_unseen and series.saturated.any())
         )
 
@@ -151,7 +145,7 @@ class Survey:
             return False
         traffic = figures.traffic
         signs = (traffic.input_tokens, traffic.output_tokens, traffic.requests, figures.economics.used_unit_hours)
-        return figures.existing_minutes >= WEEK and figures.coverage_ratio >= _MIN_WEEK_COVERAGE and not any(signs)
+        return figures.existing_minutes >= WEEK and figures.coverage_ratio >= WELL_KNOWN_WEEK and not any(signs)
 
     def _figures(self, state: DeploymentState, window: str) -> Figures | None:
         return self._snapshot.windows[window].deployments.get(state.id)
@@ -159,14 +153,14 @@ class Survey:
     def _merge(self, one: _Reading, other: _Reading, pool: Pool) -> tuple[float, Workload] | None:
         """The two as one workload, with what that gains over each at its own best size."""
         apart = (one.workload, other.workload)
-        weeks = len(one.workload.spilled)
+        weeks = one.workload.backtest.weeks
         prices = {price.per_million for each in apart if (price := self._demands.price(each.state.id))}
-        if weeks != len(other.workload.spilled) or len(prices) > 1:
+        if weeks != other.workload.backtest.weeks or len(prices) > 1:
             return None
         a, b = one.demand, other.demand
         demand = Demand(a.units + b.units, a.value + b.value, a.refused_requests + b.refused_requests)
         merged = build_workload((apart[0].state, apart[1].state), demand, one.rule, pool, self._peak_percentile)
-        merged.spilled[:, PRESENT] = sum(each.spilled[:, PRESENT] for each in apart)
+        merged.backtest.spilled[:, PRESENT] = sum(each.backtest.spilled[:, PRESENT] for each in apart)
         merged.steady[PRESENT] = all(each.steady[PRESENT] for each in apart)
         cost, *costs = (best_cost(each, each.rates(pool, self._snapshot.minute)) for each in (merged, *apart))
         gain = sum(costs) - cost
@@ -174,26 +168,20 @@ class Survey:
             return None
         merged.allowed[NO_PTUS] = False  # that would be no merge
         notes = tuple(dict.fromkeys(note for each in apart for note in each.notes))
-        return gain, replace(merged, has_spillover=apart[0].has_spillover, notes=notes)
+        return gain, replace(merged, notes=notes)
 
 
 def is_open_to_advice(state: DeploymentState) -> bool:
     return state.billed and not (state.deleted or state.is_stale or state.policy.standby)
 
 
-def _cache_notes(series: MinuteSeries, recent: slice, state: DeploymentState) -> Iterator[str]:
+def _cache_notes(series: MinuteSeries, recent: slice, state: DeploymentState) -> Iterator[Note]:
     plain, read, written, _ = (tokens[recent] for tokens in series.tokens)
     inputs, assumed = plain + read + written, series.cache_assumed[recent]
     if not inputs.any():
         return
-    if inputs[assumed].sum() > (1 - _MIN_WEEK_COVERAGE) * inputs.sum():
-        share = percent(read[assumed].sum() / inputs[assumed].sum(), 0)
-        if series.cache_logged:
-            yield f"The usage log shows {share} of the input of {state.label} as cached."
-        else:
-            yield (
-                f"Azure's metrics do not say how much of the input of {state.label} is cached, so {share} is assumed. "
-                "If more is, fewer PTUs are needed: set its `cache_share`, or connect the usage log."
-            )
+    if inputs[assumed].sum() > (1 - WELL_KNOWN_WEEK) * inputs.sum():
+        kind = NoteKind.CACHE_SHARE_LOGGED if series.cache_logged else NoteKind.CACHE_SHARE_ASSUMED
+        yield Note(kind, state.label, float(read[assumed].sum() / inputs[assumed].sum()))
     if read.sum() < _WELL_CACHED * inputs.sum():
-        yield "Cache before sizing: cached input takes little or no capacity, so first cache what can be cached."
+        yield Note(NoteKind.LITTLE_CACHING)

@@ -6,19 +6,22 @@ by. Where a reservation's end changes what earlier steps save, an offset says by
 lower than with nothing done by the sum of the steps that have started.
 """
 
+import math
 from collections.abc import Sequence
 
+import numpy as np
 from msgspec.structs import replace
 
-from ptu_agent.accounting.snapshot import Action
 from ptu_agent.advice.eligibility import is_open_to_advice
 from ptu_agent.advice.pool_bill import Holding, PoolBill
 from ptu_agent.advice.pool_plan import PoolPlan
-from ptu_agent.advice.pools import SHARED, Pool, subscription_scope
+from ptu_agent.advice.pools import Pool
 from ptu_agent.advice.steps import Offset, ReservationStep, SizeStep, Step, Undecided
 from ptu_agent.advice.workloads import PRESENT, Workload
+from ptu_domain.advice import Action
+from ptu_domain.commitments import Reservation
+from ptu_domain.offers import Term
 from ptu_domain.periods import DAY, YEAR
-from ptu_domain.resources import Reservation, ScopeKind, Term
 
 TERM_REVIEW_MINUTES = 60 * DAY  # before this, today's models say little about what a renewed year would run
 
@@ -61,7 +64,7 @@ def _buy(plan: PoolPlan) -> list[ReservationStep]:
     """Enough for the workloads that are worth a term, and for growth. Nothing is bought for any other deployment."""
     pool, steps, growth_units = plan.pool, [], len(plan.growth_rates)
     for scope in pool.purchase_scopes():
-        cover = Holding(scope, pool.places_in(scope), plan.bill.hourly_units(), None)
+        cover = Holding(scope, pool.places_in(scope), plan.bill.hourly_units, None)
         wanted = plan.bill_of(lambda workload: workload.worth_a_month(plan.minute)).usable(cover)
         units = min(max(wanted, growth_units), plan.bill.usable(cover))
         for term, quantity in _split(plan, units, _proven_units(plan, cover)).items():
@@ -82,8 +85,8 @@ def _buy(plan: PoolPlan) -> list[ReservationStep]:
 def _undecided(plan: PoolPlan) -> None:
     judged = {state.id for workload in plan.workloads for state in workload.states}
     states = [one for one in plan.pool.members if one.hourly_units and is_open_to_advice(one) and one.id not in judged]
-    units = round(min(plan.bill.hourly_units(), sum(state.facts.units or 0 for state in states)))
-    hourly = plan.pool.rates[Term.HOURLY]
+    units = round(min(plan.bill.hourly_units, sum(state.facts.units or 0 for state in states)))
+    hourly = plan.pool.flexible_rate
     if units * (hourly - plan.pool.rates.get(Term.MONTH, hourly)) >= plan.pool.least_saving:
         plan.steps.append(Undecided(minute=plan.minute, units=units, states=states))
 
@@ -101,11 +104,12 @@ def _plan_end(plan: PoolPlan, facts: Reservation, *, is_near: bool) -> None:
 
     plan.bill = before.without(ending)
     _rescope(plan)
-    affected = {place for place in before.units if plan.bill.room(place) < before.room(place)}
-    plan.shrink([workload for workload in plan.workloads if plan.place(workload) in affected])
+    places = np.arange(len(before.units))
+    has_less_room = plan.bill.rooms(places) < before.rooms(places)
+    plan.shrink([workload for workload in plan.workloads if has_less_room[plan.place(workload)]])
     _net_reversals(plan)
     # What was reserved stays reserved, advised on or not, and what was hourly stays hourly.
-    units = max(0, min(round(plan.bill.hourly_units() - before.hourly_units()), plan.bill.usable(ending)))
+    units = max(0, min(round(plan.bill.hourly_units - before.hourly_units), plan.bill.usable(ending)))
     _renew(plan, facts, ending, units, lapsed, is_near=is_near)
 
 
@@ -182,17 +186,18 @@ def _proven_units(plan: PoolPlan, cover: Holding) -> int:
 
 def _retiring_units(plan: PoolPlan, ending: Holding) -> int:
     retiring = plan.bill_of(lambda workload: not workload.lasts_until(plan.minute + YEAR))
-    return round(sum(retiring.units[place] for place in ending.places))
+    return round(float(retiring.units[ending.places].sum()))
 
 
 def _split(plan: PoolPlan, units: int, proven: int, chosen: int = 0) -> dict[Term, int]:
     """Between the terms. A year must be worth its risk over a month, and a month must beat the hourly rate."""
     rates = plan.pool.rates
-    shorter = min(rates[Term.HOURLY], rates.get(Term.MONTH, rates[Term.HOURLY]))
+    hourly = rates.get(Term.HOURLY, math.inf)
+    shorter = min(hourly, rates.get(Term.MONTH, hourly))
     yearly = min(units, max(proven, chosen))
     if not chosen and yearly * (shorter - rates.get(Term.YEAR, shorter)) < plan.pool.least_saving:
         yearly = 0
-    monthly = units - yearly if shorter < rates[Term.HOURLY] else 0
+    monthly = units - yearly if shorter < hourly else 0
     return {term: quantity for term, quantity in ((Term.YEAR, yearly), (Term.MONTH, monthly)) if quantity}
 
 
@@ -205,17 +210,16 @@ def _rescope(plan: PoolPlan) -> None:
     pool = plan.pool
     for holding in plan.bill.holdings:
         facts, scope = holding.facts, holding.scope
-        if not facts or scope.kind is ScopeKind.SHARED or holding.ends_minute <= plan.minute:
+        if not facts or scope.is_shared or holding.ends_minute <= plan.minute:
             continue
-        scopes = [SHARED]
-        if scope.kind is ScopeKind.RESOURCE_GROUP and scope.subscription_ids:
-            scopes.insert(0, subscription_scope(scope.subscription_ids[0]))
+        parent_ids = (scope.subscription_ids or ())[:1] if scope.resource_group else ()
+        scopes = [*pool.subscription_scopes(parent_ids), *pool.shared_scopes()]
         wider = [replace(holding, scope=one, places=pool.places_in(one)) for one in scopes]
         bills = [(plan.bill.without(holding).holding(one), one) for one in wider if {*holding.places} <= {*one.places}]
         if not bills:
             continue
-        bill, best = min(bills, key=lambda pair: pair[0].hourly_units())
-        covered = plan.bill.hourly_units() - bill.hourly_units()
+        bill, best = min(bills, key=lambda pair: pair[0].hourly_units)
+        covered = plan.bill.hourly_units - bill.hourly_units
         if covered * min(pool.rates.values()) >= pool.least_saving:
             plan.bill = bill
             step = _rescope_step(plan, facts)

@@ -1,62 +1,71 @@
-"""A what-if of one pool's bill: steady sizes under some reservations, matched by the ledger's rules."""
+"""A what-if of one pool's bill: steady sizes under some reservations, matched by the same rule as in the ledger."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from functools import cached_property
 
+import numpy as np
 from msgspec import Struct
-from msgspec.structs import replace
 
+from ptu_agent.accounting.billing.matching import apply_reservation, precedence
+from ptu_domain.arrays import Floats, Ints
+from ptu_domain.commitments import Reservation, Scope
+from ptu_domain.offers import Term
 from ptu_domain.periods import FOREVER
-from ptu_domain.resources import Account, Reservation, Scope, ScopeKind, Term
 
-Place = Account  # stands for all the accounts that no reservation's scope tells apart
+Place = int  # a row of the bill. It stands for all the accounts that no reservation's scope tells apart
 
-_PLENTY = 1e7  # PTUs
-_SCOPE_ORDER = {kind: order for order, kind in enumerate(ScopeKind)}
+_MORE_THAN_ANY_RESERVATION = 1e7  # units
 
 
-class Holding(Struct, frozen=True):
-    """A reservation, owned or advised."""
+class Holding(Struct, frozen=True, eq=False):
+    """A reservation that is owned, or that advice would buy."""
 
     scope: Scope
-    places: tuple[Place, ...]
+    places: Ints  # those that it can cover
     units: float
     term: Term | None
     monthly_cost: float = 0  # nothing for a term that has begun, since no advice can change what it costs
     ends_minute: int = FOREVER  # when it is next up for a decision
-    facts: Reservation | None = None  # None for one that advice must not touch, or has yet to be bought
+    facts: Reservation | None = None  # None for one that advice must not touch, or that has yet to be bought
 
 
-class PoolBill(Struct, frozen=True):
-    units: Mapping[Place, float]  # deployed, with an entry for every place in the pool
-    holdings: tuple[Holding, ...]  # in the order in which Azure applies them
+@dataclass(frozen=True, eq=False)
+class PoolBill:
+    units: Floats  # deployed in each place
+    holdings: tuple[Holding, ...] = ()  # in the order in which they are applied
 
+    @cached_property
     def hourly_units(self) -> float:
-        left = dict(self.units)
-        for holding in self.holdings:
-            if wanted := sum(map(left.__getitem__, holding.places)):
-                uncovered_share = max(0.0, 1 - holding.units / wanted)
-                for place in holding.places:
-                    left[place] *= uncovered_share
-        return round(sum(left.values()), 6)
+        """The deployed units that no reservation covers."""
+        return round(float(self._unreserved(self.units.copy())), 6)
 
     def monthly_cost(self, hourly_rate: float) -> float:
-        return self.hourly_units() * hourly_rate + sum(holding.monthly_cost for holding in self.holdings)
+        return self.hourly_units * hourly_rate + sum(holding.monthly_cost for holding in self.holdings)
 
     def room(self, place: Place) -> float:
-        """How many PTUs the place can hold in all before one more adds to the pool's hourly ones."""
-        empty, full = (replace(self, units={**self.units, place: units}).hourly_units() for units in (0, _PLENTY))
-        return round(_PLENTY - full + empty, 4)
+        """Return how many units the place can hold in all, before one more adds to the pool's hourly ones."""
+        return float(self.rooms(np.array([place]))[0])
+
+    def rooms(self, places: Ints) -> Floats:
+        """Return the `room` of each of these places, by trying each one empty and overfull."""
+        cases = np.tile(self.units[:, None, None], (1, len(places), 2))
+        cases[places, np.arange(len(places))] = 0, _MORE_THAN_ANY_RESERVATION
+        empty, full = self._unreserved(cases).T
+        rooms: Floats = (_MORE_THAN_ANY_RESERVATION - full + empty).round(4)
+        return rooms
 
     def usable(self, holding: Holding) -> int:
-        """How many of one more reservation's PTUs would take the place of hourly ones."""
-        return round(self.hourly_units() - self.holding(holding).hourly_units())
+        """Return how many units of one more reservation would take the place of hourly ones."""
+        return round(self.hourly_units - self.holding(holding).hourly_units)
 
     def grown(self, place: Place, units: float) -> "PoolBill":
-        return replace(self, units={**self.units, place: self.units[place] + units})
+        grown = self.units.copy()
+        grown[place] += units
+        return replace(self, units=grown)
 
     def holding(self, *more: Holding) -> "PoolBill":
-        ordered = sorted((*self.holdings, *more), key=lambda one: (_SCOPE_ORDER[one.scope.kind], len(one.places)))
-        return replace(self, holdings=tuple(ordered))
+        return replace(self, holdings=tuple(sorted((*self.holdings, *more), key=lambda one: precedence(one.scope))))
 
     def without(self, gone: Holding) -> "PoolBill":
         return replace(self, holdings=tuple(holding for holding in self.holdings if holding is not gone))
@@ -68,10 +77,17 @@ class PoolBill(Struct, frozen=True):
         return replace(self, holdings=tuple(one for one in self.holdings if one.term is Term.YEAR))
 
     def of_only(self, deployed: Iterable[tuple[Place, float]]) -> "PoolBill":
-        units = dict.fromkeys(self.units, 0.0)
+        units = [0.0] * len(self.units)
         for place, size in deployed:
             units[place] += size
-        return replace(self, units=units)
+        return replace(self, units=np.array(units))
 
     def find(self, reservation_id: str) -> Holding:
         return next(one for one in self.holdings if one.facts and one.facts.id == reservation_id)
+
+    def _unreserved(self, deployed: Floats) -> Floats:
+        """Match `deployed`, whose first axis is the places, in place. Return what is left over all the places."""
+        for holding in self.holdings:
+            apply_reservation(deployed, holding.places, holding.units)
+        left: Floats = deployed.sum(axis=0)
+        return left

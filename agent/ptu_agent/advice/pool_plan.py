@@ -9,8 +9,8 @@ from ptu_agent.advice.pools import Pool
 from ptu_agent.advice.size_choice import Choice, UnitRates, larger, smaller
 from ptu_agent.advice.steps import SizeStep, Step
 from ptu_agent.advice.workloads import PRESENT, Workload
+from ptu_domain.commitments import Reservation
 from ptu_domain.periods import MONTH
-from ptu_domain.resources import Reservation
 
 
 class PoolPlan:
@@ -54,24 +54,24 @@ class PoolPlan:
     def shrink(self, workloads: Sequence[Workload]) -> None:
         """Each is weighed against reserving its PTUs, and so not shrunk merely for being billed by the hour."""
 
-        def offer(workload: Workload, free_units: float) -> UnitRates | None:
+        def rates_for(workload: Workload, free_units: float) -> UnitRates | None:
             if free_units >= self.size(workload) or not workload.lasts_until(self.minute):
                 return None
             freed_rate = min([self.default_rate, *self.growth_rates[-1:]])
             rates = np.minimum(workload.rates(self.pool, self.minute), freed_rate)
             return UnitRates(free_units, rates, self.pool.least_saving)
 
-        self._resize(workloads, offer, smaller, self.minute)
+        self._resize(workloads, rates_for, smaller, self.minute)
 
     def grow(self, workloads: Sequence[Workload], *, yearly: bool) -> None:
         """Free PTUs that end within a month are not worth moving for."""
 
-        def offer(workload: Workload, free_units: float) -> UnitRates | None:
+        def rates_for(workload: Workload, free_units: float) -> UnitRates | None:
             if self.option(workload) != PRESENT or not workload.worth_a_month(self.minute):
                 return None
             return UnitRates(free_units, workload.rates(self.pool, self.minute, yearly=yearly), self.pool.least_saving)
 
-        self._resize(workloads, offer, larger, self.minute + MONTH)
+        self._resize(workloads, rates_for, larger, self.minute + MONTH)
 
     def release(self, units: float) -> float:
         """What it saves to pay for fewer PTUs. Those that growth has asked for go first, at the price it counted."""
@@ -81,7 +81,7 @@ class PoolPlan:
     def _resize(
         self,
         workloads: Sequence[Workload],
-        offer_to: Callable[[Workload, float], UnitRates | None],
+        rates_for: Callable[[Workload, float], UnitRates | None],
         choose: Callable[[Workload, int, UnitRates], Choice | None],
         free_until_minute: int,
     ) -> None:
@@ -92,23 +92,23 @@ class PoolPlan:
             place = self.place(workload)
             if place not in rooms:
                 rooms[place] = self.bill.lasting(free_until_minute).room(place)
-            offer = offer_to(workload, max(0, rooms[place] - self.bill.units[place] + self.size(workload)))
-            choice = choose(workload, self.option(workload), offer) if offer else None
-            return (choice, offer) if choice and offer else None
+            unit_rates = rates_for(workload, max(0, rooms[place] - float(self.bill.units[place]) + self.size(workload)))
+            choice = choose(workload, self.option(workload), unit_rates) if unit_rates else None
+            return (choice, unit_rates) if choice and unit_rates else None
 
         ranked = [(weighed[0].gain_per_unit, one) for one in workloads if (weighed := weigh(one))]
         for _, workload in sorted(ranked, key=lambda pair: -pair[0]):
             if weighed := weigh(workload):
-                choice, offer = weighed
+                choice, unit_rates = weighed
                 larger_option = max(choice.option, self.option(workload), key=workload.sizes.__getitem__)
-                self._take(workload, choice.option, float(offer.rates[larger_option]))
+                self._take(workload, choice.option, float(unit_rates.further[larger_option]))
                 rooms.clear()
 
     def _take(self, workload: Workload, option: int, rate: float) -> None:
-        id_, before, hourly_units = workload.state.id, self.option(workload), self.bill.hourly_units()
+        id_, before, hourly_units = workload.state.id, self.option(workload), self.bill.hourly_units
         self.bill = self.bill.grown(self.place(workload), int(workload.sizes[option]) - self.size(workload))
         self._options[id_] = option
-        paid_units = self.bill.hourly_units() - hourly_units
+        paid_units = self.bill.hourly_units - hourly_units
         if paid_units > 0:
             self.growth_rates += [rate] * round(paid_units)
         paid_cost = paid_units * rate if paid_units > 0 else -self.release(-paid_units)

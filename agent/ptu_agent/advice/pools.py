@@ -1,125 +1,181 @@
 """Splits the estate into pools: the deployments of one type that one shared reservation could cover."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import NamedTuple
 
+import numpy as np
 from msgspec import Struct
 from msgspec.structs import replace
 
-from ptu_agent.accounting.billing.reservation_terms import ReservationTerm
+from ptu_agent.accounting.billing.matching import Reach
+from ptu_agent.accounting.billing.reservation_terms import ReservationTerm, latest_terms
 from ptu_agent.accounting.billing.timeline import Timeline
 from ptu_agent.accounting.snapshot import DeploymentState, Snapshot
 from ptu_agent.advice.pool_bill import Holding, Place, PoolBill
-from ptu_agent.config.settings import AnalysisSettings
-from ptu_agent.sizing.formula import term_minutes
+from ptu_domain.arrays import Ints
+from ptu_domain.commitments import Scope
+from ptu_domain.market import Market
+from ptu_domain.offers import DeploymentType, Offer, Product, ScopeLevel, Term
 from ptu_domain.periods import HOUR, MONTH, Period
 from ptu_domain.prices import PtuPrice
-from ptu_domain.resources import Account, Deployment, DeploymentType, Scope, ScopeKind, Term
+from ptu_domain.resources import Account, Deployment
 
 MATERIAL_UNIT_HOURS = 100  # a smaller monthly saving is not worth a change. In PTU-hours, to suit any currency
-SHARED = Scope(ScopeKind.SHARED)
 
-_Key = tuple[DeploymentType, str | None]
+
+class _PoolKey(NamedTuple):
+    provider: str
+    deployment_type: DeploymentType
+    location: str | None
+    model: str | None
 
 
 class Pool(Struct, frozen=True, kw_only=True):
+    offer: Offer
     deployment_type: DeploymentType
-    location: str | None  # None for Global, whose reservations cover every region
+    location: str | None  # None where a reservation covers every region
     members: Sequence[DeploymentState]  # standard ones too, which could move onto its PTUs
     places: Mapping[Account, Place]
-    shared_places: tuple[Place, ...]
+    place_accounts: Sequence[Account]  # one account of each place
+    shared_subscription_ids: Sequence[str]  # those that a shared reservation covers; empty for all
     bill: PoolBill  # as things stand
-    prices: Mapping[Term, PtuPrice]
+    prices: Mapping[Term, PtuPrice]  # shortest term first
     rates: Mapping[Term, float]  # for one PTU over 30 days
     reservations_known: bool
 
     @property
+    def flexible_rate(self) -> float:
+        """The rate of the shortest term, which is the hourly rate where there is one."""
+        return next(iter(self.rates.values()))
+
+    @property
     def unreserved_rate(self) -> float:
-        """What loses money at the best rate surely does, so that one stands in where reservations are not known."""
-        return self.rates[Term.HOURLY] if self.reservations_known else min(self.rates.values())
+        """Where reservations are not known this is the lowest rate: what loses money at that rate surely loses."""
+        return self.flexible_rate if self.reservations_known else min(self.rates.values())
 
     @property
     def least_saving(self) -> float:
-        return self.rates[Term.HOURLY] * HOUR / MONTH * MATERIAL_UNIT_HOURS
+        return self.flexible_rate * HOUR / MONTH * MATERIAL_UNIT_HOURS
 
-    def places_in(self, scope: Scope) -> tuple[Place, ...]:
+    def places_in(self, scope: Scope) -> Ints:
         """For the scopes that advice uses: shared, or one subscription."""
-        if scope.subscription_ids is None:
-            return self.shared_places
-        return tuple(place for place in self.bill.units if place.subscription_id in scope.subscription_ids)
+        ids = scope.subscription_ids or self.shared_subscription_ids
+        return np.flatnonzero([not ids or account.subscription_id in ids for account in self.place_accounts])
+
+    def shared_scopes(self) -> list[Scope]:
+        """The scope that covers every subscription, if the offer has one."""
+        return [Scope(kind) for kind in self.offer.scope_kinds if kind.level is ScopeLevel.ALL_SUBSCRIPTIONS]
+
+    def subscription_scopes(self, subscription_ids: Iterable[str]) -> list[Scope]:
+        kinds = [kind for kind in self.offer.scope_kinds if kind.level is ScopeLevel.ONE_SUBSCRIPTION]
+        return [Scope(kind, (id_,)) for id_ in subscription_ids for kind in kinds]
 
     def purchase_scopes(self) -> list[Scope]:
-        """Shared, which is the least likely to go unused, and each subscription that the config puts outside it."""
-        outside = {place.subscription_id for place in self.bill.units.keys() - self.shared_places}
-        return [SHARED, *map(subscription_scope, sorted(outside))]
+        """Shared, which is the least likely to go unused, and then each subscription that this leaves out."""
+        shared = self.shared_scopes()
+        every = {account.subscription_id for account in self.place_accounts}
+        outside = every.difference(self.shared_subscription_ids or every) if shared else every
+        return [*shared, *self.subscription_scopes(sorted(outside))]
 
 
-def subscription_scope(subscription_id: str) -> Scope:
-    return Scope(ScopeKind.SUBSCRIPTION, (subscription_id,))
-
-
-def find_pools(snapshot: Snapshot, timeline: Timeline, settings: AnalysisSettings) -> Iterator[Pool]:
-    """Those that have an hourly price. Deployments that are filtered out take up reservations all the same."""
-
-    def key(kind: DeploymentType, location: str) -> _Key:
-        return kind, None if kind is DeploymentType.GLOBAL and settings.global_reservations_cross_regions else location
-
-    deployed: dict[_Key, dict[int, Deployment]] = defaultdict(dict)
+def find_pools(snapshot: Snapshot, timeline: Timeline, shared_subscription_ids: Sequence[str]) -> Iterator[Pool]:
+    """Yield the pools whose present bill has a price. Filtered-out deployments count, as they use reservations."""
+    market = timeline.market
+    deployed: dict[_PoolKey, dict[int, Deployment]] = defaultdict(dict)
     for row in timeline.rows_in(Period(snapshot.minute, snapshot.minute + 1)).tolist():
         segment = timeline.segments[row]
-        if kind := segment.facts.deployment_type:
-            deployed[key(kind, segment.facts.account.location)][segment.deployment_id] = segment.facts
+        if product := segment.facts.product:
+            deployed[_pool_key(market, product)][segment.deployment_id] = segment.facts
     covers = _live_covers(timeline, snapshot.minute)
-    keys = {*deployed, *(key(c.facts.deployment_type, c.facts.location) for c in covers if c.facts.deployment_type)}
-    for kind, location in sorted(keys, key=str):
-        facts = deployed[kind, location]
-        own = [c for c in covers if c.reach.deployment_type in (kind, None) and c.reach.location in (location, None)]
-        priced_in = location or min((one.account.location for one in facts.values()), default="")
-        prices = {term: price for term in Term if (price := timeline.book.ptu(kind, priced_in, term, snapshot.minute))}
-        if Term.HOURLY not in prices:
-            continue
-        rates = {term: price.amount * MONTH / term_minutes(term) for term, price in prices.items()}
-        places = _places([one.account for one in facts.values()], own)
-        # One that may cover this pool, or that other pools draw on too, leaves its cover in doubt.
-        certain = [cover for cover in own if cover.resolved and cover.reach.location == location]
-        known = snapshot.reservations_known and len(certain) == len(own)
-        bill = PoolBill(dict.fromkeys(places.values(), 0.0), ())
-        bill = bill.of_only((places[one.account], one.units or 0) for one in facts.values())
-        for cover in certain:
-            bill = bill.holding(_holding(cover, bill, snapshot, is_open=known and cover.facts.term in rates))
-        shared = settings.shared_reservation_subscriptions
-        yield Pool(
-            deployment_type=kind,
-            location=location,
-            members=[state for id_ in facts if (state := snapshot.deployments.get(id_))],
-            places=places,
-            shared_places=tuple(place for place in bill.units if not shared or place.subscription_id in shared),
-            bill=bill,
-            prices=prices,
-            rates=rates,
-            reservations_known=known,
-        )
+    keys = {*deployed, *(_pool_key(market, cover.facts.product) for cover in covers if cover.facts.product)}
+    for key in sorted(keys, key=str):
+        own = [cover for cover in covers if _may_cover(cover.reach, key)]
+        if pool := _pool(key, deployed[key], own, snapshot, timeline, shared_subscription_ids):
+            yield pool
+
+
+def _pool_key(market: Market, product: Product) -> _PoolKey:
+    offer = market.offer(product)
+    location = None if offer.covers_every_location else product.location
+    return _PoolKey(
+        product.provider, product.deployment_type, location, product.model if offer.is_tied_to_model else None
+    )
+
+
+def _may_cover(reach: Reach, key: _PoolKey) -> bool:
+    return (
+        reach.provider == key.provider
+        and reach.deployment_type in (key.deployment_type, None)
+        and reach.location in (key.location, None)
+        and reach.model in (key.model, None)
+    )
+
+
+def _pool(
+    key: _PoolKey,
+    deployed: Mapping[int, Deployment],
+    covers: Sequence[ReservationTerm],
+    snapshot: Snapshot,
+    timeline: Timeline,
+    shared_ids: Sequence[str],
+) -> Pool | None:
+    priced_in = key.location or min((one.account.location for one in deployed.values()), default="")
+    product = Product(key.provider, key.deployment_type, priced_in, key.model or "")
+    offer, prices = timeline.market.offer(product), timeline.market.unit_prices(product, snapshot.minute)
+    rates = {term: price.amount * MONTH / term.minutes for term, price in prices.items()}
+    places, place_accounts = _places([one.account for one in deployed.values()], covers)
+    # A reservation that only may cover this pool, or that other pools draw on too, leaves the pool's bill in doubt.
+    certain = [cover for cover in covers if cover.resolved and cover.reach.location == key.location]
+    known = snapshot.minute < timeline.known_until[key.provider] and len(certain) == len(covers)
+    bill = PoolBill(np.zeros(len(place_accounts))).of_only(
+        (places[one.account], one.units or 0) for one in deployed.values()
+    )
+    for cover in certain:
+        # Advice is weighed against doing nothing. If that means a lapse, it can only be priced at an hourly rate.
+        has_baseline = cover.facts.term in rates and (cover.facts.renews or Term.HOURLY in rates)
+        reached = np.flatnonzero([cover.reach.includes(one, key.deployment_type, key.model) for one in place_accounts])
+        bill = bill.holding(_holding(cover, reached, bill, snapshot, is_open=known and has_baseline))
+    unreserved_are_unpriced = Term.HOURLY not in rates and bill.hourly_units > 0
+    if not rates.keys() & {Term.HOURLY, Term.MONTH} or (unreserved_are_unpriced and offer.has_hourly_rate):
+        return None  # there is no price for keeping its units as they are
+    return Pool(
+        offer=offer,
+        deployment_type=key.deployment_type,
+        location=key.location,
+        members=[state for id_ in deployed if (state := snapshot.deployments.get(id_))],
+        places=places,
+        place_accounts=place_accounts,
+        shared_subscription_ids=shared_ids,
+        bill=bill,
+        prices=prices,
+        rates=rates,
+        # Where no unit can be held without a reservation, units that none covers show that one is not known.
+        reservations_known=known and not unreserved_are_unpriced,
+    )
 
 
 def _live_covers(timeline: Timeline, minute: int) -> list[ReservationTerm]:
-    """The last term of each reservation that has not ended, in the order in which Azure applies them."""
+    """The last term of each reservation that has not ended, in the order in which they are applied."""
     covers = [cover for cover in timeline.covers if cover.period.end > minute]
-    last = {cover.facts.id: cover for cover in sorted(covers, key=lambda cover: cover.period.start)}
+    last = {cover.facts.id: cover for cover in latest_terms(covers)}
     return [cover for cover in covers if last[cover.facts.id] is cover]
 
 
-def _places(accounts: Sequence[Account], covers: Sequence[ReservationTerm]) -> dict[Account, Place]:
-    groups = {cover.reach.resource_group for cover in covers}
-    first: dict[tuple[str, str | None], Place] = {}
-    return {
-        one: first.setdefault((one.subscription_id, one.resource_group if one.resource_group in groups else None), one)
-        for one in accounts
-    }
+def _places(
+    accounts: Sequence[Account], covers: Sequence[ReservationTerm]
+) -> tuple[dict[Account, Place], list[Account]]:
+    """Group the accounts that no scope tells apart. Return each account's place, and one account for each place."""
+    scoped_groups = {cover.reach.resource_group for cover in covers}
+    groups: dict[tuple[str, str | None], list[Account]] = defaultdict(list)
+    for one in accounts:
+        groups[one.subscription_id, one.resource_group if one.resource_group in scoped_groups else None].append(one)
+    places = {account: place for place, group in enumerate(groups.values()) for account in group}
+    return places, [group[0] for group in groups.values()]
 
 
-def _holding(cover: ReservationTerm, bill: PoolBill, snapshot: Snapshot, *, is_open: bool) -> Holding:
+def _holding(cover: ReservationTerm, places: Ints, bill: PoolBill, snapshot: Snapshot, *, is_open: bool) -> Holding:
     facts, state = cover.facts, snapshot.reservations.get(cover.facts.id)
-    places = tuple(place for place in bill.units if cover.reach.includes(place, facts.deployment_type))
     holding = Holding(facts.scope, places, facts.units, facts.term)
     if is_open and state and state.unused_units is not None and not state.used_elsewhere:
         return replace(holding, ends_minute=cover.term.end, facts=facts)

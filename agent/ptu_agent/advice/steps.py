@@ -2,9 +2,11 @@
 
 from msgspec import Struct
 
-from ptu_agent.accounting.snapshot import Action, DeploymentState
+from ptu_agent.accounting.snapshot import DeploymentState
 from ptu_agent.advice.workloads import Workload
-from ptu_domain.resources import Reservation, Scope, Term
+from ptu_domain.advice import Action
+from ptu_domain.commitments import Reservation, Scope
+from ptu_domain.offers import Term
 
 
 class SizeStep(Struct, kw_only=True):

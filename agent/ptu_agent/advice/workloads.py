@@ -6,15 +6,15 @@ from msgspec import Struct
 from ptu_agent.accounting.snapshot import DeploymentState
 from ptu_agent.accounting.usage.demand import Demand
 from ptu_agent.advice.pools import Pool
-from ptu_agent.providers.azure.pricing.catalogue import SizeRule
-from ptu_agent.sizing.priced_traffic import percentile
-from ptu_agent.sizing.size_curve import Sizes, size_curve, valid_sizes
-from ptu_domain.arrays import Floats, Mask
+from ptu_agent.sizing.backtest import MIN_WEEKS, WEEKS_FOR_A_YEAR, Backtest, fitted_weeks
+from ptu_agent.sizing.demand_shape import percentile
+from ptu_agent.sizing.size_curve import size_curve, valid_sizes
+from ptu_domain.advice import Note
+from ptu_domain.arrays import Floats, Ints, Mask
+from ptu_domain.models import SizeRule
+from ptu_domain.offers import Term
 from ptu_domain.periods import MONTH, WEEK, YEAR
-from ptu_domain.resources import Term
 
-LEAST_WEEKS = 2  # one to fit on and one to judge on
-WEEKS_FOR_A_YEAR = 4
 PRESENT, NO_PTUS = 0, 1  # the first two options
 _STEADY_PEAK_SHARE = 0.8  # of a latency-critical size, which each week's peak must need for the weeks to agree
 
@@ -31,26 +31,21 @@ class Workload(Struct, frozen=True, kw_only=True):
     """One deployment, or two to be merged. An option is a position in `sizes`."""
 
     states: tuple[DeploymentState, ...]  # the first is the one that stays
-    sizes: Sizes
-    spilled: Floats  # shaped (weeks, options), oldest first: the pay-as-you-go bill of 30 days like that week
+    sizes: Ints
+    backtest: Backtest
     allowed: Mask  # the options that it may change to
     steady: Mask  # the options for which four weeks agree that they are worth a year
     shape: Shape
     is_idle: bool = False
     is_peak_sized: bool = False
-    has_spillover: bool = False
-    notes: tuple[str, ...] = ()  # what its figures assume
+    notes: tuple[Note, ...] = ()  # what its figures assume
 
     @property
     def state(self) -> DeploymentState:
         return self.states[0]
 
-    @property
-    def fitted_weeks(self) -> int:
-        return _fitted_weeks(len(self.spilled))
-
     def judged_spill(self, option: int) -> float:
-        return float(self.spilled[self.fitted_weeks :, option].mean())
+        return float(self.backtest.judged[:, option].mean())
 
     def lasts_until(self, minute: int, *, if_unknown: bool = True) -> bool:
         retires = self.state.retires_minute
@@ -76,30 +71,29 @@ def build_workload(
     """`demand` is whole weeks long, and mostly known in each."""
     state = states[0]
     units, value = demand.units.reshape(-1, WEEK), demand.value.reshape(-1, WEEK)
-    # Azure rounds its percentages, and 50.002 PTUs must not call for 55.
+    # Providers round their percentages, and 50.002 PTUs must not call for 55.
     rounded = units.round(1)
-    parts = np.split(rounded, [_fitted_weeks(len(units))])
+    parts = np.split(rounded, [fitted_weeks(len(units))])
     shape = Shape(
         float(np.nanmean(units)), max(percentile(part, peak_percentile) for part in parts), float(np.nanmax(rounded))
     )
     present = sum(one.facts.units or 0 for one in states)
     sizes = np.concatenate(([present], valid_sizes(*rule, max(shape.peak_units, present))))
-    curves = [size_curve(*week, sizes) for week in zip(units, value, strict=True)]
-    spilled = np.array([curve.spilled_value * MONTH / curve.intervals for curve in curves])
+    backtest = Backtest.of([size_curve(*week, sizes) for week in zip(units, value, strict=True)])
 
     allowed = np.arange(len(sizes)) != PRESENT
-    is_peak_sized = state.policy.latency_critical or not (state.model and state.model.supports_spillover)
+    is_peak_sized = state.policy.latency_critical or not state.can_spill
     if is_peak_sized:
         allowed &= (sizes >= rule.fit(shape.percentile_units)) | ((sizes == 0) & (not state.policy.latency_critical))
     if state.policy.latency_critical and state.facts.provisioned:
         steady = sizes * _STEADY_PEAK_SHARE <= min(rule.fit(percentile(week, peak_percentile)) for week in rounded)
     else:
-        served = (spilled[:, NO_PTUS, None] - spilled) * (1 + state.policy.accepted_premium)
+        served = (backtest.spilled[:, NO_PTUS, None] - backtest.spilled) * (1 + state.policy.accepted_premium)
         steady = served.min(axis=0) >= sizes * pool.rates.get(Term.YEAR, pool.unreserved_rate)
     return Workload(
         states=states,
         sizes=sizes,
-        spilled=spilled,
+        backtest=backtest,
         allowed=allowed,
         steady=steady & (len(units) >= WEEKS_FOR_A_YEAR),
         shape=shape,
@@ -112,13 +106,9 @@ def idle_workload(state: DeploymentState) -> Workload:
     return Workload(
         states=(state,),
         sizes=np.array([state.facts.units, 0]),
-        spilled=np.zeros((LEAST_WEEKS, 2)),
+        backtest=Backtest(np.zeros((MIN_WEEKS, 2)), np.ones(MIN_WEEKS)),
         allowed=np.array([False, True]),
         steady=np.zeros(2, bool),
         shape=Shape(0, 0, 0),
         is_idle=True,
     )
-
-
-def _fitted_weeks(weeks: int) -> int:
-    return (weeks + 1) // 2

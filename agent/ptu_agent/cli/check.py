@@ -21,14 +21,11 @@ def check(config: ConfigOption = None, bundle: BundleOption = None) -> None:
     from ptu_agent.providers.azure.check.names import Names
     from ptu_agent.providers.azure.check.review import review
     from ptu_agent.providers.azure.check.survey import survey
+    from ptu_agent.providers.azure.provider import connect
     from ptu_agent.views.terminal.check import check_text
-    from ptu_collectors.azure.connection import Azure, default_credential
 
     settings = start(config)
-    endpoints = settings.azure.resolved_endpoints()
-    with closing(
-        Azure(default_credential(endpoints), endpoints, timeout_seconds=settings.azure.timeout.seconds)
-    ) as azure:
+    with closing(connect(settings.azure)) as azure:
         seen = survey(azure, settings)
     result = review(seen, settings, Names())
     write_result(check_text(result))

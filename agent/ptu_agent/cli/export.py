@@ -37,8 +37,8 @@ def export(
 
     It is OpenMetrics, for `promtool tsdb create-blocks-from openmetrics`.
     """
-    from ptu_agent.accounting.snapshot_builder import SnapshotBuilder
     from ptu_agent.cli.startup import now_minute, reading
+    from ptu_agent.runtime.snapshots import snapshot_builder
     from ptu_agent.views.metrics.openmetrics import render_history
 
     span_minutes, until_minutes = _minutes("--span", span), _minutes("--until", until)
@@ -48,7 +48,7 @@ def export(
         raise UserError(f"--span ({span}) must reach further back than --until ({until}).")
     with reading(config, demo=demo) as (settings, history):
         now = now_minute()
-        snapshots = SnapshotBuilder(history, settings, now)
+        snapshots = snapshot_builder(history, settings, now)
         moments = _moments(Period(now - span_minutes, now - until_minutes), snapshots.extent, step_minutes)
         parts = render_history(_snapshots(snapshots, moments), settings, job)
         try:

@@ -2,14 +2,11 @@
 
 from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from ptu_agent.errors import UserError
-
-if TYPE_CHECKING:
-    from ptu_domain.resources import DeploymentType
 
 
 class TextOrJson(StrEnum):
@@ -32,15 +29,6 @@ DeploymentTypeOption = Annotated[
 LocationOption = Annotated[str, typer.Option("--location", help="The Azure region. Without it, US prices apply.")]
 
 _FORMATS_BY_SUFFIX = {".html": "html", ".htm": "html", ".json": "json", ".csv": "csv"}
-
-
-def deployment_type_of(text: str) -> "DeploymentType":
-    from ptu_collectors.azure.skus import parse_deployment_type
-
-    try:
-        return parse_deployment_type(text)
-    except ValueError as error:
-        raise UserError(f"--deployment-type: {error}.") from error
 
 
 def check_range(option: str, value: float | None, lowest: float, highest: float, example: str) -> None:

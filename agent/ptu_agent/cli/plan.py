@@ -16,7 +16,6 @@ from ptu_agent.cli.options import (
     OutputOption,
     check_range,
     check_share,
-    deployment_type_of,
     format_of,
     write_result,
 )
@@ -67,12 +66,12 @@ def plan(
     config: ConfigOption = None,
 ) -> None:
     """Find the cheapest size and term for recorded traffic."""
-    from ptu_agent.cli.offline import load_price_book
+    from ptu_agent.cli.offline import explaining_obstacles, load_price_book, market_of, product_of
     from ptu_agent.files.traffic.reader import read_traffic
+    from ptu_agent.providers.azure.metrics_export.traffic import read_azure_json
     from ptu_agent.sizing.plan import PlanRequest, WhatIf
     from ptu_agent.sizing.planner import make_plan
     from ptu_agent.views.terminal.plan import plan_json, plan_text, reading_text
-    from ptu_collectors.azure.skus import squeezed
     from ptu_domain.periods import to_minute
 
     check_share("--cache-rate", cache_rate)
@@ -81,11 +80,8 @@ def plan(
     check_range("--deadline-hours", deadline_hours, 0, 168, "24")
     check_range("--peak-percentile", peak_percentile, 50, 100, "99")
     _check_output(output, file)
-    question = PlanRequest(
-        model=model,
-        model_version=model_version,
-        deployment_type=deployment_type_of(deployment_type),
-        location=squeezed(location),
+    request = PlanRequest(
+        product=product_of(model, model_version, deployment_type, location),
         what_if=WhatIf(cache_rate=cache_rate, growth=growth, deferrable=deferrable, deadline_hours=deadline_hours),
         other_models=tuple(compare_model or ()),
         peak_percentile=peak_percentile,
@@ -105,11 +101,12 @@ def plan(
         until=until,
     )
     book = load_price_book(config)
-    for name in (model, *question.other_models):
+    for name in (model, *request.other_models):
         book.catalogue.require(name)  # a mistyped name should not wait for a large file
 
-    traffic, remarks = read_traffic(file, reading)
-    result = make_plan(traffic, question, book, to_minute(datetime.now(UTC)))
+    traffic, remarks = read_traffic(file, reading, read_azure_json)
+    with explaining_obstacles():
+        result = make_plan(traffic, request, market_of(book), to_minute(datetime.now(UTC)))
     chosen = output_format or format_of(output)
     if chosen == "json":
         typer.echo(reading_text(result, remarks), err=True)

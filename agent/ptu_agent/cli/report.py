@@ -6,6 +6,7 @@ import typer
 
 from ptu_agent.cli.options import ConfigOption, DemoOption, OutputOption, format_of, write_result
 from ptu_agent.errors import UserError
+from ptu_domain.weeks import Week
 
 if TYPE_CHECKING:
     from ptu_agent.config.report import ReportSettings
@@ -28,14 +29,13 @@ def report(
     from ptu_agent.cli.startup import now_minute, reading
     from ptu_agent.runtime.reports import build_report
     from ptu_agent.views.report.formats import RENDERERS, message_of
-    from ptu_domain.weeks import Week
 
     if send and demo:
         raise UserError(
             "The demo's figures are made up, so they are never sent. "
             "Leave out --demo to send your own, or write the demo's to a file with --output report.html."
         )
-    asked = None if week is None else Week.parse(week)
+    asked = None if week is None else _week(week)
     name = output_format or format_of(output) or "markdown"
     with reading(config, demo=demo) as (settings, history):
         channels = _channels(settings.report) if send else []
@@ -46,6 +46,15 @@ def report(
         write_result(RENDERERS[name](built), output)
     if send:
         _send(message_of(built), channels)
+
+
+def _week(text: str) -> Week:
+    try:
+        return Week.parse(text)
+    except ValueError:
+        raise UserError(
+            f"{text!r} is not a week of the calendar. Write it like 2026-W52, or give a day in it, like 2026-12-24."
+        ) from None
 
 
 def _channels(settings: "ReportSettings") -> list["Channel"]:

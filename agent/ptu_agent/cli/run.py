@@ -13,12 +13,11 @@ def run(config: ConfigOption = None, once: OnceOption = False) -> None:
     """Watch every deployment that the Azure identity can read."""
     from ptu_agent.cli.running import run_agent
     from ptu_agent.cli.startup import start
+    from ptu_agent.providers.registry import open_providers
     from ptu_agent.runtime.agent import open_agent
-    from ptu_collectors.azure.connection import default_credential
 
     settings = start(config)
-    credential = default_credential(settings.azure.resolved_endpoints())
-    run_agent(lambda: open_agent(settings, credential, scheduled=not once), once=once)
+    run_agent(lambda: open_agent(settings, open_providers(settings), scheduled=not once), once=once)
 
 
 def demo(config: ConfigOption = None, once: OnceOption = False) -> None:

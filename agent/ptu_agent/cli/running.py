@@ -12,10 +12,10 @@ from ptu_agent.cli.options import write_result
 from ptu_agent.cli.progress import backfill_progress
 from ptu_agent.config.settings import Settings
 from ptu_agent.errors import UserError
-from ptu_agent.history.database import DamagedHistoryError, HistoryError
+from ptu_agent.history.errors import AlreadyRunningError, DamagedHistoryError, HistoryError
 from ptu_agent.history.kinds import EXTENT, HEALTH
 from ptu_agent.history.salvage import salvage
-from ptu_agent.history.store import AlreadyRunningError, open_history, sole_writer
+from ptu_agent.history.store import open_history, sole_writer
 from ptu_agent.runtime.agent import Agent
 from ptu_agent.runtime.allocator import tune_allocator
 from ptu_agent.runtime.demo import open_demo

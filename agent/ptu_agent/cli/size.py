@@ -14,7 +14,6 @@ from ptu_agent.cli.options import (
     TextOrJsonOption,
     check_range,
     check_share,
-    deployment_type_of,
     write_result,
 )
 from ptu_agent.errors import UserError
@@ -38,18 +37,20 @@ def size(
     config: ConfigOption = None,
 ) -> None:
     """Work out the PTUs for a steady load, and their cost."""
-    from ptu_agent.cli.offline import load_price_book
+    from ptu_agent.cli.offline import explaining_obstacles, load_price_book, market_of, product_of
     from ptu_agent.sizing.steady_load import SteadyLoad, estimate
     from ptu_agent.views.terminal.size import size_json, size_text
-    from ptu_collectors.azure.skus import squeezed
     from ptu_domain.periods import to_minute
 
     _check_counts(rpm, input_tokens, output_tokens, image_input_tokens)
     _check_rates(cache_rate, cache_write_rate)
-    kind = deployment_type_of(deployment_type)
+    product = product_of(model, "", deployment_type, location)
 
     workload = SteadyLoad(rpm, input_tokens, output_tokens, cache_rate, cache_write_rate, image_input_tokens)
-    result = estimate(load_price_book(config), model, kind, squeezed(location), workload, to_minute(datetime.now(UTC)))
+    book = load_price_book(config)
+    book.catalogue.require(model, images=True)
+    with explaining_obstacles():
+        result = estimate(market_of(book), product, workload, to_minute(datetime.now(UTC)))
     write_result(size_json(result) if output_format is TextOrJson.JSON else size_text(result))
 
 

@@ -17,14 +17,14 @@ def status(
     output_format: TextOrJsonOption = TextOrJson.TEXT,
 ) -> None:
     """Show verdicts and the top actions, from history."""
-    from ptu_agent.accounting.snapshot_builder import SnapshotBuilder
     from ptu_agent.cli.startup import now_minute, reading
     from ptu_agent.runtime.advice_job import advice_for
+    from ptu_agent.runtime.snapshots import snapshot_builder
     from ptu_agent.views.terminal.status import status_json, status_text
 
     as_json = output_format is TextOrJson.JSON
     with reading(config, demo=demo) as (settings, history):
-        snapshots = SnapshotBuilder(history, settings, now_minute())
+        snapshots = snapshot_builder(history, settings, now_minute())
         snapshot = advice_for(snapshots, snapshots.snapshot(terms=as_json), history, settings)
     write_result(
         status_json(snapshot, snapshot.windows[window])

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from fnmatch import fnmatchcase
 from typing import Annotated, Any
 
-from msgspec import Struct
 from pydantic import BeforeValidator, Field, ValidationError
 
 from ptu_agent.config.values import Name, Ratio, Section, parse_ratio
+from ptu_domain.policy import DeploymentPolicy
 from ptu_domain.resources import Deployment
 
 TAG_PREFIX = "ptu-"
@@ -49,17 +49,6 @@ class PolicySettings(Section):
 
 class DeploymentRule(Selector, PolicySettings):
     pass
-
-
-class DeploymentPolicy(Struct, frozen=True):
-    """What holds for one deployment once its tags and the config have been read."""
-
-    accepted_premium: float = 0
-    standby: bool = False
-    latency_critical: bool = False
-    min_tokens_per_second: float | None = None
-    cache_share: float | None = None  # of input, to assume where Azure does not say
-    unreadable_tags: tuple[str, ...] = ()  # ptu-* tags whose name or value is not understood
 
 
 TAG_KEYS = {TAG_PREFIX + key.replace("_", "-"): key for key in PolicySettings.model_fields}

@@ -8,9 +8,9 @@ import re
 from dataclasses import dataclass, field
 from datetime import date
 
-from ptu_collectors.azure.skus import parse_deployment_type, squeezed
+from ptu_collectors.azure.skus import TERMS, parse_deployment_type, squeezed
+from ptu_domain.offers import Term
 from ptu_domain.prices import Tier
-from ptu_domain.resources import Term
 
 
 class _Section:
@@ -103,7 +103,7 @@ class PriceOverrides(_Section):
                 raise ValueError(f"{key} is {discount:g}: give a fraction under 1, such as 0.15 for 15%")
         _check_distinct("tokens", [(p.model, p.version, p.deployment_type, p.tier, p.since) for p in self.tokens])
         _check_distinct(
-            "ptus", [(p.deployment_type, p.location, t, p.since) for p in self.ptus for t in Term if p.amount(t)]
+            "ptus", [(p.deployment_type, p.location, t, p.since) for p in self.ptus for t in TERMS if p.amount(t)]
         )
 
 

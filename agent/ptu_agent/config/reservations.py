@@ -1,19 +1,23 @@
 """Reservations declared by hand, for an identity that may not list them."""
 
-from datetime import datetime
 from typing import Annotated, Literal, Self
 
-from dateutil.relativedelta import relativedelta
 from pydantic import BeforeValidator, Field, model_validator
 
 from ptu_agent.config.values import Moment, Name, NameList, Section
-from ptu_collectors.azure.skus import parse_deployment_type
-from ptu_domain.resources import DeploymentType, Reservation, Scope, ScopeKind, Term
+from ptu_collectors.azure.skus import (
+    MANAGEMENT_GROUP,
+    PROVIDER,
+    RESOURCE_GROUP,
+    SHARED,
+    SUBSCRIPTION,
+    parse_deployment_type,
+)
+from ptu_domain.commitments import CALENDAR_LENGTHS, DeclaredReservation, Reservation, Scope
+from ptu_domain.offers import DeploymentType, Term
 
-TERM_LENGTHS = {Term.MONTH: relativedelta(months=1), Term.YEAR: relativedelta(years=1)}
 
-
-class DeclaredReservation(Section):
+class ReservationEntry(Section):
     id: Name
     deployment_type: Annotated[DeploymentType, BeforeValidator(lambda name: parse_deployment_type(str(name)))]
     units: Annotated[int, Field(gt=0)]
@@ -36,28 +40,28 @@ class DeclaredReservation(Section):
             raise ValueError("`end` must come after `start`")
         return self
 
-    def as_fact(self, now: datetime) -> Reservation:
-        terms = 1
-        while self.renews and self.start + TERM_LENGTHS[Term(self.term)] * terms <= now:
-            terms += 1
-        return Reservation(
+    def declared(self) -> DeclaredReservation:
+        term = Term(self.term)
+        reservation = Reservation(
+            provider=PROVIDER,
             id=self.id,
             name=self.id,
             sku="declared",
             deployment_type=self.deployment_type,
             location=self.location.replace(" ", ""),
             units=self.units,
-            term=Term(self.term),
+            term=term,
             scope=self._scope(),
             starts_at=self.start,
-            ends_at=self.end or self.start + TERM_LENGTHS[Term(self.term)] * terms,
+            ends_at=self.end or self.start + CALENDAR_LENGTHS[term],
             renews=self.renews,
         )
+        return DeclaredReservation(reservation, self.price, is_open_ended=self.renews and self.end is None)
 
     def _scope(self) -> Scope:
         if self.resource_group:
-            return Scope(ScopeKind.RESOURCE_GROUP, self.subscriptions, self.resource_group)
+            return Scope(RESOURCE_GROUP, self.subscriptions, self.resource_group)
         if not self.subscriptions:
-            return Scope(ScopeKind.SHARED)
-        kind = ScopeKind.SUBSCRIPTION if len(self.subscriptions) == 1 else ScopeKind.MANAGEMENT_GROUP
+            return Scope(SHARED)
+        kind = SUBSCRIPTION if len(self.subscriptions) == 1 else MANAGEMENT_GROUP
         return Scope(kind, self.subscriptions)

@@ -1,5 +1,6 @@
 """Every setting, with its default. The agent runs with none given."""
 
+from functools import partial
 from typing import Annotated, Literal, Self
 
 from platformdirs import user_data_path
@@ -7,12 +8,14 @@ from pydantic import BeforeValidator, Field, model_validator
 
 from ptu_agent.config.alerts import Alerts
 from ptu_agent.config.azure import AzureSettings, Polling
-from ptu_agent.config.deployments import DeploymentRule, Selector
+from ptu_agent.config.deployments import DeploymentRule, Selector, policy_for
 from ptu_agent.config.prices import ModelOverride, PriceOverrides
 from ptu_agent.config.report import ReportSettings
-from ptu_agent.config.reservations import DeclaredReservation
+from ptu_agent.config.reservations import ReservationEntry
 from ptu_agent.config.server import Address, Listen, ServerSettings
 from ptu_agent.config.values import Duration, Name, NameList, Ratio, Section, UserPath, between, parse_duration
+from ptu_collectors.azure.skus import PROVIDER
+from ptu_domain.policy import EstatePolicy
 from ptu_domain.resources import Deployment
 
 
@@ -41,7 +44,7 @@ class Settings(Section):
     owner_tag: Name = "owner"
     tags: NameList = ()
     deployments: tuple[DeploymentRule, ...] = ()
-    reservations: tuple[DeclaredReservation, ...] | None = None  # None: nothing declared. Empty: none owned
+    reservations: tuple[ReservationEntry, ...] | None = None  # None: nothing declared. Empty: none owned
     prices: PriceOverrides = PriceOverrides()
     models: dict[Name, ModelOverride] = Field(default_factory=dict)
     analysis: AnalysisSettings = AnalysisSettings()
@@ -59,9 +62,19 @@ class Settings(Section):
             raise ValueError("two entries under `reservations` have one `id`: give each its own")
         return self
 
-    def fresh_from(self, minute: int) -> int:
-        """What was last read before this is stale at `minute`."""
-        return minute - max(1, self.stale_after.minutes)
+    def estate_policy(self) -> EstatePolicy:
+        declared = {} if self.reservations is None else {PROVIDER: [entry.declared() for entry in self.reservations]}
+        return EstatePolicy(
+            watches=self.watches,
+            for_deployment=partial(policy_for, rules=self.deployments),
+            owner_tag=self.owner_tag,
+            stale_after_minutes=self.stale_after.minutes,
+            ceiling=self.analysis.ceiling,
+            assumed_cache_share=self.analysis.assumed_cache_share,
+            peak_percentile=self.analysis.peak_percentile,
+            shared_subscription_ids=self.analysis.shared_reservation_subscriptions,
+            declared_reservations=declared,
+        )
 
     def watches(self, deployment: Deployment) -> bool:
         included = not self.include or any(selector.matches(deployment) for selector in self.include)

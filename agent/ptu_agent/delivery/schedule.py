@@ -3,10 +3,10 @@
 from collections.abc import Iterable
 from datetime import datetime, timedelta
 
-from msgspec import Struct
-
 from ptu_agent.config.report import DAYS, ReportSettings
-from ptu_agent.history.documents import Document, DocumentStore
+from ptu_agent.history.documents import DocumentStore
+from ptu_agent.history.kinds import SENT_REPORTS
+from ptu_domain.delivery import Sent
 from ptu_domain.periods import to_minute
 from ptu_domain.weeks import Week
 
@@ -22,20 +22,12 @@ def first_due_after(minute: int, settings: ReportSettings) -> Week:
     return week if due_minute(week, settings) > minute else week.next
 
 
-class Sent(Struct, frozen=True):
-    first_week: Week  # the first to fall due after the channel was added
-    weeks: frozenset[Week] = frozenset()
-
-
-SENT: Document[dict[str, Sent]] = Document("sent_reports", dict[str, Sent], {})  # by channel
-
-
 class SentLog:
     """Changes in memory first, so that a disk too full to record a delivery does not cause another every minute."""
 
     def __init__(self, documents: DocumentStore, channels: Iterable[str], first_week: Week) -> None:
         self._documents = documents
-        stored = documents.get(SENT)
+        stored = documents.get(SENT_REPORTS)
         self._sent = {name: stored.get(name, Sent(first_week)) for name in channels}
 
     def is_owed(self, channel: str, week: Week) -> bool:
@@ -48,5 +40,5 @@ class SentLog:
         self.save()
 
     def save(self) -> None:
-        if self._documents.get(SENT) != self._sent:
-            self._documents.put(SENT, self._sent)
+        if self._documents.get(SENT_REPORTS) != self._sent:
+            self._documents.put(SENT_REPORTS, self._sent)

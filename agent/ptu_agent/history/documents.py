@@ -1,66 +1,72 @@
-"""Small facts, each kept whole as JSON under a key."""
+"""Small facts, each kept whole as one record."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Any, Generic, TypeVar
+from copy import copy
+from typing import Any, TypeVar
 
-import msgspec
-
-from ptu_agent.history.database import DamagedHistoryError, Database
+from ptu_agent.history.database import Database
+from ptu_agent.history.errors import HistoryError, explaining_record_errors
+from ptu_agent.history.kinds import Document
+from ptu_agent.history.schema import insert
 
 T = TypeVar("T")
-
-
-@dataclass(frozen=True)
-class Document(Generic[T]):
-    """A kind of document. Some kinds have one, others one for each `part`: a subscription, say, or a day."""
-
-    name: str
-    shape: type[T]
-    default: T
-    is_held: bool = True  # in memory once decoded; not for a kind with a part for every day
+_Key = tuple[str, str, str]  # the kind, the provider and the part
 
 
 class DocumentStore:
+    """The documents that are about the whole agent. `of` gives one provider's."""
+
     def __init__(self, database: Database) -> None:
         self._database = database
-        self._decoded: dict[str, tuple[bytes, Any]] = {}
+        self._provider = ""
+        self._decoded: dict[_Key, tuple[bytes, Any]] = {}
+
+    def of(self, provider: str) -> "DocumentStore":
+        store = copy(self)
+        store._provider = provider
+        return store
 
     def get(self, kind: Document[T], part: object = "") -> T:
-        key = f"{kind.name}/{part}"
-        rows = self._database.query("SELECT value FROM documents WHERE key = ?", (key,))
+        key = kind.name, self._provider, str(part)
+        rows = self._database.query("SELECT value FROM documents WHERE kind = ? AND provider = ? AND part = ?", key)
         return self._decode(kind, key, rows[0][0]) if rows else kind.default
 
-    def parts(self, kind: Document[T]) -> dict[str, T]:
-        rows = self._database.query("SELECT key, value FROM documents WHERE key GLOB ?", (f"{kind.name}/*",))
-        return {key.partition("/")[2]: self._decode(kind, key, value) for key, value in rows}
+    def every(self, kind: Document[T], part: object = None) -> dict[tuple[str, str], T]:
+        """Return every provider's documents of a kind, by provider and part. With `part`, only that one."""
+        sql, parameters = "SELECT provider, part, value FROM documents WHERE kind = ?", [kind.name]
+        if part is not None:
+            sql, parameters = f"{sql} AND part = ?", [*parameters, str(part)]
+        rows = self._database.query(f"{sql} ORDER BY provider, part", parameters)
+        return {(provider, at): self._decode(kind, (kind.name, provider, at), value) for provider, at, value in rows}
 
     def put(self, kind: Document[T], value: T, part: object = "") -> None:
+        row = kind.name, self._provider, str(part), kind.codec.encode(value)
         with self._database.transaction() as connection:
-            row = (f"{kind.name}/{part}", msgspec.json.encode(value))
-            connection.execute("INSERT OR REPLACE INTO documents VALUES (?, ?)", row)
+            insert(connection, "documents", row)
 
     def update(self, kind: Document[T], change: Callable[[T], T], part: object = "") -> None:
         with self._database.transaction():
             self.put(kind, change(self.get(kind, part)), part)
 
     def forget(self, kind: Document[T], before_minute: int) -> None:
-        """For a kind whose parts are minutes."""
+        """Delete every provider's older documents, of a kind whose parts are minutes."""
         with self._database.transaction() as connection:
             connection.execute(
-                "DELETE FROM documents WHERE key GLOB ? AND CAST(substr(key, ?) AS INTEGER) < ?",
-                (f"{kind.name}/*", len(kind.name) + 2, before_minute),
+                "DELETE FROM documents WHERE kind = ? AND CAST(part AS INTEGER) < ?", (kind.name, before_minute)
             )
 
-    def _decode(self, kind: Document[T], key: str, encoded: bytes) -> T:
-        """The same object for as long as the document is the same, which makes comparing it cheap."""
-        held = self._decoded.get(key)
-        if held is None or held[0] != encoded:
+    def _decode(self, kind: Document[T], key: _Key, stored: bytes) -> T:
+        """Return the same object for as long as the document is the same, which makes comparing it cheap."""
+        cached = self._decoded.get(key)
+        if cached is None or cached[0] != stored:
             try:
-                held = (encoded, msgspec.json.decode(encoded, type=kind.shape))
-            except (ValueError, TypeError, msgspec.DecodeError) as error:
-                raise DamagedHistoryError(self._database.path, error) from error
-            if kind.is_held:
-                self._decoded[key] = held
-        value: T = held[1]
+                with explaining_record_errors(self._database.path):
+                    cached = stored, kind.codec.decode(stored)
+            except HistoryError:
+                if not kind.is_derived:
+                    raise
+                return kind.default
+            if kind.is_cached:
+                self._decoded[key] = cached
+        value: T = cached[1]
         return value

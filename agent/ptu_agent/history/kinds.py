@@ -1,50 +1,67 @@
-"""The documents that the collectors leave in history."""
+"""Every kind of value that history stores as a record, with the record type that it is stored as."""
 
-from typing import Any, Generic, TypeVar
+from dataclasses import dataclass
+from typing import Generic, TypeVar
 
-from msgspec import Struct
-
-from ptu_agent.history.documents import Document
-from ptu_agent.history.reservations import ReservationHistory
-from ptu_agent.providers.azure.pricing.quotes import Quote
+from ptu_agent.history import records
+from ptu_agent.history.record_codec import RecordCodec
+from ptu_domain.advice import KeptAdvice
+from ptu_domain.delivery import Sent
+from ptu_domain.deployment_history import DatedTags, ReadProgress, Spans
 from ptu_domain.health import Health
 from ptu_domain.periods import Period
-from ptu_domain.resources import AvailableCapacity, DeletedAccount, LoggedUsage, Quota, Retirement
+from ptu_domain.prices import Quote
+from ptu_domain.reservation_history import ReservationHistory
+from ptu_domain.resources import AvailableCapacity, DeletedAccount, Listing, LoggedUsage, Quota, Retirement
 
 T = TypeVar("T")
 
 
-class Listing(Struct, Generic[T], frozen=True):
-    """What a collector last returned, and when."""
+@dataclass(frozen=True)
+class Document(Generic[T]):
+    """A kind of document. Some kinds have one, and others one for each `part`: a subscription, say, or a day."""
 
-    minute: int = 0
-    items: tuple[T, ...] = ()
+    name: str
+    codec: RecordCodec[T]
+    default: T
+    is_cached: bool = True  # in memory once decoded; not for a kind with a part for every day
+    is_derived: bool = False  # the agent works it out, so one that cannot be read counts as missing
 
+
+def _listing(name: str, item: type[T], record: object, *, is_cached: bool = True) -> Document[Listing[T]]:
+    codec = RecordCodec(Listing[item], records.ListingRecord[record])  # type: ignore[valid-type]
+    return Document(name, codec, Listing(), is_cached)
+
+
+def _derived(name: str, default: T) -> Document[T]:
+    """It needs no record type of its own: if the domain type changes, it is worked out again."""
+    return Document(name, RecordCodec(type(default), type(default)), default, is_derived=True)
+
+
+# The columns of the `deployments` table.
+SPANS: RecordCodec[Spans] = RecordCodec(Spans, list[records.SpanRecord])
+TAGS = RecordCodec(tuple[DatedTags, ...], list[records.DatedTagsRecord])
+PROGRESS = RecordCodec(ReadProgress, records.ProgressRecord)
 
 # From the oldest minute that any backfill has aimed for to the newest that a poll has asked for, answered or not.
-EXTENT = Document("extent", Period, Period(0, 0))
+EXTENT = Document("extent", RecordCodec(Period, records.PeriodRecord), Period(0, 0))
+SENT_REPORTS = Document("sent_reports", RecordCodec(dict[str, Sent], dict[str, records.SentRecord]), {})  # by channel
+HEALTH = _derived("health", Health())
+ADVICE = _derived("advice", KeptAdvice())
+
+# The rest are kept for each provider.
 # For each subscription in view, when all its deployments were last listed: 0 if they never have been.
-SUBSCRIPTIONS: Document[dict[str, int]] = Document("subscriptions", dict[str, int], {})
-RESERVATIONS = Document("reservations", ReservationHistory, ReservationHistory())
-
+SUBSCRIPTIONS = Document("subscriptions", RecordCodec(dict[str, int], dict[str, int]), {})
+RESERVATIONS = Document(
+    "reservations", RecordCodec(ReservationHistory, records.ReservationHistoryRecord), ReservationHistory()
+)
+RECENT_USAGE = _listing("recent_usage", LoggedUsage, records.UsageRecord)  # the last 24 hours
 # By location.
-QUOTES = Document("quotes", Listing[Quote], Listing[Quote]())
-RETIREMENTS = Document("retirements", Listing[Retirement], Listing[Retirement]())
-
+QUOTES = _listing("quotes", Quote, records.QuoteRecord)
+RETIREMENTS = _listing("retirements", Retirement, records.RetirementRecord)
 # By subscription.
-QUOTA = Document("quota", Listing[Quota], Listing[Quota]())
-CAPACITY = Document("capacity", Listing[AvailableCapacity], Listing[AvailableCapacity]())
-DELETED_ACCOUNTS = Document("deleted_accounts", Listing[DeletedAccount], Listing[DeletedAccount]())
-
+QUOTA = _listing("quota", Quota, records.QuotaRecord)
+CAPACITY = _listing("capacity", AvailableCapacity, records.CapacityRecord)
+DELETED_ACCOUNTS = _listing("deleted_accounts", DeletedAccount, records.DeletedAccountRecord)
 # By the day's first minute.
-DAILY_USAGE = Document("daily_usage", Listing[LoggedUsage], Listing[LoggedUsage](), is_held=False)
-
-RECENT_USAGE = Document("recent_usage", Listing[LoggedUsage], Listing[LoggedUsage]())  # the last 24 hours
-
-HEALTH = Document("health", Health, Health())
-
-_ALL: tuple[Document[Any], ...] = (
-    EXTENT, SUBSCRIPTIONS, RESERVATIONS, QUOTES, RETIREMENTS, QUOTA, CAPACITY, DELETED_ACCOUNTS, DAILY_USAGE,
-    RECENT_USAGE, HEALTH,
-)  # fmt: skip
-COLLECTED = {kind.name: kind for kind in _ALL}
+DAILY_USAGE = _listing("daily_usage", LoggedUsage, records.UsageRecord, is_cached=False)

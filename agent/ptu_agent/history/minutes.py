@@ -5,15 +5,18 @@ of an hour, which overlay the day until `compact` folds them in.
 """
 
 import json
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
+from typing import Literal, NamedTuple
 
 import numpy as np
 from zstandard import ZstdError
 
+from ptu_agent.history.block_codec import pack
 from ptu_agent.history.changes import Changes
-from ptu_agent.history.codec import pack, unpack
-from ptu_agent.history.database import DamagedHistoryError, Database
+from ptu_agent.history.database import Database
+from ptu_agent.history.errors import DamagedHistoryError
+from ptu_agent.history.layouts import CURRENT_LAYOUT, Layout, has_current_sums, unpack_minutes, unpack_sums
 from ptu_domain.arrays import Floats
 from ptu_domain.hourly_sums import Sum, hourly_sums
 from ptu_domain.minutes import Column
@@ -31,10 +34,37 @@ _AVERAGES = [
 _AMONG = "deployment_id IN (SELECT value FROM json_each(?)) AND length_minutes = ?"
 
 
+_Field = Literal["minutes", "sums"]
+
+
+class _Blocks(NamedTuple):
+    """Blocks of one period and one layout, which can be decoded together."""
+
+    period: Period
+    layout: Layout
+    blobs: dict[int, bytes]  # by deployment id
+
+    def unpack(self, field: _Field, ids: Sequence[int], times: slice) -> Floats:
+        blobs, length = [self.blobs[id_] for id_ in ids], self.period.minutes
+        if field == "minutes":
+            return unpack_minutes(self.layout, blobs, length, times)
+        if has_current_sums(self.layout):
+            return unpack_sums(self.layout, blobs, length // HOUR, times)
+        return hourly_sums(unpack_minutes(self.layout, blobs, length, slice(times.start * HOUR, times.stop * HOUR)))
+
+
 class MinuteStore:
     def __init__(self, database: Database, changes: Changes) -> None:
         self._database = database
         self._changes = changes
+        rows = database.query("SELECT id, minute_columns, sum_columns FROM layouts")
+        self._layouts = {id_: layout for id_, *names in rows if (layout := Layout(*map(str, names))).id == id_}
+        # A block that was written before some sum was added gives its minutes, from which all its sums are worked out.
+        outdated = ", ".join(str(id_) for id_, layout in self._layouts.items() if not has_current_sums(layout))
+        self._sources = {
+            "minutes": "minutes",
+            "sums": f"CASE WHEN layout_id IN ({outdated}) THEN minutes ELSE sums END",
+        }
 
     def read(self, ids: Sequence[int], period: Period) -> Floats:
         """Shaped (columns, deployments, minutes), with NaN for unknown."""
@@ -96,7 +126,7 @@ class MinuteStore:
         with self._database.transaction():
             stored = self.read(ids, block)
             old = stored[..., piece.start - block.start : piece.end - block.start]
-            # Traffic that Azure has once reported did happen: a later reply without it is the faulty one.
+            # Traffic that the provider has once reported did happen: a later reply without it is the faulty one.
             would_erase = (old > 0) & (new == 0)
             differs = (new != old) & ~np.isnan(new) & ~would_erase
             changed = np.flatnonzero(differs.any(axis=(0, 2))).tolist()
@@ -107,6 +137,7 @@ class MinuteStore:
         self._changes.add(piece)
 
     def _put(self, ids: Sequence[int], block: Period, minutes: Floats) -> None:
+        layout_id = CURRENT_LAYOUT.id
         blobs = zip(ids, pack(hourly_sums(minutes)), pack(minutes), strict=True)
         with self._database.transaction() as connection:
             if block.minutes == DAY:
@@ -115,12 +146,12 @@ class MinuteStore:
                     (json.dumps(ids), HOUR, *block),
                 )
             connection.executemany(
-                "INSERT INTO blocks VALUES (?, ?, ?, ?, ?) "
-                "ON CONFLICT DO UPDATE SET sums = excluded.sums, minutes = excluded.minutes",
-                [(id_, block.minutes, block.start, sums, packed) for id_, sums, packed in blobs],
+                "INSERT INTO blocks VALUES (?, ?, ?, ?, ?, ?) ON CONFLICT DO UPDATE "
+                "SET layout_id = excluded.layout_id, sums = excluded.sums, minutes = excluded.minutes",
+                [(id_, block.minutes, block.start, layout_id, sums, packed) for id_, sums, packed in blobs],
             )
 
-    def _overlaid(self, field: str, ids: Sequence[int], period: Period, result: Floats) -> Floats:
+    def _overlaid(self, field: _Field, ids: Sequence[int], period: Period, result: Floats) -> Floats:
         """Fill `result` from the `field` of the day blocks, and then of the hour blocks."""
         step = HOUR if field == "sums" else 1
         every_row, rows_of = list(range(len(ids))), defaultdict(list)
@@ -129,30 +160,33 @@ class MinuteStore:
         with self._database.reading():
             hours = self._select(field, list(rows_of), HOUR, period)
             # Decoding a day only to overlay all that is wanted of it would be most of a poll's work.
-            wanted = range(floor_to(period.start, HOUR), period.end, HOUR)
-            covered = set(rows_of).intersection(*hours.values()) if len(hours) == len(wanted) else set()
-            uncovered = [id_ for id_ in rows_of if id_ not in covered]
-            days = self._select(field, uncovered, DAY, period) if uncovered else {}
-        for length, found in ((DAY, days), (HOUR, hours)):
-            for start, blob_of in found.items():
-                part = period.clip(Period(start, start + length))
-                rows = [row for id_ in blob_of for row in rows_of[id_]]
-                times = slice((part.start - start) // step, (part.end - start) // step)
-                try:
-                    values = unpack([blob_of[ids[row]] for row in rows], len(result), length // step, times)
-                except (ZstdError, ValueError, TypeError) as error:
-                    raise DamagedHistoryError(self._database.path, error) from error
-                at = slice((part.start - period.start) // step, (part.end - period.start) // step)
-                result[:, slice(None) if rows == every_row else rows, at] = values  # a slice copies much faster
+            hours_held = Counter(id_ for group in hours for id_ in group.blobs)
+            hours_wanted = period.widened(HOUR).minutes // HOUR
+            uncovered = [id_ for id_ in rows_of if hours_held[id_] < hours_wanted]
+            days = self._select(field, uncovered, DAY, period) if uncovered else []
+        for group in (*days, *hours):
+            part = period.clip(group.period)
+            rows = [row for id_ in group.blobs for row in rows_of[id_]]
+            times = slice((part.start - group.period.start) // step, (part.end - group.period.start) // step)
+            try:
+                values = group.unpack(field, [ids[row] for row in rows], times)
+            except (ZstdError, ValueError, TypeError) as error:
+                raise DamagedHistoryError(self._database.path, error) from error
+            at = slice((part.start - period.start) // step, (part.end - period.start) // step)
+            result[:, slice(None) if rows == every_row else rows, at] = values  # a slice copies much faster
         return result
 
-    def _select(self, field: str, ids: list[int], length: int, period: Period) -> dict[int, dict[int, bytes]]:
-        """Blobs by their first minute, then by deployment."""
-        found: dict[int, dict[int, bytes]] = defaultdict(dict)
-        for start, deployment_id, blob in self._database.query(
-            f"SELECT start_minute, deployment_id, {field} FROM blocks WHERE {_AMONG} "
+    def _select(self, field: _Field, ids: list[int], length: int, period: Period) -> list[_Blocks]:
+        found: dict[tuple[int, int], dict[int, bytes]] = defaultdict(dict)
+        for start, layout_id, deployment_id, blob in self._database.query(
+            f"SELECT start_minute, layout_id, deployment_id, {self._sources[field]} FROM blocks WHERE {_AMONG} "
             "AND start_minute > ? AND start_minute < ?",
             (json.dumps(ids), length, period.start - length, period.end),
         ):
-            found[start][deployment_id] = blob
-        return found
+            found[start, layout_id][deployment_id] = blob
+        if unknown := {layout_id for _, layout_id in found} - self._layouts.keys():
+            raise DamagedHistoryError(self._database.path, f"the block layout {unknown.pop()} is missing")
+        return [
+            _Blocks(Period(start, start + length), self._layouts[layout_id], blobs)
+            for (start, layout_id), blobs in found.items()
+        ]

@@ -2,30 +2,11 @@
 
 from collections.abc import Sequence
 
-from msgspec import Struct
 from msgspec.structs import replace
 
+from ptu_domain.commitments import Reservation, ReservationStatus
 from ptu_domain.periods import FOREVER, Period, to_minute
-from ptu_domain.resources import Reservation
-
-
-class Revision(Struct, frozen=True):
-    period: Period  # when these facts held; the reservation's own dates narrow it further
-    facts: Reservation
-
-
-class FirstSighting(Struct, frozen=True):
-    """Azure's own figures are all that tells of deployments that came and went before then."""
-
-    minute: int
-    azure_utilization_ratios: dict[int, float]
-
-
-class ReservationHistory(Struct, frozen=True):
-    revisions: tuple[Revision, ...] = ()
-    listed_minute: int = 0  # when a listing last showed PTU reservations
-    hidden: bool = True  # the latest answer was a refusal or empty, which look alike to an identity without rights
-    first_sightings: dict[str, FirstSighting] = {}
+from ptu_domain.reservation_history import FirstSighting, ReservationHistory, Revision
 
 
 def after_listing(history: ReservationHistory, listed: Sequence[Reservation], now_minute: int) -> ReservationHistory:
@@ -35,7 +16,9 @@ def after_listing(history: ReservationHistory, listed: Sequence[Reservation], no
     revisions = [revision for revision in history.revisions if revision.period.end != FOREVER]
     current = {revision.facts.id: revision for revision in history.revisions if revision.period.end == FOREVER}
     regrouped = any(
-        facts.state in ("Split", "Merged") and facts.id in current and current[facts.id].facts.state != facts.state
+        facts.status is ReservationStatus.REPLACED
+        and facts.id in current
+        and current[facts.id].facts.status is not facts.status
         for facts in listed
     )
     for facts in listed:
@@ -55,10 +38,11 @@ def after_listing(history: ReservationHistory, listed: Sequence[Reservation], no
         if last and start > last.period.start:
             revisions.append(replace(last, period=Period(last.period.start, start)))
         current[facts.id] = Revision(Period(start, FOREVER), facts)
-    sightings = {facts.id: FirstSighting(now_minute, facts.azure_utilization_ratios) for facts in listed}
+    sightings = {facts.id: FirstSighting(now_minute, facts.reported_utilization_ratios) for facts in listed}
     return ReservationHistory((*revisions, *current.values()), now_minute, False, sightings | history.first_sightings)
 
 
 def _cover(facts: Reservation) -> tuple[object, ...]:
-    state = "Succeeded" if facts.state == "Expired" else facts.state  # expiry is already in its dates
-    return facts.scope, facts.units, facts.deployment_type, facts.location, state
+    has_expired = facts.status is ReservationStatus.EXPIRED  # which its dates already say
+    status = ReservationStatus.ACTIVE if has_expired else facts.status
+    return facts.scope, facts.units, facts.deployment_type, facts.location, status

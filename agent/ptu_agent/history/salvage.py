@@ -1,85 +1,104 @@
 """Copies all that can be read from a damaged history into a new one. The damaged file is kept."""
 
-import os
 import sqlite3
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import closing, suppress
 from datetime import UTC, datetime
-from functools import partial
 from pathlib import Path
 from typing import Any
 
 import msgspec
 from zstandard import ZstdError
 
-from ptu_agent.history.codec import unpack
-from ptu_agent.history.database import FILE_NAME, Database, HistoryError
-from ptu_agent.history.deployments import DeploymentStore, ReadProgress
-from ptu_agent.history.kinds import COLLECTED
-from ptu_agent.history.spans import Spans
-from ptu_domain.hourly_sums import Sum, known_periods
-from ptu_domain.minutes import Column
+from ptu_agent.history import format_1
+from ptu_agent.history.block_codec import unpack
+from ptu_agent.history.errors import HistoryError
+from ptu_agent.history.format_1 import Row
+from ptu_agent.history.kinds import PROGRESS
+from ptu_agent.history.layouts import CURRENT_LAYOUT, Layout, unpack_minutes
+from ptu_agent.history.record_codec import verified
+from ptu_agent.history.replacement import keep_as, new_history, replace_history
+from ptu_agent.history.schema import FILE_NAME, TABLES, insert, stored_format
+from ptu_domain.hourly_sums import known_periods
 from ptu_domain.periods import DAY, HOUR, Period, merged
 
-_UNREADABLE = (ZstdError, ValueError, TypeError, KeyError, msgspec.DecodeError)
+_UNREADABLE = (ZstdError, sqlite3.IntegrityError, *format_1.DAMAGE)
 _HIGHEST_ROW = 2**40
 
 
 def salvage(data_dir: Path) -> Path:
     """For the holder of `sole_writer`. Returns where the damaged file now is."""
-    path, fresh = data_dir / FILE_NAME, data_dir / f"{FILE_NAME}.salvaged"
+    path, new = data_dir / FILE_NAME, data_dir / f"{FILE_NAME}.salvaged"
     kept = data_dir / f"{FILE_NAME}.damaged-{datetime.now(UTC):%Y%m%dT%H%M%S%fZ}"
-    _remove(fresh)
     try:
-        with closing(sqlite3.connect(path)) as source, closing(Database(fresh, writable=True)) as target:
+        with closing(sqlite3.connect(path)) as source, new_history(new) as target:
             source.execute("PRAGMA writable_schema = ON")  # lets SQLite read a file that has been cut short
             source.execute("SELECT * FROM blocks LIMIT 0")
-            _copy(source, target)
-        os.link(path, kept)  # at no moment is there no history, which a restart would take for a first start
+            _Salvage(source, target, stored_format(source, path)).copy()
+        keep_as(path, kept)
         for suffix in ("-wal", "-shm"):
             with suppress(FileNotFoundError):
                 Path(f"{path}{suffix}").rename(f"{kept}{suffix}")
-        fresh.replace(path)
-    except (sqlite3.Error, OSError, HistoryError) as error:
-        _remove(fresh)
+        replace_history(path, new)
+    except (sqlite3.Error, OSError, HistoryError, msgspec.DecodeError) as error:
         raise HistoryError(
             f"The history in {path} is damaged, could not be salvaged ({error}), and has been left as it is. "
-            "Restore it from a backup, or move it away to start again from Azure's last 93 days."
+            "Restore it from a backup, or move it away to start again from what the provider still holds."
         ) from error
     return kept
 
 
-def _remove(path: Path) -> None:
-    for file in path.parent.glob(f"{path.name}*"):
-        file.unlink()
+class _Salvage:
+    """A row is kept if its checksums are right, whether or not this version understands it."""
 
+    def __init__(self, source: sqlite3.Connection, target: sqlite3.Connection, version: int | None) -> None:
+        self._source = source
+        self._target = target
+        self._is_format_1 = version == 1
 
-def _copy(source: sqlite3.Connection, target: Database) -> None:
-    held: dict[int, list[Period]] = defaultdict(list)
-    with target.transaction() as connection:
-        for _, id_, spans, progress in _readable_rows(source, "deployments"):
-            with suppress(*_UNREADABLE):
-                if msgspec.json.decode(spans, type=Spans) and msgspec.json.decode(progress, type=ReadProgress):
-                    connection.execute("INSERT OR REPLACE INTO deployments VALUES (?, ?, ?)", (id_, spans, progress))
-                    held[id_] = []
-        for _, key, value in _readable_rows(source, "documents"):
-            with suppress(*_UNREADABLE):
-                kind = COLLECTED.get(str(key).partition("/")[0])
-                msgspec.json.decode(value, type=kind.shape if kind else Any)
-                connection.execute("INSERT OR REPLACE INTO documents VALUES (?, ?)", (key, value))
-    for _, *row in _readable_rows(source, "blocks"):
-        id_, length, start, sums, packed = row
-        # A block whose deployment is lost would be taken for that of the next one to get its id.
-        if id_ in held and length in (HOUR, DAY):
-            with suppress(*_UNREADABLE):
-                unpack([sums], len(Sum), length // HOUR, slice(0, 1))
-                known = known_periods(unpack([packed], len(Column), length, slice(0, length))[:, 0], start)
-                target.query("INSERT OR REPLACE INTO blocks VALUES (?, ?, ?, ?, ?)", row)
-                held[id_] += known
-    DeploymentStore(target).advance(
-        {id_: partial(ReadProgress.within, kept=merged(periods)) for id_, periods in held.items()}
-    )
+    def copy(self) -> None:
+        layouts = {layout.id: layout for layout in (format_1.LAYOUT, CURRENT_LAYOUT, *self._stored_layouts())}
+        for id_, layout in layouts.items():
+            insert(self._target, "layouts", (id_, *layout))
+        for table in TABLES.keys() - {"layouts", "blocks"}:
+            for row in self._rows(table):
+                with suppress(*_UNREADABLE):
+                    for value in row[len(row) - TABLES[table].count(" BLOB ") :]:  # a table's records come last
+                        verified(value)
+                    insert(self._target, table, row)
+        progress = dict(self._target.execute("SELECT id, progress FROM deployments"))
+        held = self._copy_blocks(layouts, progress.keys())
+        for id_, stored in progress.items():
+            remaining = PROGRESS.decode(stored).within(merged(held[id_]))
+            self._target.execute("UPDATE deployments SET progress = ? WHERE id = ?", (PROGRESS.encode(remaining), id_))
+
+    def _stored_layouts(self) -> list[Layout]:
+        return [Layout(*map(str, names)) for _, *names in self._rows("layouts")]
+
+    def _copy_blocks(self, layouts: Mapping[int, Layout], deployment_ids: Collection[int]) -> dict[int, list[Period]]:
+        """Return the minutes that each deployment still has."""
+        held: dict[int, list[Period]] = defaultdict(list)
+        for row in self._rows("blocks"):
+            id_, length, start, layout_id, sums, minutes = row
+            # A block whose deployment is lost would be taken for that of the next one to get its id.
+            if id_ in deployment_ids and length in (HOUR, DAY):
+                with suppress(*_UNREADABLE):
+                    layout = layouts[layout_id]
+                    unpack([sums], len(layout.sum_columns.split()), length // HOUR, slice(0, 1))
+                    known = known_periods(unpack_minutes(layout, [minutes], length, slice(0, length))[:, 0], start)
+                    insert(self._target, "blocks", row)
+                    held[id_] += known
+        return held
+
+    def _rows(self, table: str) -> Iterator[Row]:
+        """Yield the table's rows that can be read, in the current format."""
+        if not self._source.execute("SELECT 1 FROM sqlite_master WHERE name = ?", (table,)).fetchall():
+            return
+        for _, *values in _readable_rows(self._source, table):
+            with suppress(*format_1.DAMAGE):
+                if row := format_1.convert(table, tuple(values)) if self._is_format_1 else tuple(values):
+                    yield row
 
 
 def _readable_rows(source: sqlite3.Connection, table: str) -> Iterator[tuple[Any, ...]]:

@@ -1,41 +1,13 @@
-"""What each deployment was, and when. Azure keeps no such record, so it is pieced together from successive listings."""
+"""Pieces together a deployment's past sizes and models from successive listings, as providers keep no such record."""
 
-from enum import StrEnum
-
-from msgspec import Struct
 from msgspec.structs import replace
 
+from ptu_domain.deployment_history import Span, SpanBasis, Spans
 from ptu_domain.periods import FOREVER, HOUR, Period, to_minute
 from ptu_domain.resources import Deployment
 
-# Whether these are billed is not documented. One that never came up holds no capacity, so it is taken as free.
-_NOT_STARTED = frozenset({"accepted", "creating", "failed", "canceled"})
 _UNWATCHED_MINUTES = HOUR  # between two listings, long enough to hide a change
 _SETUP_MINUTES = 10  # a modification this soon after creation is part of the creation
-
-
-class SpanBasis(StrEnum):
-    OBSERVED = "observed"
-    ASSUMED = "assumed"  # it existed, and its size and model may have been others
-    INFERRED = "inferred"  # the analysis worked the size out from tokens and Azure's utilization
-    START_UNKNOWN = "maybe_unborn"  # Azure gave no creation time
-    END_UNKNOWN = "maybe_gone"  # it was deleted at some point in here
-
-
-class Span(Struct, frozen=True):
-    """A stretch over which a deployment had one size, type and model."""
-
-    period: Period
-    facts: Deployment
-    basis: SpanBasis = SpanBasis.OBSERVED
-    billed: bool = True
-
-    @property
-    def is_open(self) -> bool:
-        return self.period.end == FOREVER
-
-
-Spans = tuple[Span, ...]
 
 
 def after_sighting(spans: Spans, facts: Deployment, last_seen_minute: int, now_minute: int) -> Spans:
@@ -48,7 +20,7 @@ def after_sighting(spans: Spans, facts: Deployment, last_seen_minute: int, now_m
         reborn = max(now_minute if created is None else created, last_seen_minute)
         spans = _until(after_deletion(spans, last_seen_minute, reborn), reborn)
     start = max(created or 0, spans[-1].period.end if spans else 0)
-    billed = _has_started(facts)
+    billed = facts.has_started
     if created is not None and modified - created <= _SETUP_MINUTES:
         modified = start
     past = Span(
@@ -81,7 +53,7 @@ def _reopened(spans: Spans) -> Spans:
 
 def _continued(spans: Spans, facts: Deployment, last_seen_minute: int, modified: int, now_minute: int) -> Spans:
     last = spans[-1]
-    billed = last.billed or _has_started(facts)
+    billed = last.billed or facts.has_started
     seen = min(max(last_seen_minute, last.period.start), now_minute)
     was_unwatched = modified - seen > _UNWATCHED_MINUTES
     if _billing(facts) == _billing(last.facts) and billed == last.billed and not was_unwatched:
@@ -90,10 +62,6 @@ def _continued(spans: Spans, facts: Deployment, last_seen_minute: int, modified:
     between = replace(last, period=Period(seen, changed), basis=SpanBasis.ASSUMED)
     before = (*_until(spans, seen), between) if was_unwatched else _until(spans, changed)
     return _nonempty(*before, Span(Period(changed, FOREVER), facts, billed=billed))
-
-
-def _has_started(facts: Deployment) -> bool:
-    return facts.state.lower() not in _NOT_STARTED or bool(facts.allocated_units)
 
 
 def _billing(facts: Deployment) -> tuple[object, ...]:

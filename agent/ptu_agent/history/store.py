@@ -7,14 +7,13 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from ptu_agent.history.changes import Changes
-from ptu_agent.history.database import FILE_NAME, Database, HistoryError
+from ptu_agent.history.database import Database
 from ptu_agent.history.deployments import DeploymentStore
 from ptu_agent.history.documents import DocumentStore
+from ptu_agent.history.errors import AlreadyRunningError, HistoryError
+from ptu_agent.history.migration import migrate
 from ptu_agent.history.minutes import MinuteStore
-
-
-class AlreadyRunningError(HistoryError):
-    pass
+from ptu_agent.history.schema import FILE_NAME
 
 
 class History:
@@ -45,12 +44,14 @@ def sole_writer(data_dir: Path) -> Iterator[None]:
 
 @contextmanager
 def open_history(data_dir: Path, *, writable: bool) -> Iterator[History]:
-    """A writer holds `sole_writer` first. A reader sees history as it was on opening."""
+    """A writer holds `sole_writer` first, and migrates an older format. A reader sees history as it was on opening."""
     path = data_dir / FILE_NAME
     if not writable and not path.exists():
         raise HistoryError(
             f"There is no history in {data_dir} yet. Start `ptu-agent run` with the same config, or add --demo."
         )
+    if writable:
+        migrate(path)
     database = Database(path, writable=writable)
     try:
         yield History(database)

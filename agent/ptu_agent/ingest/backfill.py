@@ -7,7 +7,6 @@ from concurrent.futures import ThreadPoolExecutor
 from itertools import product
 from typing import NamedTuple
 
-from ptu_agent.history.deployments import DeploymentHistory
 from ptu_agent.history.kinds import EXTENT
 from ptu_agent.ingest.context import Context, Failures
 from ptu_agent.ingest.minutes import (
@@ -15,19 +14,17 @@ from ptu_agent.ingest.minutes import (
     DeploymentsByAccount,
     MinuteIngester,
     PartlyReadError,
-    batches,
-    by_account,
     confirmed_before,
     final_before,
     is_worth_asking_apart,
 )
 from ptu_agent.ingest.parallel import failure_of
+from ptu_domain.deployment_history import DeploymentHistory
 from ptu_domain.periods import DAY, HOUR, Period, floor_to, merged
 from ptu_domain.resources import Account
 
-_AZURE_KEEPS_MINUTES = 93 * DAY - HOUR
 _DEPLOYMENT_MINUTES_PER_READ = 15_000  # about 10 MB of replies
-_THREADS = 2  # Azure throttles concurrent queries, and each holds its reply in memory
+_THREADS = 2  # providers throttle concurrent queries, and each holds its reply in memory
 _FAILURES_PER_ROUND = 2  # after which an account is left until the next
 _LONGEST_WAIT_AFTER_FAILURE_MINUTES = 10
 _LONGEST_WAIT_MINUTES = 6 * HOUR
@@ -40,9 +37,9 @@ class _Attempt(NamedTuple):
 
 
 class Backfill:
-    def __init__(self, context: Context, readings: MinuteIngester) -> None:
+    def __init__(self, context: Context, ingester: MinuteIngester) -> None:
         self._context = context
-        self._readings = readings
+        self._ingester = ingester
         self._lock = threading.Lock()
         self._attempts: dict[tuple[Account, int], _Attempt] = {}  # by the first minute of a gap that is still open
         self._existing: set[Account] = set()
@@ -71,10 +68,11 @@ class Backfill:
 
     def _plan(self) -> dict[Period, dict[Account, list[DeploymentHistory]]]:
         now, extent = self._context.now_minute, self._context.history.documents.get(EXTENT)
-        reach = Period(max(extent.start, now - _AZURE_KEEPS_MINUTES), min(extent.end, now - LONGEST_DELAY_MINUTES))
         reads: dict[Period, dict[Account, list[DeploymentHistory]]] = defaultdict(dict)
         wanted = missing = 0
-        for account, records in by_account(self._context.watched()).items():
+        for account, records in self._ingester.by_account(self._context.watched()).items():
+            oldest = now - self._ingester.sources[account.provider].retention_minutes
+            reach = extent.clip(Period(oldest, now - LONGEST_DELAY_MINUTES))
             lives = [merged(span.period.clip(reach) for span in record.spans) for record in records]
             wanted += sum(life.minutes for periods in lives for life in periods)
             gaps = [_gaps(record, life, now) for record, life in zip(records, lives, strict=True)]
@@ -89,7 +87,7 @@ class Backfill:
         self, reads: dict[Period, dict[Account, list[DeploymentHistory]]], now_minute: int
     ) -> Iterator[tuple[DeploymentsByAccount, Period]]:
         """Newest first. Accounts that the poll finds troubled come after all the rest, which they might hold up."""
-        troubled = self._readings.troubled.copy()
+        troubled = self._ingester.troubled.copy()
         for is_troubled, period in product((False, True), sorted(reads, key=lambda period: -period.end)):
             due = {
                 account: records
@@ -97,12 +95,12 @@ class Backfill:
                 if (account in troubled) == is_troubled
                 and self._attempts[account, period.start].next_minute <= now_minute
             }
-            for batch in batches(due, _DEPLOYMENT_MINUTES_PER_READ / period.minutes):
+            for batch in self._ingester.batches(due, _DEPLOYMENT_MINUTES_PER_READ / period.minutes):
                 yield batch, period
 
     def _read(self, wanted: DeploymentsByAccount, period: Period, strikes: Counter[Account]) -> None:
         due = {account: records for account, records in wanted.items() if strikes[account] < _FAILURES_PER_ROUND}
-        together = {account: records for account, records in due.items() if account not in self._readings.troubled}
+        together = {account: records for account, records in due.items() if account not in self._ingester.troubled}
         failed = self._try(together, period, batch=True)
         for account, records in due.items():
             error = failed.get(account)
@@ -111,7 +109,7 @@ class Backfill:
             exists = account in self._existing
             error = error if exists else None
             has_failed = error is not None and not isinstance(error, PartlyReadError)
-            # Minutes that Azure will never give, or never whole, must not cost a call on every round for ever.
+            # Minutes that the provider will never give, or never whole, must not cost a call on every round for ever.
             tries = self._attempts[account, period.start].tries
             wait = min(2**tries, _LONGEST_WAIT_AFTER_FAILURE_MINUTES if has_failed else _LONGEST_WAIT_MINUTES)
             with self._lock:
@@ -123,7 +121,7 @@ class Backfill:
 
     def _try(self, wanted: DeploymentsByAccount, period: Period, *, batch: bool) -> dict[Account, Exception]:
         failed: dict[Account, Exception] = {}
-        error = failure_of(lambda: failed.update(self._readings.read(wanted, period, batch=batch, live=False)))
+        error = failure_of(lambda: failed.update(self._ingester.read(wanted, period, batch=batch, live=False)))
         return dict.fromkeys(wanted, error) if error else failed
 
 

@@ -4,9 +4,9 @@ import logging
 import time
 from collections.abc import Callable, Mapping
 
-from ptu_agent.history.database import DamagedHistoryError
+from ptu_agent.history.errors import DamagedHistoryError
 from ptu_agent.ingest.context import Failures
-from ptu_agent.ingest.parallel import failure_of
+from ptu_agent.ingest.parallel import failures_of
 from ptu_domain.health import CollectorHealth, Problem
 
 _MOST_PROBLEMS = 20
@@ -23,9 +23,8 @@ class JobMonitor:
         self.damage: DamagedHistoryError | None = None
 
     def run(self, name: str, job: Callable[[], Failures]) -> Failures:
-        started, failures = time.monotonic(), dict[str, Exception]()
-        if error := failure_of(lambda: failures.update(job())):
-            failures[""] = error
+        started = time.monotonic()
+        failures = failures_of(job)
         self.damage = next((one for one in failures.values() if isinstance(one, DamagedHistoryError)), self.damage)
         if not self.is_stopping:  # calls cut short by a shutdown are no news
             self._record(name, failures, time.monotonic() - started)

@@ -1,57 +1,60 @@
 """Every collector as a named job."""
 
-from collections.abc import Callable
-from typing import NamedTuple
+from collections.abc import Sequence
 
 from ptu_agent.history.kinds import HEALTH
 from ptu_agent.ingest.backfill import Backfill
-from ptu_agent.ingest.context import Context, Failures
+from ptu_agent.ingest.context import Context, Failures, Job
 from ptu_agent.ingest.job_health import JobMonitor
 from ptu_agent.ingest.minutes import MinuteIngester
+from ptu_agent.ingest.parallel import failures_of
 from ptu_agent.ingest.poll import Poll
+from ptu_agent.ingest.provider import Provider
 from ptu_agent.ingest.retention import forget_old_days
-from ptu_agent.providers.azure.inventory import Inventory
-from ptu_agent.providers.azure.listings import Listings
 from ptu_domain.health import Health
 
-
-class Job(NamedTuple):
-    collect: Callable[[], Failures]
-    every_seconds: float
+# The order of a first run, in which each job may need those before it. Any other job comes after these.
+_FIRST_JOBS = ("deployments", "reservations", "metrics", "prices", "backfill")
 
 
 class Ingest:
-    def __init__(self, context: Context) -> None:
+    def __init__(self, context: Context, providers: Sequence[Provider]) -> None:
         self._context = context
-        self._readings = MinuteIngester(context)
-        self.backfill = Backfill(context, self._readings)
-        polling, listings = context.settings.polling, Listings(context)
-        tick = polling.deployments.seconds
-        # In the order of a first run: each may need those before it.
-        self.jobs = {
-            "deployments": Job(Inventory(context).collect, tick),
-            "reservations": Job(listings.reservations, min(tick, polling.reservations.seconds)),
-            "metrics": Job(Poll(context, self._readings).collect, polling.metrics.seconds),
-            "prices": Job(listings.prices, min(tick, polling.prices.seconds)),
-            "backfill": Job(self._backfill_and_forget, polling.metrics.seconds),
-            "quota": Job(listings.quota, min(tick, polling.quota.seconds)),
-            "capacity": Job(listings.capacity, tick),
-            "retirements": Job(listings.retirements, tick),
-            "deleted_accounts": Job(listings.deleted_accounts, min(tick, polling.quota.seconds)),
-        }
-        if context.settings.azure.workspace_id:
-            self.jobs["usage_log"] = Job(listings.usage_log, tick)
-        self.board = JobMonitor(context.azure.clock, context.history.documents.get(HEALTH).collectors)
+        self._providers = providers
+        self._ingester = MinuteIngester(context, {provider.name: provider.minutes for provider in providers})
+        self.backfill = Backfill(context, self._ingester)
+        every_seconds = context.settings.polling.metrics.seconds
+        by_name: dict[str, list[Job]] = {name: [] for name in _FIRST_JOBS}
+        by_name["metrics"].append(Job(Poll(context, self._ingester).collect, every_seconds))
+        by_name["backfill"].append(Job(self._backfill_and_forget, every_seconds))
+        for provider in providers:
+            for name, job in provider.jobs(context).items():
+                by_name.setdefault(name, []).append(job)
+        self.jobs = {name: _as_one(jobs) for name, jobs in by_name.items() if jobs}
+        self.monitor = JobMonitor(context.clock, context.history.documents.get(HEALTH).collectors)
 
     def run(self, name: str) -> Failures:
-        return self.board.run(name, self.jobs[name].collect)
+        return self.monitor.run(name, self.jobs[name].collect)
 
     def health(self) -> Health:
-        calls = sorted((api, status, count) for (api, status), count in self._context.azure.call_counts().items())
-        collectors, readings = dict(sorted(self.board.health.copy().items())), self._readings
-        return Health(collectors, self.backfill.ratio, tuple(calls), readings.points, readings.duplicate_series)
+        counts = (count for provider in self._providers for count in provider.call_counts().items())
+        calls = sorted((api, status, count) for (api, status), count in counts)
+        collectors, ingester = dict(sorted(self.monitor.health.copy().items())), self._ingester
+        return Health(collectors, self.backfill.ratio, tuple(calls), ingester.points, ingester.duplicate_series)
 
     def _backfill_and_forget(self) -> Failures:
         failures = self.backfill.collect()
         forget_old_days(self._context.history, self._context.settings.retention.minutes)
         return failures
+
+
+def _as_one(jobs: Sequence[Job]) -> Job:
+    """Run several providers' jobs of one name together. One that fails does not keep the others from running."""
+
+    def collect() -> Failures:
+        failures: dict[str, Exception] = {}
+        for job in jobs:
+            failures |= failures_of(job.collect)
+        return failures
+
+    return Job(collect, min(job.every_seconds for job in jobs))

@@ -6,12 +6,12 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 import numpy as np
 
-from ptu_agent.history.deployments import DeploymentHistory, ReadProgress
 from ptu_agent.ingest.context import Context
-from ptu_collectors.azure.metrics.reader import MetricsReader
 from ptu_collectors.errors import CollectError, NotSignedIn, Throttled
+from ptu_collectors.minutes import AccountFailure, MinuteSource
+from ptu_domain.deployment_history import DeploymentHistory, ReadProgress
 from ptu_domain.hourly_sums import is_busy, known_periods
-from ptu_domain.minutes import AccountFailure, AccountMinutes
+from ptu_domain.minutes import AccountMinutes
 from ptu_domain.periods import DAY, HOUR, Period, floor_to
 from ptu_domain.resources import Account
 
@@ -19,7 +19,6 @@ from ptu_domain.resources import Account
 LONGEST_DELAY_MINUTES = 30
 _FINAL_AFTER_MINUTES = 2 * HOUR
 _SILENT_MINUTES = 10
-_ACCOUNTS_PER_BATCH = 50
 
 DeploymentsByAccount = Mapping[Account, Sequence[DeploymentHistory]]
 
@@ -30,47 +29,50 @@ def final_before(now_minute: int) -> int:
 
 
 def confirmed_before(now_minute: int) -> int:
-    """Each day is read a last time a day after it ends: through an outage of its own, Azure can answer with zeros."""
+    """Each day is read a last time a day after it ends, as a provider can answer with zeros during its own outage."""
     return floor_to(now_minute - DAY, DAY)
 
 
-def batches(wanted: DeploymentsByAccount, most_deployments: float) -> Iterator[DeploymentsByAccount]:
-    """The batch API takes up to 50 accounts, of one subscription and region."""
-    regions: dict[tuple[str, str], list[Account]] = defaultdict(list)
-    for account in sorted(wanted):
-        regions[account.subscription_id, account.location].append(account)
-    for accounts in regions.values():
-        batch: dict[Account, Sequence[DeploymentHistory]] = {}
-        for account in accounts:
-            size = sum(map(len, batch.values())) + len(wanted[account])
-            if batch and (len(batch) == _ACCOUNTS_PER_BATCH or size > most_deployments):
-                yield batch
-                batch = {}
-            batch[account] = wanted[account]
-        yield batch
-
-
-def by_account(records: Iterable[DeploymentHistory]) -> dict[Account, list[DeploymentHistory]]:
-    grouped = defaultdict(list)
-    for record in records:
-        grouped[record.facts.account].append(record)
-    return grouped
-
-
 class MinuteIngester:
-    def __init__(self, context: Context) -> None:
+    def __init__(self, context: Context, sources: Mapping[str, MinuteSource]) -> None:
         self._context = context
-        self._reader = MetricsReader(context.azure)
+        self.sources = sources  # by provider
         self._lock = threading.Lock()
         self.points = 0
         self.duplicate_series = 0
         self.silent: set[Account] = set()  # in the newest minutes of their last poll
         self.troubled: set[Account] = set()  # asked for apart until they answer, so that they spoil no batch
 
+    def by_account(self, records: Iterable[DeploymentHistory]) -> dict[Account, list[DeploymentHistory]]:
+        """Group the deployments whose provider is being read."""
+        grouped = defaultdict(list)
+        for record in records:
+            if record.facts.account.provider in self.sources:
+                grouped[record.facts.account].append(record)
+        return grouped
+
+    def batches(self, wanted: DeploymentsByAccount, most_deployments: float) -> Iterator[DeploymentsByAccount]:
+        """Split into what one call can ask for: a limited number of accounts, of one subscription and region."""
+        regions: dict[tuple[str, str, str], list[Account]] = defaultdict(list)
+        for account in sorted(wanted):
+            regions[account.provider, account.subscription_id, account.location].append(account)
+        for (provider, _, _), accounts in regions.items():
+            batch: dict[Account, Sequence[DeploymentHistory]] = {}
+            for account in accounts:
+                size = sum(map(len, batch.values())) + len(wanted[account])
+                if batch and (len(batch) == self.sources[provider].accounts_per_batch or size > most_deployments):
+                    yield batch
+                    batch = {}
+                batch[account] = wanted[account]
+            yield batch
+
     def read(
         self, wanted: DeploymentsByAccount, period: Period, *, batch: bool, live: bool
     ) -> dict[Account, Exception]:
-        """Returns the accounts that failed, in whole or in part."""
+        """Read one batch. Return the accounts that failed, in whole or in part."""
+        if not wanted:
+            return {}
+        source = self.sources[next(iter(wanted)).provider]
         now = self._context.now_minute
         deployments = {account: [record.facts for record in records] for account, records in wanted.items()}
         families = {
@@ -80,7 +82,7 @@ class MinuteIngester:
             if record.progress.family
         }
         failures: dict[Account, Exception] = {}
-        for result in self._reader.read(deployments, *period, families, batch=batch):
+        for result in source.read(deployments, *period, families, batch=batch):
             if isinstance(result, AccountFailure):
                 failures[result.account] = result.error
                 continue
@@ -122,7 +124,7 @@ class MinuteIngester:
 
 class PartlyReadError(CollectError):
     def __init__(self, account: Account) -> None:
-        super().__init__(f"Azure left out some metrics of {account.name}. They are asked for again.")
+        super().__init__(f"Some metrics of {account.name} were left out. They are asked for again.")
 
 
 def is_worth_asking_apart(error: Exception | None) -> bool:

@@ -7,6 +7,7 @@ from concurrent.futures import Future, ThreadPoolExecutor, wait
 from typing import TypeVar
 
 from ptu_agent.errors import UserError
+from ptu_agent.ingest.context import Failures
 from ptu_collectors.errors import CollectError
 
 K = TypeVar("K", bound=Hashable)
@@ -18,7 +19,7 @@ logger = logging.getLogger(__name__)
 
 class NoAnswerError(CollectError):
     def __init__(self) -> None:
-        super().__init__("Azure has not answered yet. The call goes on, and is made again if it fails.")
+        super().__init__("The provider has not answered yet. The call goes on, and is made again if it fails.")
 
 
 def failure_of(task: Callable[[], object]) -> Exception | None:
@@ -30,6 +31,14 @@ def failure_of(task: Callable[[], object]) -> Exception | None:
         logger.exception("A collector failed unexpectedly. Please report this.")
         return CollectError(f"Unexpected {type(error).__name__}. The log has the details.")
     return None
+
+
+def failures_of(job: Callable[[], Failures]) -> Failures:
+    """Return the failures that a job reports. If the job itself raises, that failure has an empty subject."""
+    failures: dict[str, Exception] = {}
+    if error := failure_of(lambda: failures.update(job())):
+        failures[""] = error
+    return failures
 
 
 class ParallelTasks:

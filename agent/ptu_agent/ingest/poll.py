@@ -8,8 +8,6 @@ from ptu_agent.ingest.minutes import (
     LONGEST_DELAY_MINUTES,
     DeploymentsByAccount,
     MinuteIngester,
-    batches,
-    by_account,
     is_worth_asking_apart,
 )
 from ptu_agent.ingest.parallel import ParallelTasks
@@ -21,18 +19,20 @@ _LONGEST_POLL_MINUTES = LONGEST_DELAY_MINUTES + 5  # anything older is the backf
 
 
 class Poll:
-    def __init__(self, context: Context, readings: MinuteIngester) -> None:
+    def __init__(self, context: Context, ingester: MinuteIngester) -> None:
         self._context = context
-        self._readings = readings
+        self._ingester = ingester
         self._tasks = ParallelTasks()
 
     def collect(self) -> Failures:
-        context, troubled = self._context, self._readings.troubled
+        context, troubled = self._context, self._ingester.troubled
         end = context.now_minute - context.settings.polling.settle.minutes
-        wanted = by_account(r for r in context.watched() if r.spans[-1].period.end > end - _LONGEST_POLL_MINUTES)
+        wanted = self._ingester.by_account(
+            r for r in context.watched() if r.spans[-1].period.end > end - _LONGEST_POLL_MINUTES
+        )
         together = {account: records for account, records in wanted.items() if account not in troubled}
         apart = {account: records for account, records in wanted.items() if account in troubled}
-        failures = self._read([*batches(together, float("inf"))], apart, end)
+        failures = self._read([*self._ingester.batches(together, float("inf"))], apart, end)
         doubted = {a: records for a, records in together.items() if is_worth_asking_apart(failures.get(a))}
         failures = {account: error for account, error in failures.items() if account not in doubted}
         failures |= self._read([], doubted, end)
@@ -50,9 +50,9 @@ class Poll:
         def read(wanted: DeploymentsByAccount, *, batch: bool) -> None:
             newest = min(record.progress.newest_minute or 0 for records in wanted.values() for record in records)
             # A silent account may be a late one, whose traffic a short look back would never reach.
-            newest = 0 if self._readings.silent & wanted.keys() else newest
+            newest = 0 if self._ingester.silent & wanted.keys() else newest
             start = max(end_minute - _LONGEST_POLL_MINUTES, min(end_minute - _REREAD_MINUTES, newest - 2))
-            failures.update(self._readings.read(wanted, Period(start, end_minute), batch=batch, live=True))
+            failures.update(self._ingester.read(wanted, Period(start, end_minute), batch=batch, live=True))
 
         tasks = {(tuple(wanted), True): partial(read, wanted, batch=True) for wanted in batched}
         tasks |= {((account,), False): partial(read, {account: apart[account]}, batch=False) for account in apart}

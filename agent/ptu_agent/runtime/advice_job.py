@@ -1,81 +1,51 @@
 """Keeps the standing advice in history. Working it out replays weeks of minutes, which is too much for every poll."""
 
-import hashlib
-
-import msgspec
-from msgspec import Struct
 from msgspec.structs import replace
 
 from ptu_agent import __version__
-from ptu_agent.accounting.snapshot import Advice, Snapshot
+from ptu_agent.accounting.snapshot import Snapshot
 from ptu_agent.accounting.snapshot_builder import SnapshotBuilder
 from ptu_agent.advice.adviser import advise
+from ptu_agent.advice.freshness import input_digest, still_holds
 from ptu_agent.config.settings import Settings
-from ptu_agent.history.documents import Document
+from ptu_agent.history.kinds import ADVICE
 from ptu_agent.history.store import History
-from ptu_domain.periods import DAY, HOUR
+from ptu_agent.views.text.advice import in_reading_order
+from ptu_domain.advice import KeptAdvice
+from ptu_domain.periods import DAY
 
-_REFRESH_MINUTES = 6 * HOUR
 _SHOWN_FOR_MINUTES = DAY
 
 
-class _Kept(Struct, frozen=True):
-    minute: int = 0
-    grounds: str = ""
-    items: tuple[Advice, ...] = ()
-
-
-# By version: it can always be worked out again, so a new version need not read an old one's.
-_ADVICE = Document("advice", _Kept, _Kept())
-
-
 def advice_for(snapshots: SnapshotBuilder, snapshot: Snapshot, history: History, settings: Settings) -> Snapshot:
-    """With the agent's advice if that still holds, and else with advice worked out now."""
-    kept = history.documents.get(_ADVICE, __version__)
-    return _with(snapshot, kept if _holds(kept, snapshot, settings) else _work_out(snapshots, snapshot, settings))
+    """Return the snapshot with the agent's advice if that still holds, and otherwise with advice worked out now."""
+    kept = history.documents.get(ADVICE)
+    is_usable = still_holds(kept, snapshot, _rules(settings))
+    return _with_advice(snapshot, kept if is_usable else _work_out(snapshots, snapshot, settings))
 
 
 def refresh_advice(snapshots: SnapshotBuilder, snapshot: Snapshot, history: History, settings: Settings) -> bool:
-    """Whether it had to be worked out again."""
-    if _holds(history.documents.get(_ADVICE, __version__), snapshot, settings):
+    """Work out and store the advice if its inputs changed. Return whether they did."""
+    if still_holds(history.documents.get(ADVICE), snapshot, _rules(settings)):
         return False
-    history.documents.put(_ADVICE, _work_out(snapshots, snapshot, settings), __version__)
+    history.documents.put(ADVICE, _work_out(snapshots, snapshot, settings))
     return True
 
 
 def with_kept_advice(snapshot: Snapshot, history: History) -> Snapshot:
-    kept = history.documents.get(_ADVICE, __version__)
-    return _with(snapshot, kept) if snapshot.minute - kept.minute <= _SHOWN_FOR_MINUTES else snapshot
+    kept = history.documents.get(ADVICE)
+    return _with_advice(snapshot, kept) if snapshot.minute - kept.minute <= _SHOWN_FOR_MINUTES else snapshot
 
 
-def _with(snapshot: Snapshot, kept: _Kept) -> Snapshot:
+def _with_advice(snapshot: Snapshot, kept: KeptAdvice) -> Snapshot:
     return replace(snapshot, advice=kept.items, advice_minute=kept.minute)
 
 
-def _work_out(snapshots: SnapshotBuilder, snapshot: Snapshot, settings: Settings) -> _Kept:
-    items = advise(snapshot, snapshots.timeline, snapshots.series, settings.analysis)
-    return _Kept(snapshot.minute, _input_digest(snapshot, settings), items)
+def _work_out(snapshots: SnapshotBuilder, snapshot: Snapshot, settings: Settings) -> KeptAdvice:
+    items = advise(snapshot, snapshots.timeline, snapshots.series, snapshots.policy)
+    return KeptAdvice(snapshot.minute, input_digest(snapshot, _rules(settings)), in_reading_order(items))
 
 
-def _holds(kept: _Kept, snapshot: Snapshot, settings: Settings) -> bool:
-    return 0 <= snapshot.minute - kept.minute < _REFRESH_MINUTES and kept.grounds == _input_digest(snapshot, settings)
-
-
-def _input_digest(snapshot: Snapshot, settings: Settings) -> str:
-    """A digest of what, besides the traffic, advice rests on. When that changes, the advice cannot wait."""
-    longest = max(snapshot.windows.values(), key=lambda window: window.period.minutes)
-    deployments = [
-        (state.id, state.facts.sku, state.facts.units, state.facts.model, state.facts.spillover_target, state.policy,
-         state.is_stale, state.token_price, state.ptu_prices)
-        for state in snapshot.deployments.values()
-        if not state.deleted
-    ]  # fmt: skip
-    reservations = [
-        (id_, state.facts.units, state.facts.scope, state.facts.renews, state.term, state.unused_units is None)
-        for id_, state in snapshot.reservations.items()
-        if state.active
-    ]
-    coverage = round(longest.fleet.coverage_ratio or 0, 1)
-    rules = settings.model_dump(mode="json", include={"analysis", "models", "prices"})
-    encoded = msgspec.json.encode((deployments, reservations, snapshot.reservations_known, coverage, rules))
-    return hashlib.sha256(encoded).hexdigest()
+def _rules(settings: Settings) -> object:
+    """A new version may advise differently, so the version is an input too."""
+    return __version__, settings.model_dump(mode="json", include={"analysis", "models", "prices"})

@@ -2,22 +2,21 @@
 
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import UTC, datetime, timedelta
 
 from apscheduler.executors.pool import ThreadPoolExecutor
 from apscheduler.schedulers.background import BackgroundScheduler
-from azure.core.credentials import TokenCredential
 
 from ptu_agent.config.settings import Settings
 from ptu_agent.history.store import History, open_history, sole_writer
-from ptu_agent.ingest.context import Context, Failures
-from ptu_agent.ingest.jobs import Ingest, Job
+from ptu_agent.ingest.context import Context, Failures, Job
+from ptu_agent.ingest.jobs import Ingest
+from ptu_agent.ingest.provider import Provider
 from ptu_agent.runtime.advice_job import refresh_advice
 from ptu_agent.runtime.publisher import Published, Publisher
 from ptu_agent.runtime.report_job import WeeklyReports
-from ptu_collectors.azure.connection import Azure
 from ptu_collectors.errors import Throttled
 
 _PATIENCE_SECONDS = 8
@@ -30,15 +29,24 @@ _FIRST_RETRY_SECONDS = 15
 
 
 class Agent:
-    def __init__(self, settings: Settings, azure: Azure, history: History, *, scheduled: bool) -> None:
+    def __init__(
+        self,
+        settings: Settings,
+        providers: Sequence[Provider],
+        history: History,
+        clock: Callable[[], float],
+        *,
+        scheduled: bool,
+    ) -> None:
         self.settings = settings
         self.history = history
-        self.azure = azure
-        self.ingest = Ingest(Context(settings, azure, history, _PATIENCE_SECONDS if scheduled else None))
-        self.publisher = Publisher(history, settings, azure.clock, self.ingest.health)
+        self.clock = clock
+        self._providers = providers
+        self.ingest = Ingest(Context(settings, history, clock, _PATIENCE_SECONDS if scheduled else None), providers)
+        self.publisher = Publisher(history, settings, clock, self.ingest.health)
         self._later_jobs = {"advice": Job(self._advise, settings.polling.deployments.seconds)}
         if scheduled:
-            self._later_jobs["report"] = Job(WeeklyReports(history, settings, azure.clock).run, _REPORT_TICK_SECONDS)
+            self._later_jobs["report"] = Job(WeeklyReports(history, settings, clock).run, _REPORT_TICK_SECONDS)
         self._retry_waits_seconds: dict[str, float] = {}
         self._stop = threading.Event()
         self._scheduler = BackgroundScheduler(
@@ -55,7 +63,7 @@ class Agent:
 
     def raise_any_damage(self) -> None:
         """No job can mend a damaged history, so it is the caller's to deal with."""
-        if damage := self.ingest.board.damage or self.publisher.damage:
+        if damage := self.ingest.monitor.damage or self.publisher.damage:
             raise damage
 
     def run_once(self) -> Published:
@@ -65,7 +73,7 @@ class Agent:
             failures = {name: failed for name in names if (failed := self.ingest.run(name))}
             errors = [error for failed in failures.values() for error in failed.values()]
             # The connection has already retried everything but throttling.
-            waits = [error.retry_at_seconds - self.azure.clock() for error in errors if isinstance(error, Throttled)]
+            waits = [error.retry_at_seconds - self.clock() for error in errors if isinstance(error, Throttled)]
             is_worth_it = waits or ("backfill" in failures and "metrics" not in failures)
             if not (retries_left and is_worth_it) or max(waits, default=0) > _LONGEST_WAIT_SECONDS:
                 break
@@ -73,7 +81,7 @@ class Agent:
             self.ingest.backfill.forget_waits()
             names = names if "deployments" in failures else list(failures)
         self.publisher.publish()
-        self.ingest.board.run("advice", self._advise)
+        self.ingest.monitor.run("advice", self._advise)
         self.raise_any_damage()
         return self.publisher.publish()
 
@@ -84,18 +92,20 @@ class Agent:
         self._scheduler.add_job(self._start_jobs)
 
     def stop(self) -> None:
-        self.ingest.board.is_stopping = True
+        self.ingest.monitor.is_stopping = True
         self._stop.set()
         self.publisher.request()
         if self._scheduler.running:
             self._scheduler.shutdown(wait=False)
-        self.azure.close()
+        for provider in self._providers:
+            provider.close()
 
     def _start_jobs(self) -> None:
         jobs = self.ingest.jobs
         self.publisher.has_started.wait()  # after a restart, the figures in history go out before anything competes
         # Reservations come before the first figures, which would otherwise start out as lower bounds.
-        self._schedule("reservations", jobs["reservations"], now=True)
+        if "reservations" in jobs:
+            self._schedule("reservations", jobs["reservations"], now=True)
         for name in _FIRST:
             self._run(name, jobs[name])
         for name in jobs.keys() - {"reservations"}:
@@ -113,10 +123,10 @@ class Agent:
         self._scheduler.add_job(self._run, "interval", (name, job), seconds=job.every_seconds, **first_run)
 
     def _run(self, name: str, job: Job) -> None:
-        board = self.ingest.board
-        before, ratio = board.health.get(name), self.ingest.backfill.ratio
-        board.run(name, job.collect)
-        after = board.health.get(name)
+        monitor = self.ingest.monitor
+        before, ratio = monitor.health.get(name), self.ingest.backfill.ratio
+        monitor.run(name, job.collect)
+        after = monitor.health.get(name)
         # Most runs of the other jobs find nothing due. What they do find goes out with the next poll.
         has_news = not before or not after or before.problems != after.problems
         if name in _NEEDED_AT_ONCE:
@@ -141,12 +151,12 @@ class Agent:
 
 
 @contextmanager
-def open_agent(settings: Settings, credential: TokenCredential, *, scheduled: bool) -> Iterator[Agent]:
-    azure = Azure(credential, settings.azure.resolved_endpoints(), timeout_seconds=settings.azure.timeout.seconds)
+def open_agent(settings: Settings, providers: Sequence[Provider], *, scheduled: bool) -> Iterator[Agent]:
     with sole_writer(settings.data_dir), open_history(settings.data_dir, writable=True) as history:
-        agent = Agent(settings, azure, history, scheduled=scheduled)
+        agent = Agent(settings, providers, history, time.time, scheduled=scheduled)
         try:
-            azure.sign_in()
+            for provider in providers:
+                provider.sign_in()
             yield agent
         finally:
             agent.stop()

@@ -19,7 +19,7 @@ class App:
         self._agent = agent
         self._token = token
         self._pages = Pages(agent.publisher, agent.settings)
-        self._started_seconds = agent.azure.clock()
+        self._started_seconds = agent.clock()
         self._local_only = token is None and is_loopback(agent.settings.listen.host)
 
     def __call__(self, environ: WSGIEnvironment, start_response: StartResponse) -> Iterable[bytes]:
@@ -49,7 +49,7 @@ class App:
 
     def _is_stuck(self) -> bool:
         current = self._agent.publisher.current
-        age = self._agent.azure.clock() - (current.at_seconds if current else self._started_seconds)
+        age = self._agent.clock() - (current.at_seconds if current else self._started_seconds)
         return age > max(self._agent.settings.stale_after.seconds, 120)
 
     def _refusal(self, request: Request) -> Response | None:

@@ -12,6 +12,7 @@ from ptu_agent.config.settings import Settings
 from ptu_agent.config.values import parse_duration
 from ptu_agent.errors import UserError
 from ptu_agent.history.store import sole_writer
+from ptu_agent.providers.azure.provider import AzureProvider, connect
 from ptu_agent.runtime.agent import Agent, open_agent
 
 _FOLDER = "demo"
@@ -48,5 +49,6 @@ def open_demo(settings: Settings, *, scheduled: bool) -> Iterator[Agent]:
         if not ready:
             raise UserError("The simulated Azure did not start. Its own message is above.")
         azure = AzureSettings(endpoints=json.loads(ready)["endpoints"], workspace_id=DEMO_WORKSPACE_ID)
-        with open_agent(settings.model_copy(update={"azure": azure}), FakeCredential(), scheduled=scheduled) as agent:
+        providers = [AzureProvider(connect(azure, FakeCredential()))]
+        with open_agent(settings.model_copy(update={"azure": azure}), providers, scheduled=scheduled) as agent:
             yield agent

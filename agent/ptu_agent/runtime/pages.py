@@ -6,9 +6,8 @@ from collections.abc import Callable, Hashable
 
 from werkzeug import Request, Response
 
-from ptu_agent.accounting.figures import Figures
 from ptu_agent.accounting.report.charts import charts_of
-from ptu_agent.accounting.report.overview import DeploymentRow
+from ptu_agent.accounting.report.overview import detail_of, overview_of
 from ptu_agent.accounting.snapshot import Snapshot
 from ptu_agent.accounting.usage.demand import Demands
 from ptu_agent.config.settings import Settings
@@ -44,7 +43,11 @@ class Pages:
         view = LiveView(snapshot, self._settings, window, is_stuck=is_stuck)
         key = (path, window, id_, is_stuck)
         if path in _OVERVIEWS:
-            body = self._once(snapshot, key, lambda: view.overview(_OVERVIEWS[path]))
+            body = self._once(
+                snapshot,
+                key,
+                lambda: view.overview(_OVERVIEWS[path], overview_of(snapshot, window) if snapshot else None),
+            )
         elif path == "/health":
             body = self._once(snapshot, key, lambda: view.page("health"))
         elif path == "/reports":
@@ -67,13 +70,10 @@ class Pages:
             return self._kept[key]
 
     def _deployment(self, view: LiveView, snapshot: Snapshot, id_: int, window: str) -> str:
-        assessment = snapshot.windows[window]
-        row = DeploymentRow(snapshot.deployments[id_], assessment.deployments.get(id_, Figures(0, 0, None)))
-        demands = Demands(snapshot, self._publisher.snapshots.series)
-        zone = self._settings.report.timezone
-        return view.deployment(
-            row, charts_of(row, demands, assessment.period, zone, _COLUMNS) if row.figures.traffic else None
-        )
+        detail, period = detail_of(snapshot, window, id_), snapshot.windows[window].period
+        demands, zone = Demands(snapshot, self._publisher.snapshots.series), self._settings.report.timezone
+        charts = charts_of(detail.row, demands, period, zone, _COLUMNS) if detail.row.figures.traffic else None
+        return view.deployment(detail, charts)
 
     def _archived(self, name: str) -> Response:
         week, _, extension = name.partition(".")

@@ -14,13 +14,13 @@ from msgspec.structs import replace
 from prometheus_client import CollectorRegistry, ProcessCollector, generate_latest
 
 from ptu_agent.accounting.snapshot import Snapshot
-from ptu_agent.accounting.snapshot_builder import SnapshotBuilder
 from ptu_agent.config.settings import Settings
 from ptu_agent.errors import UserError
-from ptu_agent.history.database import DamagedHistoryError, HistoryError
+from ptu_agent.history.errors import DamagedHistoryError, HistoryError
 from ptu_agent.history.kinds import HEALTH
 from ptu_agent.history.store import History
 from ptu_agent.runtime.advice_job import with_kept_advice
+from ptu_agent.runtime.snapshots import snapshot_builder
 from ptu_agent.views.metrics.page import render_metrics
 from ptu_domain.health import Health
 
@@ -55,7 +55,7 @@ class Publisher:
         self._wanted = threading.Event()
         self.has_started = threading.Event()
         self._has_progress = False
-        self.snapshots = SnapshotBuilder(history, settings, int(clock() // 60))
+        self.snapshots = snapshot_builder(history, settings, int(clock() // 60))
         self.current: Published | None = None
         self.damage: DamagedHistoryError | None = None
 

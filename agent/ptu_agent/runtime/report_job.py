@@ -56,7 +56,7 @@ class WeeklyReports:
     def run(self) -> Mapping[str, Exception]:
         """The failures that await a retry, by channel. A week that cannot be written is under its own name."""
         self._sent.save()
-        weeks = self._settled_weeks()
+        weeks = self._final_weeks()
         tasks = {str(week): partial(self._write, week) for week in self._unwritten(weeks) if self._is_ready(week)}
         tasks |= {channel.name: partial(self._send, channel, weeks) for channel in self._channels}
         self._retries = {name: retry for name, retry in self._retries.items() if name in tasks}
@@ -76,7 +76,7 @@ class WeeklyReports:
         else:
             self._retries.pop(name, None)
 
-    def _settled_weeks(self) -> list[Week]:
+    def _final_weeks(self) -> list[Week]:
         """Those in history whose last minutes Azure no longer revises, oldest first."""
         extent, now = self._history.documents.get(EXTENT), self._now_minute
         if not extent.minutes:
@@ -104,7 +104,7 @@ class WeeklyReports:
         ]
 
     def _is_ready(self, week: Week) -> bool:
-        listed = self._history.documents.get(SUBSCRIPTIONS).values()
+        listed = [at for one in self._history.documents.every(SUBSCRIPTIONS).values() for at in one.values()]
         if not any(listed) and not self._history.deployments.all():
             return False  # Azure has never answered, and an archived week is not written again
         since = self._waiting_since.setdefault(week, self._now_minute)

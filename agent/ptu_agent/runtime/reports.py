@@ -7,12 +7,12 @@ from msgspec.structs import replace
 from ptu_agent.accounting.report.charts import charts_of
 from ptu_agent.accounting.report.content import LAST_WEEK, THIS_WEEK, Report, compose
 from ptu_agent.accounting.report.overview import overview_of
-from ptu_agent.accounting.snapshot_builder import SnapshotBuilder
 from ptu_agent.accounting.usage.demand import Demands
 from ptu_agent.config.settings import Settings
 from ptu_agent.errors import UserError
 from ptu_agent.history.store import History
 from ptu_agent.runtime.advice_job import advice_for
+from ptu_agent.runtime.snapshots import snapshot_builder
 from ptu_domain.periods import Period
 from ptu_domain.weeks import Week
 
@@ -24,7 +24,7 @@ def build_report(history: History, settings: Settings, week: Week, now_minute: i
     """The week in progress is allowed, and is marked as partial."""
     zone = settings.report.timezone
     period = week.period(zone)
-    snapshots = SnapshotBuilder(history, settings, now_minute)
+    snapshots = snapshot_builder(history, settings, now_minute)
     _require_in_history(week, snapshots.extent, zone)
     # The newest report is one to act on, so it has today's advice. An older one has that of its own time.
     advised_at = None if week >= Week.last_complete(now_minute, zone) else period.end

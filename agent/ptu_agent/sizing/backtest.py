@@ -1,27 +1,56 @@
 """Fits a size on the earlier weeks and judges it on the later ones, since hindsight flatters any size."""
 
-from ptu_agent.sizing.plan import Trial, TrialWeek
-from ptu_agent.sizing.priced_traffic import PricedTraffic
-from ptu_domain.periods import WEEK
+from collections.abc import Sequence
+from typing import Self
+
+import numpy as np
+from msgspec import Struct
+
+from ptu_agent.sizing.size_curve import SizeCurve, first_lowest
+from ptu_domain.arrays import Floats, Ints, ratio
+from ptu_domain.periods import MONTH, WEEK
+
+MIN_WEEKS = 2  # one to fit on and one to judge on
+WEEKS_FOR_A_YEAR = 4
+WELL_KNOWN_WEEK = 0.9  # the share of a week that must be known for it to count in full
 
 
-def run_trial(workload: PricedTraffic) -> Trial | None:
-    """None with less than two whole weeks. The days after the last whole week play no part."""
-    minutes = workload.traffic.interval_minutes
-    whole_weeks = workload.traffic.period.minutes // WEEK
-    if whole_weeks < 2 or minutes > WEEK:
-        return None
-    edges = [week * WEEK // minutes for week in range(whole_weeks + 1)]
-    fitted_weeks = (whole_weeks + 1) // 2
-    earlier = slice(edges[fitted_weeks])
-    if not workload.traffic.known[earlier].any():
-        return None
+def fitted_weeks(weeks: int) -> int:
+    """Return how many of the earliest weeks a size is fitted on. It is judged on the rest."""
+    return (weeks + 1) // 2
 
-    curve = workload.curve(earlier)
-    term, position = workload.cheapest(curve)
-    price = workload.price_per_unit_interval(term) if term else 0
-    weeks = []
-    for week in range(whole_weeks):
-        payg, cost = workload.curve(slice(edges[week], edges[week + 1]), curve.units[[0, position]]).costs(price)
-        weeks.append(TrialWeek(week + 1, week < fitted_weeks, float(1 - cost / payg) if payg else None))
-    return Trial(int(curve.units[position]), term, tuple(weeks))
+
+class Backtest(Struct, frozen=True):
+    """What each size would have spilled in each week. An option is a position in the sizes that were replayed."""
+
+    spilled: Floats  # shaped (weeks, options), oldest first: the pay-as-you-go bill of 30 days like that week
+    weights: Floats  # of each week: 1 if it is well known, and less in proportion if it is not
+
+    @classmethod
+    def of(cls, weeks: Sequence[SizeCurve], interval_minutes: int = 1) -> Self:
+        """Build it from one curve for each week, all over the same sizes."""
+        known_minutes = np.array([week.intervals * interval_minutes for week in weeks], np.float64)
+        spilled = ratio(np.array([week.spilled_value for week in weeks]) * MONTH, known_minutes[:, None])
+        return cls(spilled, np.minimum(known_minutes / WEEK / WELL_KNOWN_WEEK, 1))
+
+    @property
+    def weeks(self) -> int:
+        return len(self.spilled)
+
+    @property
+    def fitted_weeks(self) -> int:
+        return fitted_weeks(self.weeks)
+
+    @property
+    def judged(self) -> Floats:
+        """The later weeks of `spilled`."""
+        return self.spilled[self.fitted_weeks :]
+
+    def fit(self, options: Ints, unit_costs: Floats, spill_factor: float = 1) -> int:
+        """Return the position in `options` that was cheapest over the earlier weeks. A tie goes to the first.
+
+        `unit_costs` is what each one's units cost in 30 days. Spilled tokens count at `spill_factor` times their price.
+        """
+        weights = self.weights[: self.fitted_weeks]
+        spilled = weights @ self.spilled[: self.fitted_weeks, options] / weights.sum()
+        return first_lowest(unit_costs + spilled * spill_factor)

@@ -6,20 +6,17 @@ left; and work that reaches its deadline, or the end of the traffic, spills. So 
 
 import numpy as np
 
-from ptu_agent.errors import UserError
-from ptu_agent.sizing.size_curve import SizeCurve, Sizes, size_curve
-from ptu_domain.arrays import Floats
+from ptu_agent.sizing.problems import CannotSizeError, Obstacle
+from ptu_agent.sizing.size_curve import SizeCurve, size_curve
+from ptu_domain.arrays import Floats, Ints
 
 MAX_INTERVALS_TIMES_SIZES = 1_000_000_000
 _CHUNK_CELLS = 250_000
 
 
-def deferred_curve(demand_units: Floats, value: Floats, sizes: Sizes, share: float, wait_intervals: int) -> SizeCurve:
+def deferred_curve(demand_units: Floats, value: Floats, sizes: Ints, share: float, wait_intervals: int) -> SizeCurve:
     if len(demand_units) * len(sizes) > MAX_INTERVALS_TIMES_SIZES:
-        raise UserError(
-            f"{len(demand_units):,} intervals at {len(sizes):,} sizes are too many to queue. "
-            "Choose a shorter time with --from and --until."
-        )
+        raise CannotSizeError(Obstacle.TOO_MUCH_TO_QUEUE, intervals=len(demand_units), sizes=len(sizes))
     urgent = size_curve(demand_units * (1 - share), value * (1 - share), sizes)
     urgent_units = np.nan_to_num(demand_units * (1 - share), nan=np.inf)  # a gap has no capacity to spare
     demand = np.nan_to_num(demand_units)
@@ -31,7 +28,7 @@ def deferred_curve(demand_units: Floats, value: Floats, sizes: Sizes, share: flo
     return SizeCurve(sizes, spilled, served, urgent.intervals)
 
 
-def _missed(queued: Floats, value_per_unit: Floats, urgent: Floats, sizes: Sizes, wait: int) -> tuple[Floats, Floats]:
+def _missed(queued: Floats, value_per_unit: Floats, urgent: Floats, sizes: Ints, wait: int) -> tuple[Floats, Floats]:
     """For each size, the queued work that finds no room in time, and its value."""
     # Running totals: by the end of interval t, all that arrived up to t - wait must have left the queue.
     arrived = np.cumsum(queued)

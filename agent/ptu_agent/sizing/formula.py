@@ -1,10 +1,12 @@
-"""Microsoft's sizing formula, and the utilization at which a mix of tokens pays for its PTUs."""
+"""The sizing formula, and the utilization at which a mix of tokens pays for its PTUs."""
 
 from typing import TYPE_CHECKING, TypeVar
 
-from ptu_domain.periods import HOUR, MONTH, YEAR
+from ptu_agent.sizing.problems import CannotSizeError, Obstacle
+from ptu_domain.market import Market
+from ptu_domain.models import Model, SizeRule
+from ptu_domain.offers import Product
 from ptu_domain.prices import TokenPrice
-from ptu_domain.resources import Term
 from ptu_domain.tokens import ByCategory
 
 if TYPE_CHECKING:  # `size` starts faster without numpy
@@ -14,7 +16,6 @@ if TYPE_CHECKING:  # `size` starts faster without numpy
 Quantity = TypeVar("Quantity", float, "NDArray[np.float64]")
 
 PLAIN_INPUT = ByCategory(1.0, 0.0, 0.0, 0.0)  # the mix to assume where there is no traffic
-_TERM_MINUTES = {Term.HOURLY: HOUR, Term.MONTH: MONTH, Term.YEAR: YEAR}
 
 
 def normalized_tokens(tokens: ByCategory[Quantity], weights: ByCategory[float]) -> Quantity:
@@ -32,11 +33,6 @@ def payg_value(tokens: ByCategory[Quantity], price: TokenPrice) -> Quantity:
     return normalized_tokens(tokens, price.per_million) / 1e6
 
 
-def term_minutes(term: Term) -> int:
-    """The minutes that one payment buys in a what-if. A real reservation follows the calendar."""
-    return _TERM_MINUTES[term]
-
-
 def break_even(
     mix: ByCategory[float],
     weights: ByCategory[float],
@@ -48,3 +44,14 @@ def break_even(
     unit_minutes = normalized_tokens(mix, weights) / input_tpm_per_ptu
     value = payg_value(mix, price)
     return unit_minutes * cost_per_unit_minute / value if value > 0 else None
+
+
+def sizable_model(market: Market, product: Product) -> tuple[Model, SizeRule]:
+    """Return the product's model, which the market must know, with the sizes in which it can be deployed."""
+    model = market.model(product.provider, product.model)
+    assert model is not None
+    if product.deployment_type not in model.sizes:
+        raise CannotSizeError(
+            Obstacle.NOT_OFFERED, model=model.name, deployment_type=product.deployment_type, offered=list(model.sizes)
+        )
+    return model, model.sizes[product.deployment_type]

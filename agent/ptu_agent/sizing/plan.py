@@ -2,11 +2,12 @@
 
 from msgspec import Struct
 
-from ptu_agent.files.traffic.series import RecordedTraffic
+from ptu_agent.sizing.problems import PlanWarning
 from ptu_domain.arrays import Floats
+from ptu_domain.offers import Product, Term
 from ptu_domain.prices import PtuPrice, Tier, TokenPrice
-from ptu_domain.resources import DeploymentType, Term
 from ptu_domain.tokens import ByCategory
+from ptu_domain.traffic import RecordedTraffic
 
 
 class WhatIf(Struct, frozen=True, kw_only=True):
@@ -21,10 +22,7 @@ class WhatIf(Struct, frozen=True, kw_only=True):
 
 
 class PlanRequest(Struct, frozen=True, kw_only=True):
-    model: str
-    model_version: str = ""
-    deployment_type: DeploymentType = DeploymentType.GLOBAL
-    location: str = ""
+    product: Product
     what_if: WhatIf = WhatIf()
     other_models: tuple[str, ...] = ()
     peak_percentile: float | None = None  # no size may be too small for this much of the time
@@ -98,7 +96,7 @@ class Comparison(Struct, frozen=True):
 
 
 class Plan(Struct, frozen=True, kw_only=True):
-    question: PlanRequest
+    request: PlanRequest
     currency: str
     traffic: RecordedTraffic  # with the what-ifs applied
     total_tokens: ByCategory[float]
@@ -113,7 +111,7 @@ class Plan(Struct, frozen=True, kw_only=True):
     tiers: tuple[TierCost, ...]
     trial: Trial | None
     comparisons: tuple[Comparison, ...]  # empty without a what-if or another model; otherwise this plan comes first
-    warnings: tuple[str, ...]
+    warnings: tuple[PlanWarning, ...]
 
     @property
     def options(self) -> list[Option]:

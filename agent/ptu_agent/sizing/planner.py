@@ -5,9 +5,8 @@ from itertools import pairwise
 import numpy as np
 from msgspec.structs import replace
 
-from ptu_agent.files.traffic.series import RecordedTraffic
-from ptu_agent.providers.azure.pricing.price_book import AzurePriceBook
-from ptu_agent.sizing.backtest import run_trial
+from ptu_agent.sizing.backtest import MIN_WEEKS, Backtest, fitted_weeks
+from ptu_agent.sizing.demand_shape import percentile
 from ptu_agent.sizing.formula import payg_value
 from ptu_agent.sizing.plan import (
     Comparison,
@@ -18,66 +17,68 @@ from ptu_agent.sizing.plan import (
     SizeIncrement,
     TermCurve,
     TierCost,
+    Trial,
+    TrialWeek,
     WhatIf,
 )
-from ptu_agent.sizing.plan_warnings import choice_cautions, traffic_cautions
-from ptu_agent.sizing.priced_traffic import PricedTraffic, percentile, price_traffic
+from ptu_agent.sizing.plan_warnings import choice_warnings, traffic_warnings
+from ptu_agent.sizing.priced_traffic import PricedTraffic, price_traffic
 from ptu_agent.sizing.size_curve import SizeCurve, first_lowest
-from ptu_domain.periods import DAY, MONTH, YEAR
+from ptu_domain.market import Market
+from ptu_domain.offers import Term
+from ptu_domain.periods import DAY, MONTH, WEEK, YEAR
 from ptu_domain.prices import Tier
-from ptu_domain.resources import Term
 from ptu_domain.tokens import ByCategory
+from ptu_domain.traffic import RecordedTraffic
 
 
-def make_plan(traffic: RecordedTraffic, question: PlanRequest, book: AzurePriceBook, now_minute: int) -> Plan:
-    workload = price_traffic(traffic, question, book, now_minute)
-    question = replace(question, model=workload.model.name)
-    curve = workload.curve()
-    cheapest = _option(workload, curve, *workload.cheapest(curve))
-    trial = run_trial(workload)
-    totals = ByCategory(*(float(np.nansum(series)) for series in workload.traffic.tokens))
+def make_plan(traffic: RecordedTraffic, request: PlanRequest, market: Market, now_minute: int) -> Plan:
+    priced = price_traffic(traffic, request, market, now_minute)
+    request = replace(request, product=request.product._replace(model=priced.model.name))
+    curve = priced.curve()
+    cheapest = _option(priced, curve, *priced.cheapest(curve))
+    trial = _trial(priced)
+    totals = ByCategory(*(float(np.nansum(series)) for series in priced.traffic.tokens))
 
     tiers = []
     for tier in Tier:
-        price = book.tokens(
-            question.model, question.model_version, question.deployment_type, question.location, now_minute, tier
-        )
-        cost = payg_value(totals, price) * _scale(workload, curve, MONTH) if price else None
+        price = market.token_price(request.product, now_minute, tier)
+        cost = payg_value(totals, price) * _scale(priced, curve, MONTH) if price else None
         tiers.append(TierCost(tier, price, cost))
-    others = [_compare(traffic, other, book, now_minute) for other in _other_questions(question)]
+    others = [_compare(traffic, other, market, now_minute) for other in _other_requests(request)]
 
     return Plan(
-        question=question,
-        currency=book.currency,
-        traffic=workload.traffic,
+        request=request,
+        currency=market.currency,
+        traffic=priced.traffic,
         total_tokens=totals,
-        demand_units=workload.demand_units,
-        demand=_demand(workload),
-        supports_spillover=workload.model.supports_spillover,
-        peak_percentile=workload.peak_percentile,
+        demand_units=priced.demand_units,
+        demand=_demand(priced),
+        supports_spillover=priced.model.can_spill(priced.offer),
+        peak_percentile=priced.peak_percentile,
         least_units=int(curve.units[1]),
-        no_ptus=_option(workload, curve, None, 0),
-        curves=tuple(_term_curve(workload, curve, term) for term in workload.ptu_prices),
+        no_ptus=_option(priced, curve, None, 0),
+        curves=tuple(_term_curve(priced, curve, term) for term in priced.ptu_prices),
         cheapest=cheapest,
         tiers=tuple(tiers),
         trial=trial,
-        comparisons=(_comparison(workload, cheapest), *others) if others else (),
+        comparisons=(_comparison(priced, cheapest), *others) if others else (),
         warnings=(
-            *traffic_cautions(traffic, question),
-            *choice_cautions(workload, question, cheapest, trial, now_minute),
+            *traffic_warnings(traffic, request),
+            *choice_warnings(priced, request, cheapest, trial, now_minute),
         ),
     )
 
 
-def _scale(workload: PricedTraffic, curve: SizeCurve, minutes: int) -> float:
-    return minutes / (curve.intervals * workload.traffic.interval_minutes)
+def _scale(priced: PricedTraffic, curve: SizeCurve, minutes: int) -> float:
+    return minutes / (curve.intervals * priced.traffic.interval_minutes)
 
 
-def _option(workload: PricedTraffic, curve: SizeCurve, term: Term | None, position: int) -> Option:
+def _option(priced: PricedTraffic, curve: SizeCurve, term: Term | None, position: int) -> Option:
     minutes = YEAR if term is Term.YEAR else MONTH
-    scale, units = _scale(workload, curve, minutes), int(curve.units[position])
+    scale, units = _scale(priced, curve, minutes), int(curve.units[position])
     payg, spillover = float(curve.spilled_value[0]) * scale, float(curve.spilled_value[position]) * scale
-    ptu_cost = units * workload.price_per_unit_interval(term) * curve.intervals * scale if term else 0.0
+    ptu_cost = units * priced.price_per_unit_interval(term) * curve.intervals * scale if term else 0.0
     total = ptu_cost + spillover
     return Option(
         units=units,
@@ -93,13 +94,13 @@ def _option(workload: PricedTraffic, curve: SizeCurve, term: Term | None, positi
     )
 
 
-def _term_curve(workload: PricedTraffic, curve: SizeCurve, term: Term) -> TermCurve:
-    every = [_option(workload, curve, term, position) for position in range(len(curve.units))]
-    price = workload.price_per_unit_interval(term)
+def _term_curve(priced: PricedTraffic, curve: SizeCurve, term: Term) -> TermCurve:
+    every = [_option(priced, curve, term, position) for position in range(len(curve.units))]
+    price = priced.price_per_unit_interval(term)
     return TermCurve(
         term=term,
-        price=workload.ptu_prices[term],
-        break_even=float(np.nansum(workload.demand_units) * price / np.nansum(workload.value)),
+        price=priced.ptu_prices[term],
+        break_even=float(np.nansum(priced.demand_units) * price / np.nansum(priced.value)),
         options=tuple(every[1:]),
         blocks=tuple(
             SizeIncrement(up.units - down.units, up.ptu_cost - down.ptu_cost, down.spillover_cost - up.spillover_cost)
@@ -109,24 +110,54 @@ def _term_curve(workload: PricedTraffic, curve: SizeCurve, term: Term) -> TermCu
     )
 
 
-def _demand(workload: PricedTraffic) -> DemandSummary:
-    mean, peak = float(np.nanmean(workload.demand_units)), float(np.nanmax(workload.demand_units))
-    p99 = percentile(workload.demand_units, 99)
+def _trial(priced: PricedTraffic) -> Trial | None:
+    """Backtest the cheapest option. The days after the last whole week play no part."""
+    minutes, weeks = priced.traffic.interval_minutes, priced.traffic.period.minutes // WEEK
+    if weeks < MIN_WEEKS or minutes > WEEK:
+        return None
+    edges = [week * WEEK // minutes for week in range(weeks + 1)]
+    earlier = slice(edges[fitted_weeks(weeks)])
+    if not priced.traffic.known[earlier].any():
+        return None
+    sizes = priced.allowed_sizes(earlier)
+    backtest = Backtest.of([priced.curve(slice(*week), sizes) for week in pairwise(edges)], minutes)
+    # Every size on every term is one option. A tie goes to the shorter term and the smaller size.
+    terms, options = list(priced.ptu_prices), np.tile(np.arange(len(sizes)), len(priced.ptu_prices))
+    unit_costs = np.concatenate([sizes * priced.ptu_prices[term].amount * MONTH / term.minutes for term in terms])
+    best = backtest.fit(options, unit_costs)
+    option = options[best]
+    results = (
+        TrialWeek(
+            number,
+            number <= backtest.fitted_weeks,
+            float(1 - (unit_costs[best] + spilled) / payg) if payg > 0 else None,
+        )
+        for number, (payg, spilled) in enumerate(backtest.spilled[:, [0, option]], 1)
+    )
+    return Trial(int(sizes[option]), terms[best // len(sizes)] if option else None, tuple(results))
+
+
+def _demand(priced: PricedTraffic) -> DemandSummary:
+    mean, peak = float(np.nanmean(priced.demand_units)), float(np.nanmax(priced.demand_units))
+    p99 = percentile(priced.demand_units, 99)
     return DemandSummary(mean_units=mean, p99_units=p99, peak_units=peak, peak_to_mean=peak / mean)
 
 
-def _other_questions(question: PlanRequest) -> list[PlanRequest]:
-    as_recorded = [replace(question, what_if=WhatIf())] if question.what_if.changes_anything else []
-    return as_recorded + [replace(question, model=model, model_version="") for model in question.other_models]
+def _other_requests(request: PlanRequest) -> list[PlanRequest]:
+    as_recorded = [replace(request, what_if=WhatIf())] if request.what_if.changes_anything else []
+    return as_recorded + [
+        replace(request, product=request.product._replace(model=model, model_version=""))
+        for model in request.other_models
+    ]
 
 
-def _compare(traffic: RecordedTraffic, question: PlanRequest, book: AzurePriceBook, now_minute: int) -> Comparison:
-    workload = price_traffic(traffic, question, book, now_minute)
-    curve = workload.curve()
-    return _comparison(workload, _option(workload, curve, *workload.cheapest(curve)))
+def _compare(traffic: RecordedTraffic, request: PlanRequest, market: Market, now_minute: int) -> Comparison:
+    priced = price_traffic(traffic, request, market, now_minute)
+    curve = priced.curve()
+    return _comparison(priced, _option(priced, curve, *priced.cheapest(curve)))
 
 
-def _comparison(workload: PricedTraffic, cheapest: Option) -> Comparison:
+def _comparison(priced: PricedTraffic, cheapest: Option) -> Comparison:
     months = cheapest.days * DAY / MONTH
-    changed = workload.what_if.changes_anything
-    return Comparison(workload.model.name, changed, cheapest, cheapest.total_cost / months, cheapest.payg_cost / months)
+    changed = priced.what_if.changes_anything
+    return Comparison(priced.model.name, changed, cheapest, cheapest.total_cost / months, cheapest.payg_cost / months)

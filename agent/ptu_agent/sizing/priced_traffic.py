@@ -4,20 +4,20 @@ import numpy as np
 from msgspec import Struct
 from msgspec.structs import replace
 
-from ptu_agent.errors import UserError
-from ptu_agent.files.traffic.series import RecordedTraffic
-from ptu_agent.providers.azure.pricing.catalogue import Model, SizeRule
-from ptu_agent.providers.azure.pricing.price_book import AzurePriceBook
 from ptu_agent.sizing.deferral import deferred_curve
-from ptu_agent.sizing.formula import normalized_tokens, payg_value, term_minutes
+from ptu_agent.sizing.demand_shape import percentile
+from ptu_agent.sizing.formula import normalized_tokens, payg_value, sizable_model
 from ptu_agent.sizing.plan import PlanRequest, WhatIf
-from ptu_agent.sizing.size_curve import SizeCurve, Sizes, first_lowest, size_curve, valid_sizes
-from ptu_collectors.azure.skus import TYPE_NAMES
-from ptu_domain.arrays import Floats
-from ptu_domain.periods import DAY, HOUR, WEEK
+from ptu_agent.sizing.problems import CannotSizeError, Obstacle
+from ptu_agent.sizing.size_curve import SizeCurve, first_lowest, size_curve, valid_sizes
+from ptu_domain.arrays import Floats, Ints
+from ptu_domain.market import Market
+from ptu_domain.models import Model, SizeRule
+from ptu_domain.offers import Offer, Term
+from ptu_domain.periods import HOUR
 from ptu_domain.prices import PtuPrice, TokenPrice
-from ptu_domain.resources import Term
 from ptu_domain.tokens import ByCategory
+from ptu_domain.traffic import RecordedTraffic
 
 MAX_PEAK_UNITS = 500_000
 PERCENTILE_WITHOUT_SPILLOVER = 99.0
@@ -25,6 +25,7 @@ PERCENTILE_WITHOUT_SPILLOVER = 99.0
 
 class PricedTraffic(Struct, frozen=True, kw_only=True):
     model: Model
+    offer: Offer
     rule: SizeRule
     traffic: RecordedTraffic
     demand_units: Floats
@@ -39,15 +40,20 @@ class PricedTraffic(Struct, frozen=True, kw_only=True):
         return int(self.what_if.deadline_hours * HOUR // self.traffic.interval_minutes)
 
     def price_per_unit_interval(self, term: Term) -> float:
-        return self.ptu_prices[term].amount / term_minutes(term) * self.traffic.interval_minutes
+        return self.ptu_prices[term].amount / term.minutes * self.traffic.interval_minutes
 
-    def curve(self, span: slice = slice(None), sizes: Sizes | None = None) -> SizeCurve:
-        """Replay some of the intervals, at every size that is allowed for them unless told which."""
-        demand, value = self.demand_units[span], self.value[span]
-        if sizes is None:
-            sizes = valid_sizes(*self.rule, float(np.nanmax(demand)))
-            if self.peak_percentile is not None:
-                sizes = sizes[(sizes == 0) | (sizes >= self.rule.fit(percentile(demand, self.peak_percentile)))]
+    def allowed_sizes(self, intervals: slice) -> Ints:
+        """Return zero and every size that is allowed for these intervals, up to the first that holds their peak."""
+        demand = self.demand_units[intervals]
+        sizes = valid_sizes(*self.rule, float(np.nanmax(demand)))
+        if self.peak_percentile is not None:
+            sizes = sizes[(sizes == 0) | (sizes >= self.rule.fit(percentile(demand, self.peak_percentile)))]
+        return sizes
+
+    def curve(self, intervals: slice = slice(None), sizes: Ints | None = None) -> SizeCurve:
+        """Replay some of the intervals, by default at every size that is allowed for them."""
+        demand, value = self.demand_units[intervals], self.value[intervals]
+        sizes = self.allowed_sizes(intervals) if sizes is None else sizes
         if self.what_if.deferrable:
             return deferred_curve(demand, value, sizes, self.what_if.deferrable, self.wait_intervals)
         return size_curve(demand, value, sizes)
@@ -59,57 +65,36 @@ class PricedTraffic(Struct, frozen=True, kw_only=True):
         return list(self.ptu_prices)[term_position] if position else None, position
 
 
-def percentile(demand_units: Floats, percent: float) -> float:
-    """The least demand that this share of the known intervals stays within."""
-    return float(np.percentile(demand_units[~np.isnan(demand_units)], percent, method="inverted_cdf"))
-
-
-def has_just_fallen(demand_units: Floats, rule: SizeRule, interval_minutes: int = 1) -> bool:
-    """In the last day or week, against the same in each earlier week. Callers that just left hardly move a mean."""
-    day, week = DAY // interval_minutes, WEEK // interval_minutes
-    if DAY % interval_minutes or len(demand_units) < 2 * week:
-        return False
-    weeks = demand_units[len(demand_units) % week :].reshape(-1, week)
-    for span in (weeks[:, -day:], weeks):
-        means = [float(np.nanmean(part)) for part in span if not np.isnan(part).all()]
-        if len(means) > 1 and min(means[:-1]) - means[-1] > max(means[-1], rule.minimum / 2):
-            return True
-    return False
-
-
-def price_traffic(
-    traffic: RecordedTraffic, question: PlanRequest, book: AzurePriceBook, now_minute: int
-) -> PricedTraffic:
-    model = book.catalogue.require(question.model)
-    assert model.weights and model.input_tpm_per_ptu  # noqa: PT018 - `require` checks both
-    kind, location = question.deployment_type, question.location
-    rule = model.size_rule(kind)
-    token_price = book.tokens(model.name, question.model_version, kind, location, now_minute)
-    ptu_prices = {term: price for term in Term if (price := book.ptu(kind, location, term, now_minute))}
+def price_traffic(traffic: RecordedTraffic, request: PlanRequest, market: Market, now_minute: int) -> PricedTraffic:
+    product = request.product
+    model, rule = sizable_model(market, product)
+    assert model.weights and model.input_tpm_per_ptu  # noqa: PT018 - the command has refused any other model
+    offer = market.offer(product)
+    token_price, ptu_prices = market.token_price(product, now_minute), market.unit_prices(product, now_minute)
     if token_price is None or not ptu_prices:
-        what = "PTUs" if token_price else f"the tokens of {model.name}"
-        place = f" in {location}" if location else ""
-        raise UserError(
-            f"There is no {TYPE_NAMES[kind]} price in {book.currency} for {what}{place}, "
-            "and a plan needs one. Check --location and --model-version, or add it under `prices` in the config."
+        raise CannotSizeError(
+            Obstacle.NO_UNIT_PRICE if token_price else Obstacle.NO_TOKEN_PRICE,
+            model=model.name,
+            deployment_type=product.deployment_type,
+            location=product.location,
+            currency=market.currency,
         )
-
-    traffic = replace(traffic, tokens=_changed(traffic.tokens, question.what_if))
+    traffic = replace(traffic, tokens=_changed(traffic.tokens, request.what_if))
     demand = normalized_tokens(traffic.tokens, model.weights) / (model.input_tpm_per_ptu * traffic.interval_minutes)
-    workload = PricedTraffic(
+    priced = PricedTraffic(
         model=model,
+        offer=offer,
         rule=rule,
         traffic=traffic,
         demand_units=demand,
         value=payg_value(traffic.tokens, token_price),
         token_price=token_price,
         ptu_prices=ptu_prices,
-        peak_percentile=question.peak_percentile
-        or (None if model.supports_spillover else PERCENTILE_WITHOUT_SPILLOVER),
-        what_if=question.what_if,
+        peak_percentile=request.peak_percentile or (None if model.can_spill(offer) else PERCENTILE_WITHOUT_SPILLOVER),
+        what_if=request.what_if,
     )
-    _check(workload)
-    return workload
+    _check(priced)
+    return priced
 
 
 def _changed(tokens: ByCategory[Floats], what_if: WhatIf) -> ByCategory[Floats]:
@@ -121,23 +106,12 @@ def _changed(tokens: ByCategory[Floats], what_if: WhatIf) -> ByCategory[Floats]:
     return ByCategory(*(series * (1 + what_if.growth) for series in tokens))
 
 
-def _check(workload: PricedTraffic) -> None:
-    if not (np.nansum(workload.demand_units) > 0 and np.nansum(workload.value) > 0):
-        raise UserError(
-            "There is no traffic to plan for: every interval is empty. Check the columns and the time range."
-        )
-    if (peak := np.nanmax(workload.demand_units)) > MAX_PEAK_UNITS:
-        raise UserError(
-            f"The busiest interval needs {peak:,.0f} PTUs, over the limit of {MAX_PEAK_UNITS:,}. "
-            "Check that the columns hold tokens per interval and not running totals, and check --time-unit."
-        )
-    if workload.what_if.deferrable and workload.peak_percentile is not None:
-        raise UserError(
-            "--deferrable spills the work that misses its deadline, so it needs a model with spillover "
-            "and cannot be used with --peak-percentile."
-        )
-    if workload.what_if.deferrable and not workload.wait_intervals:
-        raise UserError(
-            f"--deadline-hours is shorter than the file's {workload.traffic.interval_minutes:,}-minute intervals, "
-            "so no work could move. Give a longer deadline or a finer file."
-        )
+def _check(priced: PricedTraffic) -> None:
+    if not (np.nansum(priced.demand_units) > 0 and np.nansum(priced.value) > 0):
+        raise CannotSizeError(Obstacle.NO_TRAFFIC)
+    if (peak := np.nanmax(priced.demand_units)) > MAX_PEAK_UNITS:
+        raise CannotSizeError(Obstacle.PEAK_TOO_HIGH, units=peak, limit=MAX_PEAK_UNITS)
+    if priced.what_if.deferrable and priced.peak_percentile is not None:
+        raise CannotSizeError(Obstacle.DEFERRAL_NEEDS_SPILLOVER)
+    if priced.what_if.deferrable and not priced.wait_intervals:
+        raise CannotSizeError(Obstacle.DEADLINE_TOO_SHORT, interval_minutes=priced.traffic.interval_minutes)

@@ -7,12 +7,9 @@ intervals are a prefix.
 
 import numpy as np
 from msgspec import Struct
-from numpy.typing import NDArray
 
-from ptu_agent.providers.azure.pricing.catalogue import SizeRule
-from ptu_domain.arrays import Floats
-
-Sizes = NDArray[np.int64]
+from ptu_domain.arrays import Floats, Ints
+from ptu_domain.models import SizeRule
 
 _ROUNDING = 1e-9
 
@@ -20,7 +17,7 @@ _ROUNDING = 1e-9
 class SizeCurve(Struct, frozen=True):
     """For each size, sums over the known intervals. Time is counted in those intervals, whatever their length."""
 
-    units: Sizes
+    units: Ints
     spilled_value: Floats
     served_unit_intervals: Floats
     intervals: int
@@ -39,12 +36,12 @@ def first_lowest(costs: Floats) -> int:
     return int(np.argmax(costs <= costs.min() * (1 + _ROUNDING)))
 
 
-def valid_sizes(minimum: int, step: int, peak_units: float) -> Sizes:
+def valid_sizes(minimum: int, step: int, peak_units: float) -> Ints:
     """Zero, and every size that can be deployed, up to the first that holds the peak."""
     return np.array([0, *SizeRule(minimum, step).sizes_up_to(peak_units)], dtype=np.int64)
 
 
-def size_curve(demand_units: Floats, value: Floats, sizes: Sizes) -> SizeCurve:
+def size_curve(demand_units: Floats, value: Floats, sizes: Ints) -> SizeCurve:
     """Replay equally long intervals against each size. An interval with NaN in either series is left out."""
     known = ~(np.isnan(demand_units) | np.isnan(value))
     busy = known & (demand_units > 0)

@@ -5,15 +5,15 @@ from datetime import date
 from msgspec import Struct
 from msgspec.structs import replace
 
-from ptu_agent.accounting.figures import difference
-from ptu_agent.errors import UserError
-from ptu_agent.providers.azure.pricing.catalogue import Model, SizeRule
-from ptu_agent.providers.azure.pricing.price_book import AzurePriceBook
-from ptu_agent.sizing.formula import break_even, normalized_tokens, payg_value, term_minutes
+from ptu_agent.sizing.formula import break_even, normalized_tokens, payg_value, sizable_model
+from ptu_agent.sizing.problems import CannotSizeError, Obstacle
+from ptu_domain.market import Market
+from ptu_domain.models import Model, SizeRule
+from ptu_domain.offers import DeploymentType, Product, Term
 from ptu_domain.periods import MONTH, to_datetime
 from ptu_domain.prices import PtuPrice, TokenPrice
-from ptu_domain.resources import DeploymentType, Term
 from ptu_domain.tokens import ByCategory
+from ptu_domain.unknowns import difference
 
 _BETTER_CACHE_RATES = (0.25, 0.5, 0.75, 0.9)
 
@@ -90,15 +90,13 @@ class _Rating(Struct, frozen=True):
 
 
 def estimate(
-    book: AzurePriceBook,
-    model: str,
-    deployment_type: DeploymentType,
-    location: str,
+    market: Market,
+    product: Product,
     workload: SteadyLoad,
     at_minute: int,
 ) -> Estimate:
-    rating = _rating(book, model, deployment_type, location, workload, at_minute)
-    ptu_prices = {term: book.ptu(deployment_type, location, term, at_minute) for term in Term}
+    rating = _rating(market, product, workload, at_minute)
+    ptu_prices = {term: market.unit_price(product, term, at_minute) for term in market.offer(product).terms}
 
     def sized(load: SteadyLoad) -> Estimate:
         tokens, working = _working(load, rating)
@@ -109,8 +107,8 @@ def estimate(
         retires = rating.model.retires_on("")
         return Estimate(
             model=rating.model.name,
-            deployment_type=deployment_type,
-            location=location,
+            deployment_type=product.deployment_type,
+            location=product.location,
             workload=load,
             working=working,
             normalized_tpm=normalized,
@@ -120,7 +118,7 @@ def estimate(
             step_units=rating.rule.step,
             units=units,
             utilization_ratio=raw_units / units,
-            currency=book.currency,
+            currency=market.currency,
             token_price=rating.price,
             payg_cost_30d=payg,
             terms=[_term_cost(term, price, units, tokens, payg, rating) for term, price in ptu_prices.items()],
@@ -135,24 +133,19 @@ def estimate(
     return replace(today, better_caching=gains)
 
 
-def _rating(
-    book: AzurePriceBook, name: str, kind: DeploymentType, location: str, workload: SteadyLoad, at_minute: int
-) -> _Rating:
-    model = book.catalogue.find(name)
-    if model and model.image_weights and model.input_tpm_per_ptu:
-        if workload.cache_rate or workload.cache_write_rate:
-            raise UserError(f"Microsoft states no PTU weight for cached tokens of {model.name}: leave out the rates.")
-        weights = ByCategory(1.0, 0.0, 0.0, model.image_weights.image_output)
-        price = book.image_tokens(name, kind, location, at_minute)
-        image_input = model.image_weights.image_input
-        return _Rating(model, model.input_tpm_per_ptu, weights, image_input, model.size_rule(kind), price)
-    model = book.catalogue.require(name)
-    if workload.image_input_tokens:
-        raise UserError(f"{model.name} weighs all input alike: count its image tokens in --input-tokens.")
+def _rating(market: Market, product: Product, load: SteadyLoad, at_minute: int) -> _Rating:
+    model, rule = sizable_model(market, product)
     assert model.input_tpm_per_ptu is not None
+    if model.image_weights:
+        if load.cache_rate or load.cache_write_rate:
+            raise CannotSizeError(Obstacle.NO_CACHE_WEIGHT, model=model.name)
+        weights = ByCategory(1.0, 0.0, 0.0, model.image_weights.image_output)
+        price = market.image_token_price(product, at_minute)
+        return _Rating(model, model.input_tpm_per_ptu, weights, model.image_weights.image_input, rule, price)
+    if load.image_input_tokens:
+        raise CannotSizeError(Obstacle.NO_IMAGE_WEIGHT, model=model.name)
     assert model.weights is not None
-    price = book.tokens(name, "", kind, location, at_minute)
-    return _Rating(model, model.input_tpm_per_ptu, model.weights, 0, model.size_rule(kind), price)
+    return _Rating(model, model.input_tpm_per_ptu, model.weights, 0, rule, market.token_price(product, at_minute))
 
 
 def _working(workload: SteadyLoad, rating: _Rating) -> tuple[ByCategory[float], list[WeightedTokens]]:
@@ -169,7 +162,7 @@ def _term_cost(
 ) -> TermCost:
     if price is None:
         return TermCost(term, None, None, None, None)
-    per_minute = price.amount / term_minutes(term)
+    per_minute = price.amount / term.minutes
     cost = units * per_minute * MONTH
     ratio = None
     if rating.price:

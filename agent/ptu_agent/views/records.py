@@ -2,39 +2,37 @@
 
 from typing import Any
 
+from msgspec import Struct
 from msgspec.structs import asdict
 
 from ptu_agent.accounting.figures import (
     Economics,
-    Figures,
     ReservationFigures,
     Spillover,
     TrafficFigures,
     WindowFigures,
 )
-from ptu_agent.accounting.snapshot import Advice, DeploymentState, ReservationState, Snapshot
+from ptu_agent.accounting.report.ranking import DeploymentRow, worst_first
+from ptu_agent.accounting.snapshot import ReservationState, Snapshot
+from ptu_agent.views.text.advice import summary_of
+from ptu_agent.views.text.evidence import evidence_of
+from ptu_agent.views.text.prices import source_text
+from ptu_domain.advice import Advice
+from ptu_domain.health import Health
 from ptu_domain.periods import to_datetime
 
 Row = dict[str, Any]
+
+# Keys of the JSON and CSV that differ from the names of the fields that they show.
+_PUBLIC_NAMES = {"reported_utilization_ratio": "azure_utilization_ratio", "api_calls": "azure_calls"}
 
 
 def iso_time(minute: int | None) -> str | None:
     return None if minute is None else f"{to_datetime(minute):%Y-%m-%dT%H:%M:%SZ}"
 
 
-def worst_first(snapshot: Snapshot, window: WindowFigures) -> list[tuple[DeploymentState, Figures]]:
-    """Provisioned deployments by loss, then those with none known, then the standard ones by cost."""
-
-    def rank(pair: tuple[DeploymentState, Figures]) -> tuple[int, float]:
-        state, figures = pair
-        if figures.economics and figures.economics.loss is not None:
-            return 0, -figures.economics.loss
-        return (1, -(figures.bill or 0)) if state.facts.provisioned else (2, -(figures.payg_value or 0))
-
-    return sorted(((snapshot.deployments[id_], figures) for id_, figures in window.deployments.items()), key=rank)
-
-
-def deployment_row(state: DeploymentState, figures: Figures) -> Row:
+def deployment_row(row: DeploymentRow) -> Row:
+    state, figures = row.state, row.figures
     facts, account = state.facts, state.facts.account
     return {
         "subscription_id": account.subscription_id,
@@ -58,7 +56,7 @@ def deployment_row(state: DeploymentState, figures: Figures) -> Row:
         "verdict": figures.verdict if facts.provisioned else None,
         **_traffic(figures.traffic),
         **_fields(Spillover, figures.spillover, "spillover_"),
-        "token_price_source": str(state.token_price.source) if state.token_price else None,
+        "token_price_source": source_text(state.token_price.source) if state.token_price else None,
     }
 
 
@@ -69,14 +67,14 @@ def reservation_row(state: ReservationState, figures: ReservationFigures | None)
         "name": facts.name,
         "deployment_type": facts.deployment_type,
         "location": facts.location,
-        "scope": facts.scope.kind,
+        "scope": facts.scope.kind.name,
         "term": facts.term,
         "active": state.active,
         "units": facts.units,
         "unused_units": state.unused_units,
         "ends_at": iso_time(state.term.end),
         "renews": facts.renews,
-        "price_source": str(state.price.source) if state.price else None,
+        "price_source": source_text(state.price.source) if state.price else None,
         **_fields(ReservationFigures, figures),
         "term_to_date_since": iso_time(state.term_to_date_since_minute),
         **_fields(ReservationFigures, state.term_to_date, "term_to_date_"),
@@ -87,7 +85,7 @@ def advice_row(advice: Advice, snapshot: Snapshot) -> Row:
     state = snapshot.deployments.get(advice.deployment_id or 0)
     return {
         "action": advice.action,
-        "summary": advice.summary,
+        "summary": summary_of(advice),
         "monthly_saving": advice.monthly_saving,
         "starts_at": iso_time(advice.starts_minute),
         "account": state.facts.account.name if state else None,
@@ -95,7 +93,7 @@ def advice_row(advice: Advice, snapshot: Snapshot) -> Row:
         "reservation_id": advice.reservation_id,
         "units": advice.units,
         "term": advice.term,
-        "evidence": advice.evidence,
+        "evidence": evidence_of(advice, snapshot.currency),
     }
 
 
@@ -106,7 +104,7 @@ def window_document(snapshot: Snapshot, window: WindowFigures) -> Row:
         "currency": snapshot.currency,
         "reservations_known": snapshot.reservations_known,
         "fleet": asdict(window.fleet),
-        "deployments": [deployment_row(*pair) for pair in worst_first(snapshot, window)],
+        "deployments": [deployment_row(row) for row in worst_first(snapshot, window, unjudged_last=True)],
         "reservations": [
             reservation_row(state, window.reservations.get(id_))
             for id_, state in snapshot.reservations.items()
@@ -114,6 +112,10 @@ def window_document(snapshot: Snapshot, window: WindowFigures) -> Row:
         ],
         "advice": [advice_row(advice, snapshot) for advice in snapshot.advice],
     }
+
+
+def health_row(health: Health) -> Row:
+    return _fields(Health, health)
 
 
 def _traffic(traffic: TrafficFigures | None) -> Row:
@@ -125,7 +127,5 @@ def _traffic(traffic: TrafficFigures | None) -> Row:
     return row | {"cache_write_tokens": row["cache_write_tokens"] or None}
 
 
-def _fields(
-    kind: type[Economics | TrafficFigures | Spillover | ReservationFigures], given: object, prefix: str = ""
-) -> Row:
-    return {prefix + name: getattr(given, name, None) for name in kind.__struct_fields__}
+def _fields(kind: type[Struct], given: object, prefix: str = "") -> Row:
+    return {prefix + _PUBLIC_NAMES.get(name, name): getattr(given, name, None) for name in kind.__struct_fields__}

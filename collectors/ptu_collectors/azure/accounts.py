@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, TypeVar
 from azure.core.paging import ItemPaged
 
 from ptu_collectors.azure.pipeline.paging import all_items
+from ptu_collectors.azure.skus import PROVIDER
 from ptu_collectors.azure.spelling import id_part, location_name, required
 from ptu_collectors.errors import UNREGISTERED_CODES, CollectError
 from ptu_domain.resources import Account
@@ -33,6 +34,7 @@ def model_account(subscription_id: str, found: "models.Account") -> Account | No
     if kind is None:
         return None
     return Account(
+        provider=PROVIDER,
         subscription_id=subscription_id.lower(),
         resource_group=required(id_part(required(found.id), "resourcegroups") or None),
         name=required(found.name).lower(),

@@ -6,12 +6,18 @@ from typing import TYPE_CHECKING
 from ptu_collectors.azure.accounts import model_account, subscription_items
 from ptu_collectors.azure.connection import Azure
 from ptu_collectors.azure.pipeline.paging import all_items
-from ptu_collectors.azure.spelling import PROVISIONED_TYPES, STANDARD_TYPES, optional_moment, required
+from ptu_collectors.azure.skus import PROVISIONED_TYPES, STANDARD_TYPES
+from ptu_collectors.azure.spelling import optional_moment, required, resource_id
 from ptu_collectors.errors import attempt
 from ptu_domain.resources import Account, Deployment
 
 if TYPE_CHECKING:
     from azure.mgmt.cognitiveservices import models
+
+
+# Azure does not document whether these states are billed. A deployment that never came up holds no capacity, so it is
+# taken to be free.
+_NOT_STARTED = frozenset({"accepted", "creating", "failed", "canceled"})
 
 
 def list_accounts(azure: Azure, subscription_id: str) -> dict[Account, dict[str, str]]:
@@ -25,7 +31,7 @@ def list_accounts(azure: Azure, subscription_id: str) -> dict[Account, dict[str,
 
 
 def list_deployments(azure: Azure, account: Account, account_tags: Mapping[str, str]) -> list[Deployment]:
-    with attempt(f"list the deployments of {account.name}", scope=account.resource_id):
+    with attempt(f"list the deployments of {account.name}", scope=resource_id(account)):
         client = azure.cognitive_services(account.subscription_id)
         listed = all_items(client.deployments.list(account.resource_group, account.name))
         # A list that changes between pages can name a deployment twice.
@@ -38,6 +44,8 @@ def _deployment(account: Account, account_tags: Mapping[str, str], found: "model
     model = required(properties.model)
     sku, capacity = (found.sku.name or "", found.sku.capacity) if found.sku else ("", None)
     provisioned = sku.lower() in PROVISIONED_TYPES
+    state = properties.provisioning_state or "Succeeded"
+    allocated_units = properties.current_capacity if provisioned else None
     return Deployment(
         account=account,
         name=required(found.name).lower(),
@@ -47,9 +55,10 @@ def _deployment(account: Account, account_tags: Mapping[str, str], found: "model
         units=_units(properties.current_capacity if capacity is None else capacity) if provisioned else None,
         model=required(model.name).lower(),
         model_version=model.version or "",
-        model_format=model.format or "OpenAI",
-        state=properties.provisioning_state or "Succeeded",
-        allocated_units=properties.current_capacity if provisioned else None,
+        publisher=model.format or "OpenAI",
+        state=state,
+        has_started=state.lower() not in _NOT_STARTED or bool(allocated_units),
+        allocated_units=allocated_units,
         spillover_target=(properties.spillover_deployment_name or "").lower() or None,
         tags={**account_tags, **_tags(found.tags)},
         created_at=optional_moment(found.system_data.created_at) if found.system_data else None,

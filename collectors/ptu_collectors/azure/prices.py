@@ -1,5 +1,7 @@
 """List prices from the Retail Prices API, which takes no token."""
 
+from datetime import datetime
+
 import msgspec
 from msgspec import Struct, field
 
@@ -8,9 +10,23 @@ from ptu_collectors.azure.pipeline.guard import Api
 from ptu_collectors.azure.pipeline.paging import follow
 from ptu_collectors.azure.spelling import location_name, moment, optional_moment
 from ptu_collectors.errors import attempt
-from ptu_domain.resources import RetailRow
 
 _GLOBAL_PTU = "Provisioned Managed Global"
+
+
+class RetailRow(Struct, frozen=True):
+    """A row of the Retail Prices API, in US dollars."""
+
+    product_name: str
+    meter_name: str
+    location: str
+    price: float
+    unit_of_measure: str
+    effective_from: datetime
+    effective_until: datetime | None = None
+    price_type: str = "Consumption"
+    reservation_term: str | None = None
+    tier_minimum_units: float = 0
 
 
 class _Item(Struct, rename="camel", gc=False):

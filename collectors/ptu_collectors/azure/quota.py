@@ -2,7 +2,8 @@
 
 from ptu_collectors.azure.accounts import subscription_items
 from ptu_collectors.azure.connection import Azure
-from ptu_collectors.azure.spelling import PROVISIONED_TYPES, location_name, required
+from ptu_collectors.azure.skus import PROVISIONED_SKUS, PROVISIONED_TYPES
+from ptu_collectors.azure.spelling import location_name, required
 from ptu_collectors.errors import attempt
 from ptu_domain.resources import AvailableCapacity, Quota
 
@@ -12,7 +13,14 @@ _QUOTA_TYPES = {f"openai.{sku}": kind for sku, kind in PROVISIONED_TYPES.items()
 def list_quota(azure: Azure, subscription_id: str, location: str) -> list[Quota]:
     with attempt(f"read the quota in {location}", scope=f"/subscriptions/{subscription_id}"):
         return [
-            Quota(subscription_id, location, kind, used_units=usage.current_value, limit_units=usage.limit)
+            Quota(
+                subscription_id,
+                location,
+                kind,
+                PROVISIONED_SKUS[kind],
+                used_units=usage.current_value,
+                limit_units=usage.limit,
+            )
             for usage in subscription_items(azure.cognitive_services(subscription_id).usages.list(location))
             if (kind := _QUOTA_TYPES.get(required(required(usage.name).value).lower()))
             and usage.current_value is not None
@@ -31,6 +39,7 @@ def list_capacity(
                 subscription_id=subscription_id,
                 location=location_name(required(found.location)),
                 deployment_type=kind,
+                sku=PROVISIONED_SKUS[kind],
                 model=model.lower(),
                 model_version=model_version,
                 available_units=properties.available_capacity,

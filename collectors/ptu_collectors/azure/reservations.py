@@ -9,9 +9,18 @@ from msgspec import Struct, field
 
 from ptu_collectors.azure.connection import Azure
 from ptu_collectors.azure.pipeline.paging import all_items
+from ptu_collectors.azure.skus import (
+    MANAGEMENT_GROUP,
+    PROVIDER,
+    RESERVATION_TERMS,
+    RESOURCE_GROUP,
+    SHARED,
+    SUBSCRIPTION,
+)
 from ptu_collectors.azure.spelling import id_part, location_name, optional_moment
 from ptu_collectors.errors import CollectError, Denied, NotFound, attempt
-from ptu_domain.resources import DeploymentType, Reservation, Scope, ScopeKind, Term
+from ptu_domain.commitments import Reservation, ReservationStatus, Scope
+from ptu_domain.offers import DeploymentType
 
 _TYPES = {
     "openai_provisioned_managed_global": DeploymentType.GLOBAL,
@@ -19,7 +28,14 @@ _TYPES = {
     "openai_provisioned_managed_regional": DeploymentType.REGIONAL,
     "openai_provisioned_throughput": DeploymentType.REGIONAL,
 }
-_TERMS = {"P1M": Term.MONTH, "P1Y": Term.YEAR}
+_TERMS = {term.value: term for term in RESERVATION_TERMS}
+_STATUSES = {
+    "Succeeded": ReservationStatus.ACTIVE,
+    "Expired": ReservationStatus.EXPIRED,
+    "Cancelled": ReservationStatus.CANCELLED,
+    "Split": ReservationStatus.REPLACED,
+    "Merged": ReservationStatus.REPLACED,
+}
 
 _GroupMembers = Callable[[str], tuple[str, ...] | None]
 
@@ -98,9 +114,12 @@ def _reservation(record: _Record, group_members: _GroupMembers) -> Reservation |
         if found.provisioning_state == "Succeeded":
             raise CollectError("one in force has no dates; declare the reservations in the configuration")
         return None  # a purchase that failed or is pending has never covered anything
-    reservation_id = record.id.rstrip("/").rpartition("/")[2].lower()
+    full_id = record.id.rstrip("/").lower()
+    reservation_id = full_id.rpartition("/")[2]
     return Reservation(
+        provider=PROVIDER,
         id=reservation_id,
+        full_id=full_id,
         name=found.display_name or reservation_id,
         sku=record.sku.name,
         deployment_type=_TYPES.get(record.sku.name.lower()),
@@ -111,9 +130,9 @@ def _reservation(record: _Record, group_members: _GroupMembers) -> Reservation |
         starts_at=starts_at,
         ends_at=ends_at,
         renews=bool(found.renew),
-        state=found.provisioning_state,
+        status=_STATUSES.get(found.provisioning_state, ReservationStatus.INACTIVE),
         revised_at=optional_moment(found.effective_date_time),
-        azure_utilization_ratios=_ratios_by_days(found.utilization),
+        reported_utilization_ratios=_ratios_by_days(found.utilization),
         listed_term=found.term or "",
     )
 
@@ -121,7 +140,7 @@ def _reservation(record: _Record, group_members: _GroupMembers) -> Reservation |
 def _scope(found: _Properties, group_members: _GroupMembers) -> Scope:
     kind = (found.applied_scope_type or "").lower()
     if kind == "shared":
-        return Scope(ScopeKind.SHARED)
+        return Scope(SHARED)
     applied = found.applied_scope_properties or _AppliedScope()
     ids = [applied.resource_group_id, applied.subscription_id, applied.management_group_id]
     ids += found.applied_scopes or ()
@@ -131,11 +150,11 @@ def _scope(found: _Properties, group_members: _GroupMembers) -> Scope:
 
     if kind == "managementgroup":
         group = next(iter(named("managementgroups")), "")
-        return Scope(ScopeKind.MANAGEMENT_GROUP, group_members(group) if group else None, group)
+        return Scope(MANAGEMENT_GROUP, group_members(group) if group else None, group)
     subscription_ids = tuple(named("subscriptions")) or None
     if groups := named("resourcegroups"):
-        return Scope(ScopeKind.RESOURCE_GROUP, subscription_ids, groups[0])
-    return Scope(ScopeKind.SUBSCRIPTION, subscription_ids)
+        return Scope(RESOURCE_GROUP, subscription_ids, groups[0])
+    return Scope(SUBSCRIPTION, subscription_ids)
 
 
 def _group_members(azure: Azure, group: str) -> tuple[str, ...] | None:

@@ -1,14 +1,37 @@
-"""Deployment types and regions, as people write them."""
+"""Azure's names for deployment types and reservation scopes, and the other ways in which people write them."""
 
 import re
+from collections.abc import Mapping
 
-from ptu_domain.resources import PROVISIONED_SKUS, STANDARD_SKUS, DeploymentType
+from ptu_domain.offers import DeploymentType, ScopeKind, ScopeLevel, Term
 
-TYPE_NAMES = {
-    DeploymentType.GLOBAL: "Global",
-    DeploymentType.DATA_ZONE: "Data Zone",
-    DeploymentType.REGIONAL: "Regional",
+PROVIDER = "azure"
+
+PROVISIONED_SKUS = {
+    DeploymentType.GLOBAL: "GlobalProvisionedManaged",
+    DeploymentType.DATA_ZONE: "DataZoneProvisionedManaged",
+    DeploymentType.REGIONAL: "ProvisionedManaged",
 }
+
+
+STANDARD_SKUS = {
+    DeploymentType.GLOBAL: "GlobalStandard",
+    DeploymentType.DATA_ZONE: "DataZoneStandard",
+    DeploymentType.REGIONAL: "Standard",
+}
+
+PROVISIONED_TYPES: Mapping[str, DeploymentType] = {sku.lower(): kind for kind, sku in PROVISIONED_SKUS.items()}
+
+
+STANDARD_TYPES: Mapping[str, DeploymentType] = {sku.lower(): kind for kind, sku in STANDARD_SKUS.items()}
+
+RESOURCE_GROUP = ScopeKind(ScopeLevel.PART_OF_SUBSCRIPTION, "resource_group")
+SUBSCRIPTION = ScopeKind(ScopeLevel.ONE_SUBSCRIPTION, "subscription")
+MANAGEMENT_GROUP = ScopeKind(ScopeLevel.SEVERAL_SUBSCRIPTIONS, "management_group")
+SHARED = ScopeKind(ScopeLevel.ALL_SUBSCRIPTIONS, "shared")
+
+RESERVATION_TERMS = (Term.MONTH, Term.YEAR)
+TERMS = (Term.HOURLY, *RESERVATION_TERMS)
 
 
 def squeezed(text: str) -> str:

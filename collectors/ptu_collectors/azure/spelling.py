@@ -1,24 +1,27 @@
 """One spelling for what Azure writes in several."""
 
-from collections.abc import Mapping
 from datetime import UTC, datetime
 from typing import TypeVar
 
-from ptu_domain.resources import PROVISIONED_SKUS, STANDARD_SKUS, DeploymentType
+from ptu_domain.resources import Account
 
 T = TypeVar("T")
-
-PROVISIONED_TYPES: Mapping[str, DeploymentType] = {sku.lower(): kind for kind, sku in PROVISIONED_SKUS.items()}
-STANDARD_TYPES: Mapping[str, DeploymentType] = {sku.lower(): kind for kind, sku in STANDARD_SKUS.items()}
 
 
 def location_name(location: str) -> str:
     return location.replace(" ", "").lower()
 
 
-def id_part(resource_id: str, kind: str) -> str:
+def resource_id(account: Account) -> str:
+    return (
+        f"/subscriptions/{account.subscription_id}/resourcegroups/{account.resource_group}"
+        f"/providers/microsoft.cognitiveservices/accounts/{account.name}"
+    )
+
+
+def id_part(full_id: str, kind: str) -> str:
     """The name that follows `kind` in a resource id, or "" if there is none."""
-    parts = resource_id.lower().strip("/").split("/")
+    parts = full_id.lower().strip("/").split("/")
     return dict(zip(parts[::2], parts[1::2], strict=False)).get(kind, "")
 
 

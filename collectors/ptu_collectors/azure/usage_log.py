@@ -2,9 +2,11 @@
 
 from collections.abc import Mapping
 from datetime import datetime
+from functools import partial
 from typing import Any
 
 from ptu_collectors.azure.connection import Azure
+from ptu_collectors.azure.spelling import id_part
 from ptu_collectors.errors import CollectError, attempt
 from ptu_domain.resources import LoggedUsage
 
@@ -45,8 +47,9 @@ def read_usage(azure: Azure, workspace_id: str, start: datetime, end: datetime) 
 
 
 def _usage(row: Mapping[str, Any]) -> LoggedUsage:
+    part = partial(id_part, row["ResourceId"])
     return LoggedUsage(
-        account_resource_id=row["ResourceId"].lower(),
+        account_key=(part("subscriptions"), part("resourcegroups"), part("accounts")),
         deployment=row["Deployment"].lower(),
         requests=int(row["Requests"]),
         input_tokens=float(row["InputTokens"]),

@@ -1,6 +1,6 @@
 """What is deployed and reserved at one minute."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from math import isnan
 from typing import Any
 
@@ -9,15 +9,14 @@ from msgspec import Struct
 from numpy.typing import NDArray
 
 from ptu_agent.accounting.billing.ledger import build_ledger
-from ptu_agent.accounting.billing.reservation_terms import ReservationTerm
+from ptu_agent.accounting.billing.reservation_terms import ReservationTerm, latest_terms
 from ptu_agent.accounting.billing.timeline import Timeline
 from ptu_agent.accounting.snapshot import ReservationState
 from ptu_agent.accounting.usage.tally import Tally
-from ptu_agent.accounting.verdicts.deployments import known
 from ptu_agent.accounting.verdicts.totals import reservation_figures
-from ptu_agent.sizing.formula import term_minutes
+from ptu_domain.offers import Term
 from ptu_domain.periods import DAY, HOUR, MONTH, Period
-from ptu_domain.resources import Term
+from ptu_domain.unknowns import known
 
 _UNEXPLAINED_SHARE = 0.1
 
@@ -46,16 +45,16 @@ class CurrentBilling:
         committed = np.zeros(len(rows), np.int64)
         for match in ledger.matches:
             committed[match.rows] = np.maximum(committed[match.rows], (match.taken[:, 0] > 0) * match.cover.term.end)
-        is_known = self._minute < self._timeline.reservations_known_until
-        columns: list[NDArray[Any]] = [self._timeline.ids[rows], self._timeline.units[rows], committed]
-        columns += [values[:, 0] for values in (ledger.unreserved, ledger.bounded, ledger.bill, ledger.premium)]
+        is_unknown = ledger.bounded[:, 0] | (self._minute >= self._timeline.row_known_until[rows])
+        columns: list[NDArray[Any]] = [self._timeline.ids[rows], self._timeline.units[rows], committed, is_unknown]
+        columns += [values[:, 0] for values in (ledger.unreserved, ledger.bill, ledger.premium)]
         return {
             id_: DeploymentBilling(cost_per_day=known(bill * DAY))
-            if bounded or not is_known
+            if unknown
             else DeploymentBilling(
                 units - hourly, hourly, known(bill * DAY), None if isnan(bill) else premium * DAY, until or None
             )
-            for id_, units, until, hourly, bounded, bill, premium in zip(*(c.tolist() for c in columns), strict=True)
+            for id_, units, until, unknown, hourly, bill, premium in zip(*(c.tolist() for c in columns), strict=True)
             if units
         }
 
@@ -65,30 +64,33 @@ class CurrentBilling:
         history_start_minute: int,
         terms: Tally | None,
         last_day: Tally,
-        fresh: Mapping[str, bool],
+        fresh: Mapping[str, Mapping[str, bool]],
     ) -> dict[str, ReservationState]:
-        """Those that have covered any minute from `since_minute` to now. `fresh` is by subscription listing."""
+        """Those that have covered any minute from `since_minute` to now.
+
+        `fresh` says, by provider and subscription, whether its deployments were listed lately.
+        """
         covers = [
             cover for cover in self._timeline.covers if cover.period.overlaps(Period(since_minute, self._minute + 1))
         ]
         states = {}
-        for cover in latest_covers(covers):
+        for cover in latest_terms(covers):
             facts, rate = cover.facts, cover.cost_per_unit_minute
-            in_reach = fresh if cover.reach.subscription_ids is None else cover.reach.subscription_ids
-            unused = self._unused.get(facts.id) if all(fresh.get(id_) for id_ in in_reach) else None
-            hourly = facts.deployment_type and self._timeline.book.ptu(
-                facts.deployment_type, facts.location, Term.HOURLY, self._minute
-            )
+            listed = fresh[facts.provider]
+            in_reach = listed if cover.reach.subscription_ids is None else cover.reach.subscription_ids
+            unused = self._unused.get(facts.id) if all(listed.get(id_) for id_ in in_reach) else None
+            hourly = self._timeline.market.unit_price(facts.product, Term.HOURLY, self._minute)
             amounts = terms.reservations.get(cover.key) if terms else None
             states[facts.id] = ReservationState(
                 facts=facts,
+                offer=cover.offer,
                 active=facts.id in self._unused,
                 term=cover.term,
                 price=cover.price,
                 resolved=cover.resolved,
                 unused_units=unused,
                 unused_cost_per_day=None if unused is None or rate is None else unused * rate * DAY,
-                monthly_cost=facts.units * cover.price.amount * MONTH / term_minutes(facts.term)
+                monthly_cost=facts.units * cover.price.amount * MONTH / facts.term.minutes
                 if cover.price and facts.term
                 else None,
                 monthly_cost_if_lapsed=(facts.units - unused) * hourly.amount * MONTH / HOUR
@@ -101,11 +103,7 @@ class CurrentBilling:
         return states
 
 
-def latest_covers(covers: Sequence[ReservationTerm]) -> list[ReservationTerm]:
-    return list({cover.facts.id: cover for cover in sorted(covers, key=lambda cover: cover.period.start)}.values())
-
-
 def _is_used_elsewhere(cover: ReservationTerm, last_day: Tally) -> bool:
-    amounts, azure = last_day.reservations.get(cover.key), cover.facts.azure_utilization_ratio
+    amounts, reported = last_day.reservations.get(cover.key), cover.facts.reported_utilization_ratio
     ours = None if amounts is None else reservation_figures(amounts.tolist()).deployed_ratio
-    return azure is not None and ours is not None and azure - ours > _UNEXPLAINED_SHARE
+    return reported is not None and ours is not None and reported - ours > _UNEXPLAINED_SHARE

@@ -1,4 +1,4 @@
-"""Matches reservations to deployed PTUs as Azure does: hour by hour, on PTU-minutes, with nothing carried over."""
+"""Works out the bill: reservations are matched to deployed unit-minutes hour by hour, with nothing carried over."""
 
 from collections.abc import Sequence
 
@@ -6,9 +6,10 @@ import numpy as np
 from msgspec import Struct
 from numpy.typing import NDArray
 
+from ptu_agent.accounting.billing.matching import apply_reservation
 from ptu_agent.accounting.billing.reservation_terms import ReservationTerm
 from ptu_agent.accounting.billing.timeline import Rates, Timeline
-from ptu_domain.arrays import Floats, Ints, ratio, times
+from ptu_domain.arrays import Floats, Ints, times
 from ptu_domain.periods import Period
 
 
@@ -27,10 +28,10 @@ class Ledger(Struct, frozen=True):
     """Shaped (segments, slots), where a slot is a clock hour or part of one. NaN is unpriced."""
 
     unreserved: Floats  # PTU-minutes
-    bounded: NDArray[np.bool_]  # where those may be reserved after all, and so are charged at the yearly rate
+    bounded: NDArray[np.bool_]  # where those may be reserved after all, and so are charged at the lowest rate
     contested: NDArray[np.bool_]  # where deployments out of sight may have had a share of the cover
     bill: Floats
-    premium: Floats  # the part of the bill that the hourly rate adds to the yearly one
+    premium: Floats  # the part of the bill that the hourly rate adds to the lowest one
     matches: tuple[Match, ...]
 
 
@@ -38,7 +39,7 @@ def build_ledger(timeline: Timeline, rows: Ints, slots: Sequence[Period], rates:
     starts, ends = np.array(slots).T
     whole = Period(slots[0].start, slots[-1].end)
     unreserved = timeline.minutes_in(rows, slots) * timeline.units[rows, None]
-    bounded = np.broadcast_to(ends > timeline.reservations_known_until, unreserved.shape).copy()
+    bounded = (ends > timeline.row_known_until[rows, None]) | timeline.needs_reservation[rows, None]
     bill, contested = np.zeros_like(unreserved), np.zeros_like(bounded)
     matches = []
     for cover in timeline.covers:
@@ -50,25 +51,22 @@ def build_ledger(timeline: Timeline, rows: Ints, slots: Sequence[Period], rates:
         if not cover.resolved:
             bounded[reached] |= minutes > 0
             reached = reached[:0]
-        # Azure does not say which deployment gets scarce cover, so each gets the same share.
-        wanted = unreserved[reached]
-        taken = wanted * np.minimum(ratio(reserved, wanted.sum(axis=0)), 1)
-        unreserved[reached] = wanted - taken
+        taken = apply_reservation(unreserved, reached, reserved)
         bill[reached] += times(taken, np.nan if cover.cost_per_unit_minute is None else cover.cost_per_unit_minute)
         matches.append(_match(cover, reserved, reached, taken, ends))
         contested[reached] |= (minutes > 0) & (not cover.in_view)
     unreserved[unreserved < 1e-9] = 0  # what sharing leaves of a whole
     bounded &= unreserved > 0
-    bill += times(unreserved, np.where(bounded, rates.yearly, rates.hourly))
+    bill += times(unreserved, np.where(bounded, rates.lowest, rates.hourly))
     # Where no reservation is sold, the hourly rate is the only one and carries no premium.
-    premium = np.where(bounded, 0.0, unreserved * np.fmax(rates.hourly - rates.yearly, 0))
+    premium = np.where(bounded, 0.0, unreserved * np.fmax(rates.hourly - rates.lowest, 0))
     return Ledger(unreserved, bounded, contested, bill, premium, tuple(matches))
 
 
 def _match(cover: ReservationTerm, reserved: Floats, rows: Ints, taken: Floats, slot_ends: Ints) -> Match:
     left = np.maximum(reserved - taken.sum(axis=0), 0)
     if not cover.in_view:
-        # What an unresolved cover may have paid for is already in the bill, at the yearly rate.
+        # What an unresolved cover may have paid for is already in the bill, at the lowest rate.
         return Match(cover, reserved, rows, taken, np.nan, float(left.sum()) if cover.resolved else 0)
     unused = left
     for period, share in cover.confirmed_unused:

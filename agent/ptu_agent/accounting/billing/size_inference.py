@@ -4,11 +4,11 @@ import numpy as np
 from msgspec.structs import replace
 
 from ptu_agent.accounting.usage.token_categories import cache_shares, categorized
-from ptu_agent.history.spans import Span, SpanBasis
-from ptu_agent.providers.azure.pricing.catalogue import Model, SizeRule
 from ptu_agent.sizing.formula import normalized_tokens
 from ptu_domain.arrays import Floats
+from ptu_domain.deployment_history import Span, SpanBasis
 from ptu_domain.hourly_sums import Sum, is_busy
+from ptu_domain.models import Model, SizeRule
 from ptu_domain.periods import HOUR, Period, floor_to
 
 _TELLING_PERCENT = 2  # under this average utilization, rounding swamps the estimate

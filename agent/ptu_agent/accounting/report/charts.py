@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from numpy.typing import NDArray
 
 from ptu_agent.accounting.report.cost_curves import CostCurve, hindsight_curve
-from ptu_agent.accounting.report.overview import DeploymentRow
+from ptu_agent.accounting.report.ranking import DeploymentRow
 from ptu_agent.accounting.usage.demand import Demands
 from ptu_agent.accounting.usage.series import MinuteSeries
 from ptu_domain.arrays import Floats

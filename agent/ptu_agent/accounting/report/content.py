@@ -4,12 +4,12 @@ from zoneinfo import ZoneInfo
 
 from msgspec import Struct
 
-from ptu_agent.accounting.figures import WindowFigures, difference
+from ptu_agent.accounting.figures import WindowFigures
 from ptu_agent.accounting.report.caveats import WELL_COVERED
 from ptu_agent.accounting.report.charts import Charts
 from ptu_agent.accounting.report.overview import Overview, overview_of
 from ptu_agent.accounting.snapshot import Snapshot
-from ptu_agent.accounting.verdicts.deployments import quotient
+from ptu_domain.unknowns import difference, quotient
 from ptu_domain.weeks import Week
 
 THIS_WEEK, LAST_WEEK = "week", "previous"  # the snapshot's windows

@@ -9,17 +9,17 @@ from ptu_agent.accounting.figures import Figures
 from ptu_agent.accounting.snapshot import DeploymentState
 from ptu_agent.accounting.usage.demand import Demand
 from ptu_agent.sizing.plan import Plan
-from ptu_agent.sizing.size_curve import SizeCurve, Sizes, first_lowest, size_curve, valid_sizes
-from ptu_domain.arrays import Floats
-from ptu_domain.periods import DAY, HOUR, MONTH, YEAR
-from ptu_domain.resources import Term
+from ptu_agent.sizing.size_curve import SizeCurve, first_lowest, size_curve, valid_sizes
+from ptu_domain.arrays import Floats, Ints
+from ptu_domain.offers import Term
+from ptu_domain.periods import DAY, HOUR, MONTH
 
 _LEAST_MINUTES = 2 * DAY
 _PAST_TODAY = 1.2  # so that today's size is not at the chart's edge
 _NOTABLY_DEARER = 1.02
 
 
-class Obstacle(StrEnum):
+class HindsightLimit(StrEnum):
     """Why the cheapest size in hindsight may not be the one to deploy."""
 
     THROTTLED = "throttled"
@@ -36,17 +36,17 @@ class CostLine(Struct, frozen=True):
 
 
 class CostCurve(Struct, frozen=True):
-    units: Sizes  # from zero, which is pay-as-you-go alone
+    units: Ints  # from zero, which is pay-as-you-go alone
     lines: tuple[CostLine, ...]
     today: int | None = None  # the position of the present size
-    obstacles: tuple[Obstacle, ...] = ()
+    obstacles: tuple[HindsightLimit, ...] = ()
 
 
 def hindsight_curve(state: DeploymentState, figures: Figures, demand: Demand) -> CostCurve | None:
     economics, facts = figures.economics, state.facts
     rule = state.model.sizes.get(facts.deployment_type) if state.model and facts.deployment_type else None
     known = ~np.isnan(demand.units + demand.value)
-    if not (rule and facts.units and economics and economics.cost) or economics.loss is None:
+    if not (rule and state.offer and facts.units and economics and economics.cost) or economics.loss is None:
         return None
     if known.sum() < _LEAST_MINUTES:
         return None
@@ -55,11 +55,12 @@ def hindsight_curve(state: DeploymentState, figures: Figures, demand: Demand) ->
     curve = size_curve(demand.units, demand.value, sizes)
     paid = economics.cost / (economics.deployed_unit_hours * HOUR)
     lines = [_line(None, curve, paid)]
-    yearly = state.ptu_prices.get(Term.YEAR)
-    if yearly and paid > _NOTABLY_DEARER * yearly.amount / YEAR:
-        lines.append(_line(Term.YEAR, curve, yearly.amount / YEAR))
+    longest = state.offer.longest_term
+    price = state.ptu_prices.get(longest)
+    if price and paid > _NOTABLY_DEARER * price.amount / longest.minutes:
+        lines.append(_line(longest, curve, price.amount / longest.minutes))
     elif economics.cost_is_lower_bound:
-        lines = [_line(Term.YEAR, curve, paid)]  # what it really paid is not known
+        lines = [_line(longest, curve, paid)]  # what it really paid is not known
     today = int(np.searchsorted(sizes, facts.units))
     return CostCurve(sizes, tuple(lines), today, _obstacles(state, figures, lines[0].best - today))
 
@@ -78,14 +79,14 @@ def _line(term: Term | None, curve: SizeCurve, cost_per_unit_minute: float) -> C
     return CostLine(term, curve.costs(cost_per_unit_minute), curve.cheapest(cost_per_unit_minute))
 
 
-def _obstacles(state: DeploymentState, figures: Figures, steps_up: int) -> tuple[Obstacle, ...]:
-    policy, can_spill = state.policy, state.model and state.model.supports_spillover
+def _obstacles(state: DeploymentState, figures: Figures, steps_up: int) -> tuple[HindsightLimit, ...]:
+    policy = state.policy
     is_smaller = steps_up < 0
     holds = {
-        Obstacle.THROTTLED: figures.traffic and figures.traffic.throttled_requests,
-        Obstacle.RESERVED: is_smaller and state.committed_until_minute,
-        Obstacle.GROWTH_UNRESERVED: steps_up > 0 and state.reserved_units != 0,
-        Obstacle.NEEDS_HEADROOM: is_smaller and (policy.latency_critical or not can_spill),
-        Obstacle.ON_PURPOSE: is_smaller and (policy.standby or policy.accepted_premium),
+        HindsightLimit.THROTTLED: figures.traffic and figures.traffic.throttled_requests,
+        HindsightLimit.RESERVED: is_smaller and state.committed_until_minute,
+        HindsightLimit.GROWTH_UNRESERVED: steps_up > 0 and state.reserved_units != 0,
+        HindsightLimit.NEEDS_HEADROOM: is_smaller and (policy.latency_critical or not state.can_spill),
+        HindsightLimit.ON_PURPOSE: is_smaller and (policy.standby or policy.accepted_premium),
     }
     return tuple(obstacle for obstacle, held in holds.items() if held)

@@ -7,12 +7,15 @@ from enum import StrEnum
 from msgspec import Struct
 
 from ptu_agent.accounting.figures import Figures, ReservationFigures, Totals, WindowFigures
-from ptu_agent.accounting.report.caveats import Caveat, find_caveats
+from ptu_agent.accounting.report.caveats import Caveat, CaveatKind, caveats_about, find_caveats
 from ptu_agent.accounting.report.prices import PricesUsed, prices_used
-from ptu_agent.accounting.snapshot import Advice, DeploymentState, ReservationState, Snapshot
-from ptu_agent.accounting.verdicts.deployments import quotient
+from ptu_agent.accounting.report.ranking import DeploymentRow, largest_first, worst_first
+from ptu_agent.accounting.snapshot import ReservationState, Snapshot
 from ptu_agent.accounting.verdicts.totals import totals
+from ptu_domain.advice import Advice
+from ptu_domain.commitments import Reservation
 from ptu_domain.periods import DAY, Period
+from ptu_domain.unknowns import quotient
 
 TOP_ACTIONS = 5
 
@@ -33,19 +36,26 @@ class Bucket(Struct, frozen=True):
     ratio: float | None  # of the bill
 
 
-class DeploymentRow(Struct, frozen=True):
-    state: DeploymentState
-    figures: Figures
-
-    @property
-    def loss(self) -> float | None:
-        return self.figures.economics.loss if self.figures.economics else None
-
-
 class ReservationRow(Struct, frozen=True):
     state: ReservationState  # with its term-to-date figures
     figures: ReservationFigures | None  # over the window
     days_left: int | None  # whole days until it renews or lapses; None once it has ended
+
+
+class UndeployedRow(Struct, frozen=True):
+    """What one reservation cost while it covered no deployment. All of it is both bill and loss."""
+
+    reservation: Reservation
+    cost: float | None
+
+
+class DeploymentDetail(Struct, frozen=True):
+    """What a page about one deployment shows beside its figures."""
+
+    row: DeploymentRow
+    totals: Totals
+    buckets: tuple[Bucket, ...]
+    caveats: tuple[CaveatKind, ...]
 
 
 class OwnerRow(Struct, frozen=True):
@@ -62,6 +72,7 @@ class Overview(Struct, frozen=True, kw_only=True):
     deployments: tuple[DeploymentRow, ...]  # provisioned: losses from the largest, then the unknown, then savings
     standard: tuple[DeploymentRow, ...]  # the others, dearest first
     reservations: tuple[ReservationRow, ...]  # the next to end first, and ended ones last
+    undeployed: tuple[UndeployedRow, ...]  # with the deployments' bills, these sum to the fleet's
     owners: tuple[OwnerRow, ...]  # of provisioned deployments, worst first. Undeployed reservations have no owner
     caveats: tuple[Caveat, ...]
     prices: PricesUsed
@@ -73,31 +84,40 @@ class Overview(Struct, frozen=True, kw_only=True):
 
 def overview_of(snapshot: Snapshot, window: str) -> Overview:
     assessment = snapshot.windows[window]
-    rows = [DeploymentRow(snapshot.deployments[id_], figures) for id_, figures in assessment.deployments.items()]
-    provisioned = sorted(filter(is_provisioned, rows), key=lambda row: _rank(row.loss))
-    standard = sorted((row for row in rows if not is_provisioned(row)), key=lambda row: -(row.figures.payg_value or 0))
+    rows = worst_first(snapshot, assessment, unjudged_last=False)
+    provisioned = [row for row in rows if row.is_provisioned]
     reservations = _reservations(snapshot, assessment)
     savings = [advice.monthly_saving for advice in snapshot.advice if advice.monthly_saving is not None]
     return Overview(
         period=assessment.period.clip(Period(snapshot.history_start_minute, assessment.period.end)),
         fleet=assessment.fleet,
-        buckets=buckets_of(assessment.fleet),
+        buckets=_buckets(assessment.fleet),
         actions=snapshot.advice,
         monthly_saving=sum(savings) if savings else None,
         deployments=tuple(provisioned),
-        standard=tuple(standard),
+        standard=tuple(row for row in rows if not row.is_provisioned),
         reservations=reservations,
+        undeployed=tuple(
+            UndeployedRow(row.state.facts, row.figures.unused_cost)
+            for row in reservations
+            if row.figures and row.figures.unused_unit_hours != 0
+        ),
         owners=_owners(provisioned),
         caveats=find_caveats(snapshot, assessment),
-        prices=prices_used([row.state for row in rows], [row.state for row in reservations]),
+        prices=prices_used(
+            [snapshot.deployments[id_] for id_ in assessment.deployments], [row.state for row in reservations]
+        ),
     )
 
 
-def is_provisioned(row: DeploymentRow) -> bool:
-    return bool(row.state.facts.provisioned or row.figures.economics or row.figures.bill)
+def detail_of(snapshot: Snapshot, window: str, deployment_id: int) -> DeploymentDetail:
+    state = snapshot.deployments[deployment_id]
+    figures = snapshot.windows[window].deployments.get(deployment_id, Figures(0, 0, None))
+    sums = totals([figures])
+    return DeploymentDetail(DeploymentRow(state, figures), sums, _buckets(sums), tuple(caveats_about(state, figures)))
 
 
-def buckets_of(sums: Totals) -> tuple[Bucket, ...]:
+def _buckets(sums: Totals) -> tuple[Bucket, ...]:
     """The ledger's four, and a fifth where some of the bill is for minutes whose use is not known."""
     amounts = {
         BucketKind.SERVED: sums.served_cost,
@@ -110,10 +130,6 @@ def buckets_of(sums: Totals) -> tuple[Bucket, ...]:
     if sums.unmeasured_cost:
         amounts[BucketKind.UNMEASURED] = sums.unmeasured_cost
     return tuple(Bucket(use, amount, quotient(amount, sums.bill)) for use, amount in amounts.items())
-
-
-def _rank(loss: float | None) -> tuple[float, bool]:
-    return -(loss or 0), loss is not None
 
 
 def _reservations(snapshot: Snapshot, assessment: WindowFigures) -> tuple[ReservationRow, ...]:
@@ -132,4 +148,4 @@ def _owners(rows: Sequence[DeploymentRow]) -> tuple[OwnerRow, ...]:
     for row in rows:
         owned[row.state.owner].append(row.figures)
     owners = [OwnerRow(owner, totals(figures)) for owner, figures in owned.items()]
-    return tuple(sorted(owners, key=lambda row: _rank(row.totals.loss)))
+    return tuple(sorted(owners, key=lambda row: largest_first(row.totals.loss)))

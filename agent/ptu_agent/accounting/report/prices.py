@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from msgspec import Struct
 
 from ptu_agent.accounting.snapshot import DeploymentState, ReservationState
+from ptu_domain.offers import DeploymentType, Term
 from ptu_domain.prices import PtuPrice, TokenPrice
-from ptu_domain.resources import DeploymentType, Term
 
 
 class TokenPriceUsed(Struct, frozen=True):

@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from ptu_agent.accounting.snapshot import DeploymentState, Snapshot
 from ptu_agent.accounting.usage.series import MinuteSeries
-from ptu_agent.accounting.usage.spillover import spill_sources
+from ptu_agent.accounting.usage.spillover import spill_shares, spill_sources
 from ptu_agent.accounting.usage.token_categories import weighed
 from ptu_domain.arrays import Floats, ratio, times
 from ptu_domain.periods import Period
@@ -29,7 +29,7 @@ class Spill(Struct, frozen=True):
     """A standard deployment that a provisioned one spills into, and the others that do."""
 
     target: MinuteSeries
-    rivals: Sequence[MinuteSeries] = ()
+    other_sources: Sequence[MinuteSeries] = ()
 
 
 def demand(series: MinuteSeries, price: TokenPrice | None, spills: Sequence[Spill] = ()) -> Demand:
@@ -40,7 +40,7 @@ def demand(series: MinuteSeries, price: TokenPrice | None, spills: Sequence[Spil
     tokens = _total_tokens(series)
     for spill in spills:
         target = spill.target
-        share = times(_blame(series, spill.rivals) * target.exists, target.spilled_in_share)
+        share = times(_spill_share(series, spill.other_sources) * target.exists, target.spilled_in_share)
         # Azure measures the cache and the load on the provisioned side only, so spilled tokens take on its mix.
         more = ratio(share * _total_tokens(target), tokens)
         units = units + np.where(tokens > 0, more * series.used_units, times(share, target.used_units))
@@ -71,9 +71,9 @@ class Demands:
         series, spills = self._load(deployment_id, period), []
         for target_id in self.targets.get(deployment_id, ()):
             target = self._load(target_id, period)
-            rivals = self.sources[target_id] if np.any(target.spilled_in_share > 0) else []
-            if rivals or self._states[deployment_id].facts.spillover_target:
-                spills.append(Spill(target, [self._load(id_, period) for id_ in rivals if id_ != deployment_id]))
+            other_sources = self.sources[target_id] if np.any(target.spilled_in_share > 0) else []
+            if other_sources or self._states[deployment_id].facts.spillover_target:
+                spills.append(Spill(target, [self._load(id_, period) for id_ in other_sources if id_ != deployment_id]))
         return series, demand(series, self.price(deployment_id), spills)
 
     def named_target(self, deployment_id: int) -> DeploymentState | None:
@@ -98,7 +98,8 @@ def _value(series: MinuteSeries, price: TokenPrice | None) -> Floats:
     return np.where(counted, weighed(series.tokens, per_token), np.nan)
 
 
-def _blame(series: MinuteSeries, rivals: Sequence[MinuteSeries]) -> Floats:
-    """Its share of each minute's spill, which is put down to those that were full, or else to all alike."""
-    mine, *others = (one.saturated + one.exists * 1e-9 for one in (series, *rivals))
-    return ratio(mine, mine + sum(others))
+def _spill_share(series: MinuteSeries, other_sources: Sequence[MinuteSeries]) -> Floats:
+    sources = (series, *other_sources)
+    saturated, exists = np.array([[one.saturated for one in sources], [one.exists for one in sources]], np.float64)
+    share: Floats = spill_shares(saturated, exists)[0]
+    return share

@@ -1,9 +1,12 @@
-"""Works out which provisioned deployment a spilled request came from. Azure records only where it landed."""
+"""Works out which provisioned deployment a spilled request came from. The metrics say only where it landed."""
 
 from collections import defaultdict
 from collections.abc import Sequence
 
+from ptu_domain.arrays import Floats, ratio
 from ptu_domain.resources import Account, Deployment
+
+_TIE_BREAK = 1e-9  # too small to matter once any source has been full
 
 
 def spill_sources(deployments: Sequence[Deployment]) -> dict[int, list[int]]:
@@ -25,3 +28,12 @@ def spill_sources(deployments: Sequence[Deployment]) -> dict[int, list[int]]:
         if not facts.provisioned
         and (sources := named.get((facts.account, facts.name)) or unnamed.get((facts.account, facts.model)))
     }
+
+
+def spill_shares(saturated_minutes: Floats, existing_minutes: Floats) -> Floats:
+    """Return each source's share of what spilled into one target. Both arrays are shaped (sources, times).
+
+    The spill is shared by how long each source was full. If none was, it is shared among all that existed.
+    """
+    weights = saturated_minutes + existing_minutes * _TIE_BREAK
+    return ratio(weights, weights.sum(axis=0))

@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from ptu_agent.accounting.billing.ledger import Ledger, Match, build_ledger
 from ptu_agent.accounting.billing.timeline import Rates, Timeline
-from ptu_agent.accounting.usage.spillover import spill_sources
+from ptu_agent.accounting.usage.spillover import spill_shares, spill_sources
 from ptu_agent.accounting.usage.token_categories import CacheShares, cache_shares, categorized, weighed
 from ptu_domain.arrays import Floats, Ints, ratio, times
 from ptu_domain.hourly_sums import Sum
@@ -21,7 +21,7 @@ class Amount(IntEnum):
     UNIT_MINUTES = len(Sum)
     USED_UNIT_MINUTES = auto()
     METERED_UNIT_MINUTES = auto()  # those that are idle or have Azure's utilization
-    AZURE_USED_UNIT_MINUTES = auto()
+    REPORTED_USED_UNIT_MINUTES = auto()
     MODELLED_USED_UNIT_MINUTES = auto()
     UNRATED_MINUTES = auto()  # busy, with neither Azure's utilization nor tokens of a known weight
     UNRATED_UNIT_MINUTES = auto()
@@ -101,14 +101,14 @@ def _usage(timeline: Timeline, rows: Ints, sums: Floats, shares: CacheShares, ra
     weights = timeline.units_per_token[:, rows, None]
     tokens = categorized(sums[Sum.INPUT_TOKENS], sums[Sum.OUTPUT_TOKENS], shares)
     unmetered = categorized(sums[Sum.UNMETERED_INPUT_TOKENS], sums[Sum.UNMETERED_OUTPUT_TOKENS], shares)
-    azure_used = sums[Sum.UTILIZATION_PERCENT] * units / 100
+    reported_used = sums[Sum.UTILIZATION_PERCENT] * units / 100
     tokenless = sums[Sum.BUSY_MINUTES] * (sums[Sum.TOKEN_MINUTES] == 0)
-    unrated = sums[Sum.UNMETERED_MINUTES] * np.isnan(weights[0]) + tokenless * (azure_used == 0)
+    unrated = sums[Sum.UNMETERED_MINUTES] * np.isnan(weights[0]) + tokenless * (reported_used == 0)
     return {
         Amount.UNIT_MINUTES: known * units,
-        Amount.USED_UNIT_MINUTES: azure_used + np.nan_to_num(weighed(unmetered, weights)),
+        Amount.USED_UNIT_MINUTES: reported_used + np.nan_to_num(weighed(unmetered, weights)),
         Amount.METERED_UNIT_MINUTES: (known - sums[Sum.UNMETERED_MINUTES]) * units,
-        Amount.AZURE_USED_UNIT_MINUTES: azure_used,
+        Amount.REPORTED_USED_UNIT_MINUTES: reported_used,
         Amount.MODELLED_USED_UNIT_MINUTES: weighed(tokens, weights),
         Amount.UNRATED_MINUTES: unrated,
         Amount.UNRATED_UNIT_MINUTES: unrated * units,
@@ -147,10 +147,9 @@ def _spilled(
     result, estimated = np.zeros_like(landed), np.zeros_like(requests)
     has_spill = requests.any(axis=1)
     if has_spill.any():
-        fullness = sums[Sum.SATURATED_MINUTES] + existing * 1e-9
         for target, sources in spill_sources([timeline.segments[row].facts for row in rows.tolist()]).items():
             if has_spill[target]:
-                share = ratio(fullness[sources], fullness[sources].sum(axis=0))
+                share = spill_shares(sums[Sum.SATURATED_MINUTES, sources], existing[sources])
                 result[:, sources] += times(share, landed[:, target, None])
                 mixed = (requests[target] < sums[Sum.SUCCEEDED_REQUESTS, target]) | (share < 1)
                 estimated[sources] += mixed & (share * requests[target] > 0)

@@ -1,5 +1,6 @@
 """Puts counted tokens into the four categories that capacity and prices go by."""
 
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -9,8 +10,9 @@ from ptu_domain.arrays import Floats, ratio
 from ptu_domain.hourly_sums import Sum
 from ptu_domain.tokens import ByCategory
 
-# Azure's counters may land a minute apart, so a few minutes without active tokens are normal. More are a gap.
-_LEAST_ACTIVE_SHARE = 0.8
+# A request's counters may land a minute apart, so a few minutes with tokens and no uncached count are normal. If the
+# count is there for less than this share of them, it has a gap.
+_MIN_COUNTED_SHARE = 0.8
 
 
 class CacheShares(NamedTuple):
@@ -21,14 +23,22 @@ class CacheShares(NamedTuple):
     assumed: NDArray[np.bool_]
 
 
+def implied_cache_share(sums: Mapping[Sum, Floats] | Floats) -> Floats:
+    """Return the share of input that was cached, from the count of tokens that were not. NaN where it cannot be told.
+
+    `sums` are over an hour or more. Traffic with no uncached count is unknown, and must not be read as all cached.
+    """
+    inputs, uncached = sums[Sum.INPUT_TOKENS], sums[Sum.UNCACHED_TOKENS]
+    is_counted = (uncached > 0) & (sums[Sum.UNCACHED_COUNT_MINUTES] >= _MIN_COUNTED_SHARE * sums[Sum.TOKEN_MINUTES])
+    return np.where(is_counted, np.clip(ratio(inputs + sums[Sum.OUTPUT_TOKENS] - uncached, inputs), 0, 1), np.nan)
+
+
 def cache_shares(sums: Floats, assumed_share: Floats | float) -> CacheShares:
-    inputs, active = sums[Sum.INPUT_TOKENS], sums[Sum.ACTIVE_TOKENS]
-    counted = sums[Sum.CACHE_READ_TOKENS] > 0
-    # Active tokens are the total less the cached. Missing beside traffic, they mean unknown and not all cached.
-    derivable = (active > 0) & (sums[Sum.ACTIVE_MINUTES] >= _LEAST_ACTIVE_SHARE * sums[Sum.TOKEN_MINUTES])
-    cached = np.where(counted, sums[Sum.CACHE_READ_TOKENS], inputs + sums[Sum.OUTPUT_TOKENS] - active)
-    assumed = ~(counted | derivable)
-    read = np.where(assumed, assumed_share, np.clip(ratio(cached, inputs), 0, 1))
+    """Use the count of cache reads if there is one, else the count of uncached tokens, else `assumed_share`."""
+    inputs, reads = sums[Sum.INPUT_TOKENS], sums[Sum.CACHE_READ_TOKENS]
+    measured = np.where(reads > 0, np.minimum(ratio(reads, inputs), 1), implied_cache_share(sums))
+    assumed = np.isnan(measured)
+    read = np.where(assumed, assumed_share, measured)
     return CacheShares(read, np.minimum(ratio(sums[Sum.CACHE_WRITE_TOKENS], inputs), 1 - read), assumed)
 
 

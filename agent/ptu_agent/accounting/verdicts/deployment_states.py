@@ -6,18 +6,16 @@ from itertools import pairwise
 from msgspec.structs import asdict, replace
 
 from ptu_agent.accounting.billing.current import DeploymentBilling
-from ptu_agent.accounting.billing.timeline import token_price
 from ptu_agent.accounting.figures import Figures, WindowFigures
 from ptu_agent.accounting.snapshot import AccountState, DeploymentState, ModelChange, PriceChange
-from ptu_agent.config.deployments import policy_for
-from ptu_agent.config.settings import Settings
-from ptu_agent.history.deployments import DeploymentHistory
-from ptu_agent.history.spans import Span
-from ptu_agent.providers.azure.pricing.price_book import AzurePriceBook
 from ptu_agent.sizing.formula import payg_value
+from ptu_domain.deployment_history import DeploymentHistory, Span
+from ptu_domain.market import Market
+from ptu_domain.models import Model
 from ptu_domain.periods import DAY, MONTH, WEEK, to_minute
-from ptu_domain.prices import PtuPrice, first_minute
-from ptu_domain.resources import Account, Deployment, LoggedUsage, Retirement, Term
+from ptu_domain.policy import EstatePolicy
+from ptu_domain.prices import first_minute
+from ptu_domain.resources import Account, Deployment, LoggedUsage, Retirement
 from ptu_domain.tokens import ByCategory
 
 _RECENT_MINUTES = MONTH  # for which a change of model or price is still news
@@ -28,42 +26,44 @@ _DISAGREEMENT_SHARE = 0.2  # as a share of the higher reading
 class StateReader:
     def __init__(
         self,
-        settings: Settings,
-        book: AzurePriceBook,
+        policy: EstatePolicy,
+        market: Market,
         retirements: Iterable[Retirement],
         usage: Iterable[LoggedUsage],
         minute: int,
     ) -> None:
-        self._settings = settings
-        self._book = book
+        self._policy = policy
+        self._market = market
         self._minute = minute
         self._retirements = {(r.location, r.model, r.model_version, r.sku.lower()): r.retires_at for r in retirements}
-        self._usage = {(one.account_resource_id, one.deployment): one for one in usage}
+        self._usage = {(one.account_key, one.deployment): one for one in usage}
 
     def state(self, record: DeploymentHistory, spans: Sequence[Span], billing: DeploymentBilling) -> DeploymentState:
         """`spans` are those of the record that had begun by this minute."""
         facts, progress, minute = spans[-1].facts, record.progress, self._minute
         deleted = spans[-1].period.end <= minute
-        fresh_from = self._settings.fresh_from(minute)
+        fresh_from = self._policy.fresh_from(minute)
+        product, model = facts.product, self._market.model(facts.account.provider, facts.model)
         return DeploymentState(
             id=record.id,
             facts=facts,
-            policy=policy_for(facts, self._settings.deployments),
-            owner=facts.tags.get(self._settings.owner_tag),
+            policy=self._policy.for_deployment(facts),
+            owner=facts.tags.get(self._policy.owner_tag),
             deleted=deleted,
             billed=spans[-1].billed,
             listing_is_stale=not deleted and progress.listed_minute < fresh_from,
             metrics_are_stale=not deleted and (progress.polled_minute or spans[-1].period.start) < fresh_from,
             newest_minute=progress.newest_minute,
             provisioned_since_minute=_provisioned_since(spans),
-            model=self._book.catalogue.find(facts.model),
-            token_price=token_price(self._book, facts, minute),
-            ptu_prices=self._ptu_prices(facts),
-            retires_minute=self._retires_minute(facts),
+            model=model,
+            offer=self._market.offer(product) if product else None,
+            token_price=self._market.token_price(product, minute),
+            ptu_prices=self._market.unit_prices(product, minute) if product and facts.provisioned else {},
+            retires_minute=self._retires_minute(facts, model),
             model_change=_model_change(spans, minute),
             price_change=None,
             utilization_disagrees=False,
-            logged_usage=self._usage.get((facts.account.resource_id, facts.name)) if self._usage else None,
+            logged_usage=self._usage.get((facts.account.key, facts.name)) if self._usage else None,
             **asdict(billing),
         )
 
@@ -81,18 +81,11 @@ class StateReader:
         disagrees = all(map(_disagrees, lasting)) and lasting[-1].existing_minutes * lasting[-1].coverage_ratio >= DAY
         return replace(state, utilization_disagrees=disagrees, price_change=self._price_change(state, lasting[-1]))
 
-    def _ptu_prices(self, facts: Deployment) -> dict[Term, PtuPrice]:
-        kind, location = facts.deployment_type, facts.account.location
-        if not (facts.provisioned and kind):
-            return {}
-        return {term: price for term in Term if (price := self._book.ptu(kind, location, term, self._minute))}
-
-    def _retires_minute(self, facts: Deployment) -> int | None:
+    def _retires_minute(self, facts: Deployment, model: Model | None) -> int | None:
         if moment := self._retirements.get(
             (facts.account.location, facts.model, facts.model_version, facts.sku.lower())
         ):
             return to_minute(moment)
-        model = self._book.catalogue.find(facts.model)
         return first_minute(model.retires_on(facts.model_version)) or None if model else None
 
     def _price_change(self, state: DeploymentState, figures: Figures) -> PriceChange | None:
@@ -101,10 +94,10 @@ class StateReader:
             return None
         plain = traffic.input_tokens - traffic.cached_tokens - traffic.cache_write_tokens
         tokens = ByCategory(plain, traffic.cached_tokens, traffic.cache_write_tokens, traffic.output_tokens)
-        for minute in reversed(self._book.change_minutes):
+        for minute in reversed(self._market.change_minutes):
             if minute < self._minute - _RECENT_MINUTES:
                 break
-            old = token_price(self._book, state.facts, minute - 1) if minute <= self._minute else None
+            old = self._market.token_price(state.facts.product, minute - 1) if minute <= self._minute else None
             if old and old.per_million != state.token_price.per_million and (before := payg_value(tokens, old)):
                 after = payg_value(tokens, state.token_price)
                 return PriceChange(minute, after / before, (before < cost) != (after < cost))
@@ -146,7 +139,7 @@ def _model_change(spans: Sequence[Span], minute: int) -> ModelChange | None:
 
 def _disagrees(figures: Figures) -> bool:
     economics = figures.economics
-    if not economics or economics.azure_utilization_ratio is None or economics.modelled_utilization_ratio is None:
+    if not economics or economics.reported_utilization_ratio is None or economics.modelled_utilization_ratio is None:
         return False
-    low, high = sorted((economics.azure_utilization_ratio, economics.modelled_utilization_ratio))
+    low, high = sorted((economics.reported_utilization_ratio, economics.modelled_utilization_ratio))
     return high - low > max(_DISAGREEMENT, _DISAGREEMENT_SHARE * high)

@@ -1,27 +1,19 @@
 """From one deployment's amounts to its figures. Sums are divided by sums: no ratio is ever averaged."""
 
 from collections.abc import Sequence
-from math import isnan
 
 from ptu_agent.accounting.figures import Economics, Figures, Spillover, TrafficFigures, Verdict
 from ptu_agent.accounting.usage.tally import Amount
-from ptu_agent.config.deployments import DeploymentPolicy
 from ptu_domain.hourly_sums import Sum
 from ptu_domain.periods import HOUR
+from ptu_domain.policy import DeploymentPolicy
+from ptu_domain.unknowns import known, quotient
 
 MIN_VERDICT_COVERAGE = 0.5  # for a verdict
 _TOLERATED_GAP = 0.05  # the share of minutes that a figure may lack and still stand for the rest
 _STRAY_MINUTES = 3  # a request's tokens may be counted in the hour after its start
 
 Amounts = Sequence[float]
-
-
-def known(value: float) -> float | None:
-    return None if isnan(value) else value
-
-
-def quotient(top: float | None, bottom: float | None) -> float | None:
-    return known(top / bottom) if top is not None and bottom else None
 
 
 def figures_for(
@@ -57,13 +49,13 @@ def _economics(
     accepted = None if break_even is None or policy.standby else break_even / (1 + policy.accepted_premium)
     target = None if accepted is None else min(accepted, ceiling)
     loss = None if cost is None or value is None else cost - value
-    azure_used = amounts[Amount.AZURE_USED_UNIT_MINUTES] if is_metered else None
+    reported_used = amounts[Amount.REPORTED_USED_UNIT_MINUTES] if is_metered else None
     lacks_tokens = value is None and not amounts[Sum.TOKEN_MINUTES]
     modelled_used = None if lacks_tokens else amounts[Amount.MODELLED_USED_UNIT_MINUTES]
     return Economics(
         verdict=Verdict.STANDBY if policy.standby else _verdict(coverage, loss, utilization, accepted, target),
         utilization_ratio=utilization,
-        azure_utilization_ratio=quotient(azure_used, amounts[Amount.METERED_UNIT_MINUTES]),
+        reported_utilization_ratio=quotient(reported_used, amounts[Amount.METERED_UNIT_MINUTES]),
         modelled_utilization_ratio=quotient(modelled_used, deployed),
         break_even_ratio=break_even,
         target_ratio=target,

@@ -4,8 +4,8 @@ from collections.abc import Collection, Iterable, Sequence
 
 from ptu_agent.accounting.figures import Figures, ReservationFigures, Totals
 from ptu_agent.accounting.usage.tally import ReservationAmount
-from ptu_agent.accounting.verdicts.deployments import known, quotient
 from ptu_domain.periods import HOUR
+from ptu_domain.unknowns import known, quotient
 
 _ROUNDING_UNIT_MINUTES = 1e-3
 

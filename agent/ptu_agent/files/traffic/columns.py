@@ -34,7 +34,7 @@ _NAMES = {
 _DECORATION = re.compile(r"\((?:sum|total)\).*|[(\[](?:utc|local(?: time)?|tokens)[)\]]|[ _](?:sum|total|utc)$")
 
 
-class Layout(Struct, frozen=True):
+class HeaderColumns(Struct, frozen=True):
     header: list[str]
     positions: dict[Role, int]
     clock_position: int | None  # where the time of day has a column apart from the date
@@ -57,7 +57,7 @@ def roles_found(cells: list[str], named: dict[Role, str]) -> int:
     return sum(bool(_candidates(role, cells, named)) for role in REQUIRED)
 
 
-def read_header(cells: list[str], named: dict[Role, str]) -> Layout:
+def read_header(cells: list[str], named: dict[Role, str]) -> HeaderColumns:
     header = [cell.strip() for cell in cells]
     while header and not header[-1]:
         header.pop()
@@ -79,7 +79,7 @@ def read_header(cells: list[str], named: dict[Role, str]) -> Layout:
     if "date" in simple and simple[positions[Role.TIME]] in ("date", "time") and Role.TIME not in named:
         positions[Role.TIME] = simple.index("date")
         clock = next((simple.index(name) for name in ("time", "hour") if name in simple), None)
-    layout = Layout(header, positions, clock)
+    layout = HeaderColumns(header, positions, clock)
     _refuse_unread_cache_column(layout, named)
     if "rpm" in simple and Role.INPUT not in named:
         raise UserError(
@@ -112,7 +112,7 @@ def _missing(role: Role, header: list[str], named: dict[Role, str]) -> UserError
     return UserError(f"There is no column {wanted} among {listing}. {remedy}")
 
 
-def _refuse_unread_cache_column(layout: Layout, named: dict[Role, str]) -> None:
+def _refuse_unread_cache_column(layout: HeaderColumns, named: dict[Role, str]) -> None:
     """Pricing cached input as plain input can overstate the bill by half, so such a column is never passed over."""
     if Role.CACHED in layout.positions or Role.CACHED in named:
         return

@@ -10,8 +10,9 @@ from ptu_agent.errors import UserError
 from ptu_agent.files.traffic import limits
 from ptu_agent.files.traffic.options import EmptyAs, ReadOptions, Role
 from ptu_agent.files.traffic.records import Records
-from ptu_agent.files.traffic.series import Counts, RecordedTraffic, Remarks, by_category
+from ptu_agent.files.traffic.series import Counts, Remarks, by_category
 from ptu_domain.arrays import Floats
+from ptu_domain.traffic import RecordedTraffic
 
 Slots = NDArray[np.int64]  # the interval that each row falls in
 

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from ptu_agent.errors import UserError
 from ptu_agent.files.traffic import limits
-from ptu_agent.files.traffic.columns import Layout, simplified
+from ptu_agent.files.traffic.columns import HeaderColumns, simplified
 from ptu_agent.files.traffic.numbers import TextColumn, find_decimal_mark, is_number, read_numbers
 from ptu_agent.files.traffic.options import DecimalMark, ReadOptions, Role
 from ptu_agent.files.traffic.series import Counts, Remarks, cache_exceeds_input, choose_deployments
@@ -100,7 +100,7 @@ def _data_rows(table: Table, remarks: Remarks) -> Iterator[tuple[int, int, tuple
         remarks.understood.append(f"Skipped as totals or notes: line {', '.join(map(str, skipped[:10]))}.")
 
 
-def _is_note(line: int, cells: list[str], layout: Layout) -> bool:
+def _is_note(line: int, cells: list[str], layout: HeaderColumns) -> bool:
     """Whether a row is empty, a total, a remark or a repeat of the header."""
     time = cells[layout.positions[Role.TIME]].strip()
     if _NAMED_DATE.match(time) or is_number(time):

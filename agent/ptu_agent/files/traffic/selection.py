@@ -7,8 +7,8 @@ from msgspec.structs import replace
 
 from ptu_agent.errors import UserError
 from ptu_agent.files.traffic.options import EmptyAs, ReadOptions
-from ptu_agent.files.traffic.series import RecordedTraffic
 from ptu_domain.periods import DAY, FOREVER, HOUR, Period, to_minute
+from ptu_domain.traffic import RecordedTraffic
 
 _MINUTES = {"m": 1, "min": 1, "h": HOUR, "d": DAY}
 
@@ -27,7 +27,7 @@ def select(traffic: RecordedTraffic, options: ReadOptions) -> RecordedTraffic:
     selected = traffic.during(Period(since, until))
     if not selected.known.any():
         remedy = "Check --from and --until." if traffic.known.any() else "If blank means none, give --empty-as idle."
-        raise UserError(f"No interval has all its counts. The file runs from {traffic.describe()}. {remedy}")
+        raise UserError(f"No interval has all its counts. The file runs from {traffic.span}. {remedy}")
     return selected
 
 

@@ -12,7 +12,7 @@ from typing import NamedTuple, TextIO
 
 from ptu_agent.errors import UserError
 from ptu_agent.files.traffic import limits
-from ptu_agent.files.traffic.columns import REQUIRED, Layout, read_header, roles_found
+from ptu_agent.files.traffic.columns import REQUIRED, HeaderColumns, read_header, roles_found
 from ptu_agent.files.traffic.options import ReadOptions
 from ptu_agent.files.traffic.series import Remarks
 
@@ -25,7 +25,7 @@ _COLUMN_REFERENCE = re.compile(rb"""r(?<=\sr)\s*=\s*["']([A-Za-z]{1,9})\d""")
 
 
 class Table(NamedTuple):
-    layout: Layout
+    layout: HeaderColumns
     rows: Rows
     comma_separated: bool = False
 

@@ -1,56 +1,54 @@
 """The slow-moving sources: reservations, prices, quota, model retirements, deleted accounts and the usage log."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from typing import TypeVar
 
 from ptu_agent.config.values import Duration, parse_duration
 from ptu_agent.history import kinds
-from ptu_agent.history.documents import Document
-from ptu_agent.history.kinds import Listing
+from ptu_agent.history.kinds import Document
 from ptu_agent.history.reservations import after_listing
 from ptu_agent.ingest.context import Context, Failures
-from ptu_agent.ingest.parallel import ParallelTasks
+from ptu_agent.ingest.due_parts import DueParts
 from ptu_agent.providers.azure.pricing.catalogue import Catalogue
 from ptu_agent.providers.azure.pricing.meters import match_quotes
 from ptu_agent.providers.azure.pricing.quotes import merge_quotes
+from ptu_collectors.azure.connection import Azure
 from ptu_collectors.azure.deleted_accounts import list_deleted_accounts
 from ptu_collectors.azure.prices import list_retail_rows
 from ptu_collectors.azure.quota import list_capacity, list_quota
 from ptu_collectors.azure.reservations import list_reservations
 from ptu_collectors.azure.retirements import list_retirements
+from ptu_collectors.azure.skus import PROVIDER
 from ptu_collectors.azure.usage_log import read_usage
 from ptu_collectors.errors import Denied
+from ptu_domain.commitments import Reservation
 from ptu_domain.periods import DAY, HOUR, Period, to_datetime
-from ptu_domain.resources import AvailableCapacity, Deployment, LoggedUsage, Quota, Reservation
+from ptu_domain.resources import AvailableCapacity, Deployment, Listing, LoggedUsage, Quota
 
 T = TypeVar("T")
 
 _DAILY = parse_duration("1d")
 _HOURLY = parse_duration("1h")
 _LOG_DELAY_MINUTES = 4 * HOUR  # the longest lag reported for the usage log
-_EARLY_SHARE = 0.95  # a tick that comes a moment early should not put the work off until the next
 
 
 class Listings:
-    """Each job is called often and reads only its parts that are due, so a failed or new part is soon made good."""
-
-    def __init__(self, context: Context) -> None:
+    def __init__(self, context: Context, azure: Azure) -> None:
         self._context = context
-        self._azure = context.azure
-        self._documents = context.history.documents
+        self._azure = azure
+        self._documents = context.history.documents.of(PROVIDER)
         self._polling = context.settings.polling
-        self._tasks = ParallelTasks()
-        self._read_at_seconds: dict[tuple[str, str], float] = {}
+        self._parts = DueParts(context.clock)
 
     def reservations(self) -> Failures:
-        return self._run("reservations", self._polling.reservations, {"": self._read_reservations})
+        return self._parts.run("reservations", self._polling.reservations, {"": self._read_reservations})
 
     def prices(self) -> Failures:
         locations = {facts.account.location for facts in self._deployed()}
         revisions = self._documents.get(kinds.RESERVATIONS).revisions
         locations |= {revision.facts.location for revision in revisions} - {"", "global"}
-        return self._run("prices", self._polling.prices, {at: partial(self._read_prices, at) for at in locations})
+        return self._parts.run("prices", self._polling.prices, {at: partial(self._read_prices, at) for at in locations})
 
     def quota(self) -> Failures:
         return self._each("quota", self._polling.quota, kinds.QUOTA, self._subscriptions(), self._quota_of)
@@ -74,7 +72,7 @@ class Listings:
         return self._each("deleted_accounts", self._polling.quota, kinds.DELETED_ACCOUNTS, subscription_ids, read)
 
     def usage_log(self) -> Failures:
-        return self._run("usage_log", _HOURLY, {"": self._read_usage_log})
+        return self._parts.run("usage_log", _HOURLY, {"": self._read_usage_log})
 
     def _read_reservations(self) -> None:
         def record(listed: Sequence[Reservation]) -> None:
@@ -105,7 +103,7 @@ class Listings:
         sizable = [f for f in deployed if f.provisioned or ((model := catalogue.find(f.model)) and model.sizes)]
         return [
             capacity
-            for model in sorted({(facts.model_format, facts.model, facts.model_version) for facts in sizable})
+            for model in sorted({(facts.publisher, facts.model, facts.model_version) for facts in sizable})
             for capacity in list_capacity(self._azure, subscription_id, *model)
             if capacity.location in locations
         ]
@@ -114,7 +112,7 @@ class Listings:
         """By day, so that a past week keeps the cache share that it had."""
         now = self._context.now_minute
         self._documents.put(kinds.RECENT_USAGE, self._usage(Period(now - DAY, now)))
-        history = Period(max(self._documents.get(kinds.EXTENT).start, now - 93 * DAY), now)
+        history = Period(max(self._context.history.documents.get(kinds.EXTENT).start, now - 93 * DAY), now)
         for day in reversed(list(history.widened(DAY).split(DAY))):
             if self._documents.get(kinds.DAILY_USAGE, day.start).minute < day.end + _LOG_DELAY_MINUTES:
                 self._documents.put(kinds.DAILY_USAGE, self._usage(day), day.start)
@@ -126,7 +124,11 @@ class Listings:
         return Listing(self._context.now_minute, tuple(usage))
 
     def _deployed(self, subscription_id: str | None = None) -> list[Deployment]:
-        existing = [record.facts for record in self._context.watched() if record.exists]
+        existing = [
+            record.facts
+            for record in self._context.watched()
+            if record.exists and record.facts.account.provider == PROVIDER
+        ]
         return [facts for facts in existing if subscription_id in (None, facts.account.subscription_id)]
 
     def _subscriptions(self) -> set[str]:
@@ -144,18 +146,4 @@ class Listings:
             items = tuple(read(part))
             self._documents.put(kind, Listing(self._context.now_minute, items), part)
 
-        return self._run(job, every, {part: partial(store, part) for part in parts})
-
-    def _run(self, job: str, every: Duration, parts: Mapping[str, Callable[[], None]]) -> Failures:
-        now = self._azure.clock()
-
-        def read(part: str) -> None:
-            parts[part]()
-            self._read_at_seconds[job, part] = now
-
-        due = [
-            part for part in parts if now - self._read_at_seconds.get((job, part), 0) >= every.seconds * _EARLY_SHARE
-        ]
-        # Nothing waits on these jobs, and some of their lists take a minute to read.
-        failures = self._tasks.run({(job, part): partial(read, part) for part in due}, None)
-        return {part: error for (_, part), error in failures.items()}
+        return self._parts.run(job, every, {part: partial(store, part) for part in parts})

@@ -13,7 +13,11 @@ from markupsafe import Markup, escape
 from ptu_agent import __version__
 from ptu_agent.views.html import charts
 from ptu_agent.views.text import numbers, phrases
-from ptu_collectors.azure.skus import TYPE_NAMES
+from ptu_agent.views.text.advice import summary_of
+from ptu_agent.views.text.evidence import evidence_of
+from ptu_agent.views.text.prices import source_text
+from ptu_agent.views.text.sizing import warning_text
+from ptu_domain.offers import TYPE_NAMES
 from ptu_domain.weeks import local_time
 
 _STATIC = files(__package__) / "static"
@@ -65,6 +69,10 @@ _ENVIRONMENT.filters |= {
     "percent": numbers.percent,
     "number": numbers.count,
     "with_code": _with_code,
+    "source": source_text,
+    "summary": summary_of,
+    "evidence": evidence_of,
+    "warning": warning_text,
     "day": _day,
     "moment": _moment,
 }

@@ -2,11 +2,9 @@
 
 from collections.abc import Sequence
 
-from ptu_agent.accounting.report.caveats import caveats_about
 from ptu_agent.accounting.report.charts import Charts
-from ptu_agent.accounting.report.overview import DeploymentRow, buckets_of, overview_of
+from ptu_agent.accounting.report.overview import DeploymentDetail, Overview
 from ptu_agent.accounting.snapshot import Snapshot
-from ptu_agent.accounting.verdicts.totals import totals
 from ptu_agent.config.settings import Settings
 from ptu_agent.views.html.engine import render
 from ptu_domain.weeks import Week
@@ -39,13 +37,18 @@ class LiveView:
         name = name if self._snapshot else "starting"
         return render(f"live/{name}.html", page=name, **self._values, **values)
 
-    def overview(self, name: str) -> str:
-        return self.page(name, overview=self._snapshot and overview_of(self._snapshot, self._window))
+    def overview(self, name: str, overview: Overview | None) -> str:
+        return self.page(name, overview=overview)
 
-    def deployment(self, row: DeploymentRow, charts: Charts | None) -> str:
-        sums = totals([row.figures])
-        doubts = caveats_about(row.state, row.figures)
-        return self.page("deployment", row=row, charts=charts, sums=sums, buckets=buckets_of(sums), doubts=doubts)
+    def deployment(self, detail: DeploymentDetail, charts: Charts | None) -> str:
+        return self.page(
+            "deployment",
+            row=detail.row,
+            charts=charts,
+            sums=detail.totals,
+            buckets=detail.buckets,
+            doubts=detail.caveats,
+        )
 
     def archive(self, weeks: Sequence[str], formats: dict[str, str]) -> str:
         return self.page("reports", weeks=list(map(Week.parse, weeks)), formats=formats)

@@ -62,7 +62,7 @@ GROUPS = (
     Group[int](
         "Agent",
         ("api", "status"),
-        lambda snapshot, _: (({"api": api, "status": status}, n) for api, status, n in snapshot.health.azure_calls),
+        lambda snapshot, _: (({"api": api, "status": status}, n) for api, status, n in snapshot.health.api_calls),
         (
             Metric(
                 "ptu_azure_calls_total",

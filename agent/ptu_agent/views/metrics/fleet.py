@@ -3,10 +3,12 @@
 from collections.abc import Iterator
 
 from ptu_agent.accounting.figures import Totals
-from ptu_agent.accounting.snapshot import Advice, Snapshot
+from ptu_agent.accounting.snapshot import Snapshot
 from ptu_agent.config.settings import Settings
 from ptu_agent.views.metrics.declaring import By, Group, Labels, Metric, timestamp
 from ptu_agent.views.metrics.deployments import IDENTITY, existing, identity
+from ptu_agent.views.text.advice import summary_of
+from ptu_domain.advice import Advice
 from ptu_domain.prices import PriceSource, PtuPrice, TokenPrice
 
 _SOURCE = ("source", "as_of", "note")
@@ -41,7 +43,7 @@ def _advice(snapshot: Snapshot, _: Settings) -> Iterator[tuple[Labels, Advice]]:
     for advice in snapshot.advice:
         state = snapshot.deployments.get(advice.deployment_id or 0)
         labels = {"action": advice.action, "reservation_id": advice.reservation_id or "", "term": advice.term or ""}
-        yield (identity(state) if state else {}) | labels | {"summary": advice.summary}, advice
+        yield (identity(state) if state else {}) | labels | {"summary": summary_of(advice)}, advice
 
 
 GROUPS = (

@@ -7,7 +7,7 @@ from ptu_agent.accounting.snapshot import ReservationState, Snapshot
 from ptu_agent.config.settings import Settings
 from ptu_agent.views.metrics.declaring import Group, Labels, Metric, timestamp
 from ptu_agent.views.metrics.deployments import ACCOUNT_LABELS, account_labels
-from ptu_domain.resources import PROVISIONED_SKUS, AvailableCapacity, DeletedAccount, Quota
+from ptu_domain.resources import AvailableCapacity, DeletedAccount, Quota
 
 _PLACE = ("subscription_id", "location", "deployment_type")
 
@@ -21,10 +21,10 @@ def _described(snapshot: Snapshot, settings: Settings) -> Iterator[tuple[Labels,
         facts = state.facts
         described = {
             "name": facts.name,
-            "deployment_type": PROVISIONED_SKUS[facts.deployment_type] if facts.deployment_type else facts.sku,
+            "deployment_type": state.offer.sku if state.offer else facts.sku,
             "location": facts.location,
             "term": facts.term or "",
-            "scope": facts.scope.kind,
+            "scope": facts.scope.kind.name,
             "scope_name": facts.scope.name or ",".join(facts.scope.subscription_ids or ()),
         }
         yield {**labels, **described}, state
@@ -39,7 +39,7 @@ def _by_window(snapshot: Snapshot, settings: Settings) -> Iterator[tuple[Labels,
 
 
 def _place(fact: Quota | AvailableCapacity) -> dict[str, str]:
-    return dict(zip(_PLACE, (fact.subscription_id, fact.location, PROVISIONED_SKUS[fact.deployment_type]), strict=True))
+    return dict(zip(_PLACE, (fact.subscription_id, fact.location, fact.sku), strict=True))
 
 
 GROUPS = (
@@ -88,7 +88,7 @@ GROUPS = (
             Metric(
                 "ptu_reservation_azure_utilization_ratio",
                 "Deployed over reserved, as Azure saw it over a day. Tokens play no part.",
-                lambda r: r.facts.azure_utilization_ratio,
+                lambda r: r.facts.reported_utilization_ratio,
             ),
             Metric(
                 "ptu_reservation_used_elsewhere",

@@ -144,7 +144,7 @@ GROUPS = (
             Metric(
                 "ptu_deployment_azure_utilization_ratio",
                 "Azure's own reading, with idle minutes as zero.",
-                lambda e: e.azure_utilization_ratio,
+                lambda e: e.reported_utilization_ratio,
             ),
             Metric(
                 "ptu_deployment_modelled_utilization_ratio",

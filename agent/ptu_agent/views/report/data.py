@@ -48,15 +48,11 @@ def render_json(report: Report) -> str:
 def render_csv(report: Report) -> str:
     """A row for each deployment, and for what each reservation left undeployed, so that `bill` sums to the bill."""
     overview = report.overview
-    rows = [
-        {"kind": "deployment", **deployment_row(row.state, row.figures)}
-        for row in (*overview.deployments, *overview.standard)
-    ]
+    rows = [{"kind": "deployment", **deployment_row(row)} for row in (*overview.deployments, *overview.standard)]
     rows += [
-        {"kind": "undeployed", "reservation_id": row.state.facts.id, "reservation": row.state.facts.name}
-        | dict.fromkeys(("bill", "cost", "loss"), row.figures.unused_cost)
-        for row in overview.reservations
-        if row.figures and row.figures.unused_unit_hours != 0
+        {"kind": "undeployed", "reservation_id": row.reservation.id, "reservation": row.reservation.name}
+        | dict.fromkeys(("bill", "cost", "loss"), row.cost)
+        for row in overview.undeployed
     ]
     week = _week(report)
     columns = dict.fromkeys([*week, "kind", *(name for row in rows for name in row), "reservation_id", "reservation"])

@@ -5,11 +5,14 @@ from functools import partial
 from typing import NamedTuple
 
 from ptu_agent.accounting.report.content import Report
-from ptu_agent.accounting.report.overview import DeploymentRow, OwnerRow, ReservationRow
+from ptu_agent.accounting.report.overview import OwnerRow, ReservationRow
+from ptu_agent.accounting.report.ranking import DeploymentRow
 from ptu_agent.views.text import phrases
+from ptu_agent.views.text.advice import summary_of
+from ptu_agent.views.text.evidence import evidence_of
 from ptu_agent.views.text.numbers import UNKNOWN, count, money, percent, unit_price
-from ptu_collectors.azure.skus import TYPE_NAMES
-from ptu_domain.resources import DeploymentType
+from ptu_agent.views.text.prices import source_text
+from ptu_domain.offers import TYPE_NAMES, DeploymentType
 from ptu_domain.weeks import local_time
 
 
@@ -54,7 +57,7 @@ def sections(report: Report) -> list[ReportSection]:
 
 def actions(report: Report) -> list[Item]:
     return [
-        Item(f"{advice.summary} {phrases.saving(advice, report.snapshot)}.", advice.evidence)
+        Item(f"{summary_of(advice)} {phrases.saving(advice, report.snapshot)}.", evidence_of(advice, report.currency))
         for advice in report.overview.top_actions
     ]
 
@@ -150,7 +153,7 @@ def _name(row: DeploymentRow) -> str:
 def _token_prices(report: Report) -> ReportSection:
     header = ["Model", "Type", "Source", "Input", "Cache read", "Cache write", "Output"]
     rows = [
-        [used.model, _place(used.deployment_type, used.locations), str(used.price.source)]
+        [used.model, _place(used.deployment_type, used.locations), source_text(used.price.source)]
         + [unit_price(amount, report.currency) for amount in used.price.per_million]
         for used in report.overview.prices.tokens
     ]
@@ -162,7 +165,7 @@ def _ptu_prices(report: Report) -> ReportSection:
         [
             _place(used.deployment_type, used.locations),
             phrases.TERM_NAMES[used.term],
-            str(used.price.source),
+            source_text(used.price.source),
             unit_price(used.price.amount, report.currency),
         ]
         for used in report.overview.prices.ptus

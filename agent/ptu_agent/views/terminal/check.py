@@ -3,8 +3,8 @@
 import textwrap
 from collections.abc import Sequence
 
-from ptu_agent.providers.azure.check.findings import Assumption, Finding, Fix, Outcome, Review
 from ptu_agent.views.text.layout import paragraphs, plain
+from ptu_domain.findings import Assumption, Finding, Fix, Outcome, Review
 
 _WIDTH = 110
 _MOST_DETAILS = 8

@@ -8,9 +8,10 @@ from ptu_agent.files.traffic.series import Remarks
 from ptu_agent.sizing.plan import Option, Plan, TermCurve, Trial
 from ptu_agent.views.text.layout import paragraphs, table
 from ptu_agent.views.text.numbers import count, money, percent, unit_price
-from ptu_collectors.azure.skus import TYPE_NAMES
+from ptu_agent.views.text.prices import source_text
+from ptu_agent.views.text.sizing import warning_text
+from ptu_domain.offers import TYPE_NAMES, Term
 from ptu_domain.prices import Tier
-from ptu_domain.resources import Term
 
 _WIDTH = 110
 _CURVE_ROWS = 12
@@ -20,14 +21,14 @@ _TIERS = {Tier.STANDARD: "Standard", Tier.PRIORITY: "Priority", Tier.BATCH: "Bat
 
 def plan_json(plan: Plan, remarks: Remarks) -> str:
     document = {
-        "model": plan.question.model,
-        "deployment_type": plan.question.deployment_type,
-        "location": plan.question.location,
+        "model": plan.request.product.model,
+        "deployment_type": plan.request.product.deployment_type,
+        "location": plan.request.product.location,
         "currency": plan.currency,
-        "what_if": plan.question.what_if,
+        "what_if": plan.request.what_if,
         "cheapest": _option_json(plan.cheapest),
         "traffic": {
-            "period": plan.traffic.describe(),
+            "period": plan.traffic.span,
             "interval_minutes": plan.traffic.interval_minutes,
             "intervals": len(plan.demand_units),
             "known_intervals": int(plan.traffic.known.sum()),
@@ -54,7 +55,7 @@ def plan_json(plan: Plan, remarks: Remarks) -> str:
             {"model": each.model, "with_what_if": each.with_what_if, "cheapest": _option_json(each.cheapest)}
             for each in plan.comparisons
         ],
-        "warnings": [*remarks.warnings, *plan.warnings],
+        "warnings": [*remarks.warnings, *map(warning_text, plan.warnings)],
         "options": [_option_json(option) for option in plan.options],
     }
     return msgspec.json.format(msgspec.json.encode(document)).decode()
@@ -89,11 +90,11 @@ def plan_text(plan: Plan, remarks: Remarks) -> str:
 
 
 def _verdict(plan: Plan) -> list[str]:
-    question, best, what_if = plan.question, plan.cheapest, plan.question.what_if
-    place = f" in {question.location}" if question.location else ""
+    request, best, what_if = plan.request, plan.cheapest, plan.request.what_if
+    place = f" in {request.product.location}" if request.product.location else ""
     cost = f"{money(best.total_cost, plan.currency)} for {best.days} days"
     lines = [
-        f"{question.model}, {TYPE_NAMES[question.deployment_type]}{place}",
+        f"{request.product.model}, {TYPE_NAMES[request.product.deployment_type]}{place}",
         f"  Cheapest: {_choice(best)}, at {cost}.",
     ]
     if best.units:
@@ -113,7 +114,7 @@ def _choice(option: Option | Trial) -> str:
 
 
 def _warnings(plan: Plan, remarks: Remarks) -> list[str]:
-    warnings = [*remarks.warnings, *plan.warnings]
+    warnings = [*remarks.warnings, *map(warning_text, plan.warnings)]
     return ["Warnings", *_bullets(warnings)] if warnings else []
 
 
@@ -125,8 +126,8 @@ def _reading(plan: Plan, remarks: Remarks) -> list[str]:
         *_bullets(remarks.understood),
         *_bullets(
             [
-                f"From {traffic.describe()}: {count(known)} known {traffic.interval_minutes}-minute intervals.",
-                f"Tokens{', after the what-ifs' if plan.question.what_if.changes_anything else ''}: {tokens}.",
+                f"From {traffic.span}: {count(known)} known {traffic.interval_minutes}-minute intervals.",
+                f"Tokens{', after the what-ifs' if plan.request.what_if.changes_anything else ''}: {tokens}.",
             ]
         ),
     ]
@@ -215,9 +216,10 @@ def _tiers(plan: Plan) -> list[str]:
 
 
 def _sources(plan: Plan) -> list[str]:
-    tokens = [f"{_TIERS[each.tier]} tokens: {each.price.source}" for each in plan.tiers if each.price]
+    tokens = [f"{_TIERS[each.tier]} tokens: {source_text(each.price.source)}" for each in plan.tiers if each.price]
     ptus = [
-        f"{unit_price(curve.price.amount, plan.currency)} a PTU on {_TERMS[curve.term]}: {curve.price.source}"
+        f"{unit_price(curve.price.amount, plan.currency)} a PTU on {_TERMS[curve.term]}: "
+        f"{source_text(curve.price.source)}"
         for curve in plan.curves
     ]
     return ["Where the prices come from", *_bullets(tokens + ptus)]

@@ -5,8 +5,8 @@ import msgspec
 from ptu_agent.sizing.steady_load import Estimate, TermCost
 from ptu_agent.views.text.layout import paragraphs, table
 from ptu_agent.views.text.numbers import UNKNOWN, count, money, percent, unit_price
-from ptu_collectors.azure.skus import TYPE_NAMES
-from ptu_domain.resources import Term
+from ptu_agent.views.text.prices import source_text
+from ptu_domain.offers import TYPE_NAMES, Term
 
 _TERM_NAMES = {Term.HOURLY: "Hourly", Term.MONTH: "1 month", Term.YEAR: "1 year"}
 _SHORTEST_CACHED_PREFIX = 1024
@@ -102,12 +102,12 @@ def _prices(estimate: Estimate) -> list[str]:
             for category, amount in price.per_million._asdict().items()
             if category in used | {"plain_input"}
         )
-        lines += [f"  Tokens: {price.source}", f"    per million: {amounts}"]
+        lines += [f"  Tokens: {source_text(price.source)}", f"    per million: {amounts}"]
     else:
         lines.append("  Tokens: unpriced")
     terms_by_source: dict[str, list[str]] = {}
     for term in estimate.terms:
-        source = str(term.price.source) if term.price else "unpriced"
+        source = source_text(term.price.source) if term.price else "unpriced"
         terms_by_source.setdefault(source, []).append(_TERM_NAMES[term.term].lower())
     lines += [f"  PTUs ({', '.join(terms)}): {source}" for source, terms in terms_by_source.items()]
     if price is None or "unpriced" in terms_by_source:

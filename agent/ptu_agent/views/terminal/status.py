@@ -5,9 +5,12 @@ import textwrap
 import msgspec
 
 from ptu_agent.accounting.figures import Figures, WindowFigures
+from ptu_agent.accounting.report.ranking import worst_first
 from ptu_agent.accounting.snapshot import DeploymentState, Snapshot
-from ptu_agent.views.records import window_document, worst_first
+from ptu_agent.views.records import health_row, window_document
 from ptu_agent.views.text import phrases
+from ptu_agent.views.text.advice import summary_of
+from ptu_agent.views.text.evidence import evidence_of
 from ptu_agent.views.text.layout import paragraphs, plain, table
 from ptu_agent.views.text.numbers import count, money, percent
 from ptu_domain.periods import to_datetime
@@ -21,7 +24,7 @@ def status_json(snapshot: Snapshot, window: WindowFigures) -> str:
     extras = {
         "savings_basis": phrases.SAVINGS_BASIS,
         "caveats": phrases.caveats(snapshot, window),
-        "health": snapshot.health,
+        "health": health_row(snapshot.health),
     }
     return msgspec.json.format(msgspec.json.encode(window_document(snapshot, window) | extras)).decode()
 
@@ -45,9 +48,9 @@ def status_text(snapshot: Snapshot, name: str, *, everything: bool) -> str:
 
 
 def _deployments(snapshot: Snapshot, window: WindowFigures, most: int | None) -> list[str]:
-    provisioned = [pair for pair in worst_first(snapshot, window) if pair[0].facts.provisioned]
+    provisioned = [row for row in worst_first(snapshot, window, unjudged_last=True) if row.state.facts.provisioned]
     header = ["Deployment", *phrases.VERDICT_HEADER]
-    rows = [_deployment(state, figures, snapshot.currency) for state, figures in provisioned[:most]]
+    rows = [_deployment(row.state, row.figures, snapshot.currency) for row in provisioned[:most]]
     return [*table(header, rows, text_columns=2), *_more(len(provisioned) - len(rows))] if rows else []
 
 
@@ -81,8 +84,8 @@ def _reservations(snapshot: Snapshot, window: WindowFigures, most: int | None) -
 def _actions(snapshot: Snapshot, most: int | None) -> list[str]:
     lines = []
     for number, advice in enumerate(snapshot.advice[:most], 1):
-        lines += _wrapped(f"{advice.summary} {phrases.saving(advice, snapshot)}.", f"  {number}. ")
-        lines += [line for sentence in advice.evidence for line in _wrapped(sentence, "     - ")]
+        lines += _wrapped(f"{summary_of(advice)} {phrases.saving(advice, snapshot)}.", f"  {number}. ")
+        lines += [line for sentence in evidence_of(advice, snapshot.currency) for line in _wrapped(sentence, "     - ")]
     hidden = len(snapshot.advice[most:]) if most else 0
     return ["Top actions", *lines, *_more(hidden), f"  {phrases.SAVINGS_BASIS}"] if lines else []
 

@@ -6,10 +6,11 @@ from ptu_agent.accounting.figures import Figures, Totals, Verdict, WindowFigures
 from ptu_agent.accounting.report.caveats import WELL_COVERED, Caveat, CaveatKind, find_caveats
 from ptu_agent.accounting.report.content import Report
 from ptu_agent.accounting.report.overview import BucketKind, ReservationRow
-from ptu_agent.accounting.snapshot import Advice, DeploymentState, Snapshot
+from ptu_agent.accounting.snapshot import DeploymentState, Snapshot
 from ptu_agent.views.text.numbers import UNKNOWN, count, money, percent
+from ptu_domain.advice import Advice
+from ptu_domain.offers import Term
 from ptu_domain.periods import HOUR, Period, to_datetime
-from ptu_domain.resources import Term
 from ptu_domain.weeks import local_time
 
 VERDICT_NAMES = {

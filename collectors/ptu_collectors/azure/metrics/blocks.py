@@ -10,10 +10,12 @@ import numpy as np
 
 from ptu_collectors.azure.metrics import names
 from ptu_collectors.azure.metrics.lookup import Lookup
+from ptu_collectors.azure.metrics.names import Family
 from ptu_collectors.azure.metrics.points import Values, as_counts, as_readings
 from ptu_collectors.azure.spelling import required
 from ptu_collectors.errors import CollectError
-from ptu_domain.minutes import AccountMinutes, Column, Family
+from ptu_collectors.minutes import Families
+from ptu_domain.minutes import AccountMinutes, Column
 from ptu_domain.resources import Account, Deployment
 
 _TOKENS = slice(Column.INPUT_TOKENS, Column.OUTPUT_TOKENS + 1)
@@ -26,13 +28,13 @@ MetricNames = Mapping[Family, str]  # its name in each family
 
 
 def account_minutes(
-    account: Account, deployments: Sequence[Deployment], lookup: Lookup, families: Mapping[tuple[Account, str], Family]
+    account: Account, deployments: Sequence[Deployment], lookup: Lookup, families: Families
 ) -> AccountMinutes:
     answer, window = lookup.answer, lookup.window
     complete = (answer.first, answer.last) == (0, window.minutes)
-    blocks, chosen = {}, {}
+    blocks, chosen = {}, dict[str, str]()
     for deployment in deployments:
-        builder = _Builder(lookup, deployment, families.get((account, deployment.name), Family.MODELS))
+        builder = _Builder(lookup, deployment, Family(families.get((account, deployment.name), Family.MODELS)))
         if family := builder.fill():
             chosen[deployment.name] = family
         block = blocks[deployment.name] = builder.block
@@ -74,7 +76,7 @@ class _Builder:
         if self._provisioned:
             self._answer.require(names.ACTIVE)
             if (active := self._lookup.totals(names.ACTIVE, self._name)) is not None:
-                self.block[Column.ACTIVE_TOKENS] = as_readings(active)
+                self.block[Column.UNCACHED_TOKENS] = as_readings(active)
             if not self._fill_readings(Column.UTILIZATION_PERCENT, names.UTILIZATION, ("average", "maximum")):
                 self._answer.require(*self._doubts(names.UTILIZATION))
         for column, metric in _LATENCIES.items():

@@ -13,6 +13,7 @@ from ptu_collectors.azure.metrics.points import Window, stamp
 from ptu_collectors.azure.metrics.replies import TOP, Answer, Resource, answer_of, decode_account, decode_batch
 from ptu_collectors.azure.metrics.support import Support, is_about_a_metric
 from ptu_collectors.azure.pipeline.guard import Api
+from ptu_collectors.azure.spelling import resource_id
 from ptu_collectors.errors import CollectError, RejectedError
 from ptu_domain.resources import Account
 
@@ -71,7 +72,7 @@ class Caller:
     def _call(self, accounts: list[Account], query: Query) -> Answers:
         if self._batch:
             resources = decode_batch(self._post_batch(accounts, query))
-            return {account: self._answer(resources.get(account.resource_id.lower()), query) for account in accounts}
+            return {account: self._answer(resources.get(resource_id(account).lower()), query) for account in accounts}
         return {account: self._answer(decode_account(self._get(account, query)), query) for account in accounts}
 
     def _answer(self, resource: Resource | None, query: Query) -> Answer | CollectError:
@@ -86,14 +87,14 @@ class Caller:
         parameters = _parameters(query, filter_name="filter")
         parameters |= {"starttime": stamp(self.window.start_minute), "endtime": stamp(self.window.end_minute)}
         path = f"/subscriptions/{quote(accounts[0].subscription_id, safe='')}/metrics:getBatch"
-        body = {"resourceids": [account.resource_id for account in accounts]}
+        body = {"resourceids": [resource_id(account) for account in accounts]}
         request = HttpRequest("POST", f"{path}?{query_string(parameters)}", json=body)
         return self._azure.metrics(accounts[0].location).send_request(request, stream=True).read()
 
     def _get(self, account: Account, query: Query) -> bytes:
         parameters = _parameters(query, filter_name="$filter")
         parameters["timespan"] = f"{stamp(self.window.start_minute)}/{stamp(self.window.end_minute)}"
-        url = self._azure.resource_url(f"{account.resource_id}/providers/Microsoft.Insights/metrics", parameters)
+        url = self._azure.resource_url(f"{resource_id(account)}/providers/Microsoft.Insights/metrics", parameters)
         return self._azure.get(Api.METRICS_ACCOUNT, url)
 
 

@@ -1,11 +1,19 @@
 """Which metrics are asked for, and how."""
 
 from collections.abc import Iterable
+from enum import StrEnum
 
 from msgspec import Struct
 
-from ptu_domain.minutes import Family
 from ptu_domain.resources import Deployment
+
+
+class Family(StrEnum):
+    """Azure counts the same traffic under two sets of metric names."""
+
+    MODELS = "models"
+    OPENAI = "openai"
+
 
 DEPLOYMENT = "ModelDeploymentName"
 SPILLED_FLAGS = ("true", "1")  # the values of IsSpillover that Microsoft has documented, in lower case
@@ -34,7 +42,7 @@ class Query(Struct, frozen=True):
 
 
 def publisher(deployment: Deployment) -> str:
-    return deployment.model_format.lower()
+    return deployment.publisher.lower()
 
 
 def queries_for(deployments: Iterable[Deployment]) -> list[Query]:

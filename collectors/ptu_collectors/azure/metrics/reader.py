@@ -1,7 +1,7 @@
 """Reading accounts' minutes: by batch where that is allowed, and in halves where a reply is too large."""
 
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from contextlib import AbstractContextManager
 from functools import partial
@@ -21,16 +21,16 @@ from ptu_collectors.azure.metrics.replies import Answer
 from ptu_collectors.azure.metrics.sharing import Sharing, openai_only
 from ptu_collectors.azure.metrics.support import Support
 from ptu_collectors.azure.metrics.unsplit import EmptySplits, read_unsplit
+from ptu_collectors.azure.spelling import resource_id
 from ptu_collectors.errors import CollectError, Denied, RejectedError, TooLargeError, attempt
-from ptu_domain.minutes import AccountFailure, AccountMinutes, Family, Result
-from ptu_domain.resources import Account, Deployment
+from ptu_collectors.minutes import AccountDeployments, AccountFailure, Families, Result
+from ptu_domain.minutes import AccountMinutes
+from ptu_domain.periods import DAY, HOUR
+from ptu_domain.resources import Account
 
 _BATCH_REFUSAL_SECONDS = 3600
 _ACCOUNT_THREADS = 8
 _ABOUT_SIZE = re.compile(r"serializ|too (large|big|many)|size|exceed", re.IGNORECASE)
-
-AccountDeployments = Mapping[Account, Sequence[Deployment]]
-Families = Mapping[tuple[Account, str], Family]
 
 
 class _Job(Struct, frozen=True):
@@ -45,6 +45,9 @@ class _Job(Struct, frozen=True):
 
 
 class MetricsReader:
+    retention_minutes = 93 * DAY - HOUR  # an hour short of Azure's limit, which moves while a backfill runs
+    accounts_per_batch = 50
+
     def __init__(self, azure: Azure) -> None:
         self._azure = azure
         self._support = Support(azure)
@@ -167,7 +170,7 @@ def _ask_all(caller: Caller, accounts: Iterable[Account], queries: Iterable[Quer
 def _reading(accounts: Sequence[Account]) -> AbstractContextManager[None]:
     first = accounts[0]
     subject = first.name if len(accounts) == 1 else f"{len(accounts)} accounts in {first.location}"
-    return attempt(f"read the metrics of {subject}", role="Monitoring Reader", scope=first.resource_id)
+    return attempt(f"read the metrics of {subject}", role="Monitoring Reader", scope=resource_id(first))
 
 
 def _answered(answers: Answers) -> dict[Account, Answer]:

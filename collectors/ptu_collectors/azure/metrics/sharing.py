@@ -15,7 +15,8 @@ from ptu_collectors.azure.metrics.names import Query
 from ptu_collectors.azure.metrics.points import window_of
 from ptu_collectors.azure.metrics.replies import Answer
 from ptu_collectors.errors import CollectError
-from ptu_domain.minutes import AccountMinutes, Result
+from ptu_collectors.minutes import Result
+from ptu_domain.minutes import AccountMinutes
 from ptu_domain.resources import Account, Deployment
 
 _TRUST_SECONDS = 900  # less than polls look back, so the next read of both mends anything missed meanwhile

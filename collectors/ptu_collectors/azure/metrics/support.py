@@ -8,6 +8,7 @@ from msgspec import Struct
 from ptu_collectors.azure.connection import Azure
 from ptu_collectors.azure.metrics.names import Query
 from ptu_collectors.azure.pipeline.guard import Api
+from ptu_collectors.azure.spelling import resource_id
 from ptu_collectors.errors import CollectError, RejectedError, attempt
 from ptu_domain.resources import Account
 
@@ -56,7 +57,7 @@ class Support:
             paused = self._azure.clock() < self._paused_until.get(account.subscription_id, 0)
             if paused or self._definitions(account) is not None:
                 continue
-            path = f"{account.resource_id}/providers/Microsoft.Insights/metricDefinitions"
+            path = f"{resource_id(account)}/providers/Microsoft.Insights/metricDefinitions"
             try:
                 with attempt("list metric definitions"):
                     found = self._azure.list_resources(path, "2024-02-01", _Definition, Api.METRIC_DEFINITIONS)

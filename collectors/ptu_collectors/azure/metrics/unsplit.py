@@ -6,11 +6,10 @@ import numpy as np
 
 from ptu_collectors.azure.metrics import names
 from ptu_collectors.azure.metrics.calls import Caller
-from ptu_collectors.azure.metrics.names import Query
+from ptu_collectors.azure.metrics.names import Family, Query
 from ptu_collectors.azure.metrics.points import Values, Window, as_counts, decode
 from ptu_collectors.azure.metrics.replies import Answer
 from ptu_collectors.errors import CollectError
-from ptu_domain.minutes import Family
 from ptu_domain.resources import Account
 
 _IDLE_SECONDS = 900  # for which an account found idle is not checked again by short reads

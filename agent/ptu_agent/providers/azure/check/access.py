@@ -4,13 +4,14 @@ from collections.abc import Callable, Mapping
 from typing import TypeVar
 
 from ptu_agent.config.settings import Settings
-from ptu_agent.providers.azure.check.findings import Finding, Fix, Level, counted
 from ptu_agent.providers.azure.check.fixes import Fixes
 from ptu_agent.providers.azure.check.names import Names
 from ptu_agent.providers.azure.check.observations import BatchTarget, Observations, answered, every, failed
+from ptu_collectors.azure.skus import MANAGEMENT_GROUP
 from ptu_collectors.errors import CollectError, Denied
+from ptu_domain.commitments import ReservationStatus
+from ptu_domain.findings import Finding, Fix, Level, counted
 from ptu_domain.periods import to_minute
-from ptu_domain.resources import ScopeKind
 
 K = TypeVar("K")
 
@@ -115,8 +116,12 @@ class Access:
             details = (_LOWER_BOUND,) if declared is None else ()
             return Finding("Reservations", Level.NOTE, summary, details, (self._fixes.reservations(),) * is_hidden)
         now = self._seen.now_minute
-        live = [r for r in listed if r.state == "Succeeded" and to_minute(r.starts_at) <= now < to_minute(r.ends_at)]
-        blind = [r for r in live if r.scope.kind is not ScopeKind.SHARED and r.scope.subscription_ids is None]
+        live = [
+            r
+            for r in listed
+            if r.status is ReservationStatus.ACTIVE and to_minute(r.starts_at) <= now < to_minute(r.ends_at)
+        ]
+        blind = [r for r in live if not r.scope.is_resolved]
         return Finding(
             "Reservations",
             Level.NOTE if blind else Level.OK,
@@ -127,7 +132,7 @@ class Access:
             tuple(
                 self._fixes.management_group(each.scope.name)
                 for each in blind
-                if each.scope.kind is ScopeKind.MANAGEMENT_GROUP and each.scope.name
+                if each.scope.kind == MANAGEMENT_GROUP and each.scope.name
             ),
         )
 
@@ -139,7 +144,7 @@ class Access:
         if error := next(iter(failed(usage).values()), None):
             fixes = (self._fixes.workspace(workspace_id),) if isinstance(error, Denied) else ()
             return Finding("Usage log", Level.NOTE, f"Not read: {self._names.reason(error)}", fixes=fixes)
-        if logged := {(each.account_resource_id, each.deployment) for each in every(usage)}:
+        if logged := {(each.account_key, each.deployment) for each in every(usage)}:
             return Finding("Usage log", Level.OK, f"Recent requests of {counted(len(logged), 'deployment')}")
         summary = "No recent requests. Each account needs a diagnostic setting that sends AzureOpenAIRequestUsage here"
         return Finding("Usage log", Level.NOTE, summary)

@@ -52,7 +52,7 @@ def _deployment(facts: Deployment, settings: Settings, names: Aliases) -> dict[s
         "sku": names.word(facts.sku),
         "state": names.word(facts.state),
         "units": facts.units,
-        "publisher": names.publisher(facts.model_format),
+        "publisher": names.publisher(facts.publisher),
         "model": names.model(facts.model),
         "model_version": facts.model_version if is_dated else names.private("version", facts.model_version),
         "spillover_target": facts.spillover_target and names.private("deployment", facts.spillover_target),

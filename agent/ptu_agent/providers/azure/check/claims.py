@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from ptu_agent.providers.azure.check.findings import Assumption, Outcome
+from ptu_domain.findings import Assumption, Outcome
 
 Evidence = tuple[bool | None, str]  # for the claim, against it, or neither; and what was seen
 

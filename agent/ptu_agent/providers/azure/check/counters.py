@@ -2,15 +2,17 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
+from math import isnan
 
 import numpy as np
 
+from ptu_agent.accounting.usage.token_categories import implied_cache_share
 from ptu_agent.providers.azure.check.claims import Claim, Evidence
-from ptu_agent.providers.azure.check.findings import Assumption, counted
 from ptu_agent.providers.azure.check.names import Names
 from ptu_agent.providers.azure.check.observations import Observations, Sample, Sampled, answered
 from ptu_collectors.azure.metrics.names import SPILLED_FLAGS
-from ptu_domain.hourly_sums import is_known
+from ptu_domain.findings import Assumption, counted
+from ptu_domain.hourly_sums import Sum, hourly_sums
 from ptu_domain.minutes import Column
 from ptu_domain.resources import LoggedUsage
 
@@ -63,19 +65,19 @@ def counter_assumptions(seen: Observations, settle_minutes: int, names: Names) -
 
 
 def _cached(sample: Sample, usage: Sequence[LoggedUsage], names: Names) -> Iterator[Evidence]:
-    logged = {each.deployment: each for each in usage if each.account_resource_id == sample.account.resource_id}
+    logged = {each.deployment: each for each in usage if each.account_key == sample.account.key}
     for each in sample.deployments:
         log, name = logged.get(each.facts.name), names.deployment(each.facts)
-        counts = each.block[[Column.INPUT_TOKENS, Column.OUTPUT_TOKENS, Column.ACTIVE_TOKENS]]
-        inputs, outputs, active = np.nansum(counts[:, is_known(each.block)], axis=1).tolist()
+        totals = hourly_sums(each.block[:, None]).sum(axis=2)
+        inputs, derived = totals[Sum.INPUT_TOKENS].item(), implied_cache_share(totals).item()
         if not (each.facts.provisioned and inputs and log and log.cached_tokens is not None):
             continue
-        if not active:
-            yield None, f"{name}: Azure gives no active tokens, so its cache share is assumed"
+        if isnan(derived):
+            yield None, f"{name}: Azure gives no active tokens, or too few, so its cache share is assumed"
         elif abs(log.input_tokens / inputs - 1) > _LOG_TOLERANCE:
             yield None, f"{name}: the log has {log.input_tokens / inputs:.0%} of the input that the metrics have"
         else:
-            derived, true = (inputs + outputs - active) / inputs, log.cached_tokens / log.input_tokens
+            true = log.cached_tokens / log.input_tokens
             # With next to nothing cached, any formula that gives nothing would seem right.
             verdict = abs(derived - true) <= _SHARE_TOLERANCE if max(abs(derived), true) >= _TELLING_SHARE else None
             yield verdict, f"{name}: {derived:.1%} of input cached by the metrics, {true:.1%} by the log"

@@ -3,10 +3,10 @@
 import json
 import shlex
 
-from ptu_agent.providers.azure.check.findings import Fix
 from ptu_agent.providers.azure.check.names import Names
 from ptu_agent.providers.azure.check.observations import PollTrial, failed
 from ptu_collectors.errors import UNREGISTERED_CODES, Denied
+from ptu_domain.findings import Fix
 from ptu_domain.resources import Account
 
 

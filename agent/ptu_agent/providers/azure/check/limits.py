@@ -4,11 +4,11 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from ptu_agent.providers.azure.check.claims import Claim, Evidence
-from ptu_agent.providers.azure.check.findings import Assumption, counted
 from ptu_agent.providers.azure.check.names import Names
 from ptu_agent.providers.azure.check.observations import Observations, SizeTrial
 from ptu_collectors.errors import CollectError, RejectedError, TooLargeError
-from ptu_domain.resources import Reservation
+from ptu_domain.commitments import Reservation
+from ptu_domain.findings import Assumption, counted
 
 _API_NAMES = {True: "The batch API", False: "Resource Manager"}
 

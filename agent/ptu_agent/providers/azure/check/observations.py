@@ -5,10 +5,12 @@ from typing import TypeVar
 
 from msgspec import Struct
 
+from ptu_collectors.azure.prices import RetailRow
 from ptu_collectors.errors import CollectError
 from ptu_domain.arrays import Floats
+from ptu_domain.commitments import Reservation
 from ptu_domain.periods import Period
-from ptu_domain.resources import Account, Deployment, LoggedUsage, Quota, Reservation, RetailRow
+from ptu_domain.resources import Account, Deployment, LoggedUsage, Quota
 
 K = TypeVar("K")
 T = TypeVar("T")

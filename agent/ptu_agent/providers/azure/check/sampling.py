@@ -12,10 +12,11 @@ from ptu_agent.providers.azure.check.observations import Sample, Sampled, SizeTr
 from ptu_agent.providers.azure.check.parallel import outcome_of
 from ptu_collectors.azure.connection import Azure
 from ptu_collectors.azure.metrics import names
-from ptu_collectors.azure.metrics.reader import AccountDeployments, MetricsReader
+from ptu_collectors.azure.metrics.names import Family
+from ptu_collectors.azure.metrics.reader import MetricsReader
 from ptu_collectors.errors import CollectError
+from ptu_collectors.minutes import AccountDeployments, AccountFailure
 from ptu_domain.arrays import Floats
-from ptu_domain.minutes import AccountFailure, Family
 from ptu_domain.periods import DAY, HOUR, Period, floor_to, to_minute
 from ptu_domain.resources import Account, Deployment
 

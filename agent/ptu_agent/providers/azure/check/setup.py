@@ -5,14 +5,15 @@ from collections.abc import Iterator, Sequence
 
 from ptu_agent.config.deployments import TAG_KEYS, TAG_PREFIX, PolicySettings, policy_for
 from ptu_agent.config.settings import Settings
-from ptu_agent.providers.azure.check.findings import Finding, Level, counted
 from ptu_agent.providers.azure.check.names import Names
 from ptu_agent.providers.azure.check.observations import Observations, answered
 from ptu_agent.providers.azure.pricing.catalogue import Catalogue
 from ptu_agent.providers.azure.pricing.meters import match_quotes
 from ptu_agent.providers.azure.pricing.price_book import AzurePriceBook
-from ptu_collectors.azure.skus import TYPE_NAMES
-from ptu_domain.resources import Deployment, Term
+from ptu_collectors.azure.skus import TERMS
+from ptu_domain.findings import Finding, Level, counted
+from ptu_domain.offers import TYPE_NAMES
+from ptu_domain.resources import Deployment
 
 
 def setup_findings(seen: Observations, settings: Settings, catalogue: Catalogue, names: Names) -> tuple[Finding, ...]:
@@ -45,7 +46,7 @@ def _model_gaps(watched: Sequence[Deployment], book: AzurePriceBook, now_minute:
             yield f"{name} has no known throughput, so it gets no sizing advice"
         if not book.tokens(each.model, each.model_version, kind, location, now_minute):
             yield f"{name} is unpriced {where}, so it has no pay-as-you-go value"
-        terms = [term.value for term in Term if each.provisioned and not book.ptu(kind, location, term, now_minute)]
+        terms = [term.value for term in TERMS if each.provisioned and not book.ptu(kind, location, term, now_minute)]
         if terms:
             yield f"PTUs are unpriced {where}: {', '.join(terms)}"
 

@@ -12,14 +12,15 @@ from ptu_agent.providers.azure.check.parallel import begin, outcome_of
 from ptu_collectors.azure.connection import Azure
 from ptu_collectors.azure.deployments import list_accounts, list_deployments
 from ptu_collectors.azure.metrics import names
-from ptu_collectors.azure.metrics.reader import AccountDeployments, MetricsReader
+from ptu_collectors.azure.metrics.names import Family
+from ptu_collectors.azure.metrics.reader import MetricsReader
 from ptu_collectors.azure.prices import list_retail_rows
 from ptu_collectors.azure.quota import list_quota
 from ptu_collectors.azure.reservations import list_reservations
 from ptu_collectors.azure.subscriptions import list_subscriptions
 from ptu_collectors.azure.usage_log import read_usage
 from ptu_collectors.errors import CollectError, NotSignedIn, RejectedError, TooLargeError
-from ptu_domain.minutes import AccountFailure, Family
+from ptu_collectors.minutes import AccountDeployments, AccountFailure
 from ptu_domain.periods import Period, to_datetime
 from ptu_domain.resources import Account, Deployment, LoggedUsage
 

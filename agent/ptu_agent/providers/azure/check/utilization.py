@@ -7,14 +7,14 @@ import numpy as np
 
 from ptu_agent.accounting.usage.token_categories import cache_shares, categorized
 from ptu_agent.providers.azure.check.claims import Claim, Evidence
-from ptu_agent.providers.azure.check.findings import Assumption, counted
 from ptu_agent.providers.azure.check.names import Names
 from ptu_agent.providers.azure.check.observations import Sample, Sampled
 from ptu_agent.providers.azure.pricing.catalogue import Catalogue
 from ptu_agent.sizing.formula import normalized_tokens
-from ptu_collectors.azure.metrics.names import UTILIZATION
+from ptu_collectors.azure.metrics.names import UTILIZATION, Family
+from ptu_domain.findings import Assumption, counted
 from ptu_domain.hourly_sums import Sum, hourly_sums
-from ptu_domain.minutes import Column, Family
+from ptu_domain.minutes import Column
 from ptu_domain.periods import HOUR, to_minute
 
 _TELLING_MINUTES = 10  # fewer prove nothing
@@ -98,7 +98,7 @@ def _peak(sampled: Sampled, names: Names) -> Iterator[Evidence]:
 
 def _reported(provisioned: Sequence[Sampled], names: Names) -> Iterator[Evidence]:
     groups = Counter(
-        (each.facts.account.kind, names.publisher(each.facts.model_format), _filled(each))
+        (each.facts.account.kind, names.publisher(each.facts.publisher), _filled(each))
         for each in provisioned
         if (each.block[Column.INPUT_TOKENS] > 0).sum() >= _TELLING_MINUTES
     )

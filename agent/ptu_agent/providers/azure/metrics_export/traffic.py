@@ -2,19 +2,15 @@
 
 import numpy as np
 
+from ptu_agent.accounting.usage.token_categories import implied_cache_share
 from ptu_agent.errors import UserError
 from ptu_agent.files.traffic.options import ReadOptions, Role
-from ptu_agent.files.traffic.series import (
-    Counts,
-    RecordedTraffic,
-    Remarks,
-    by_category,
-    cache_exceeds_input,
-    choose_deployments,
-)
+from ptu_agent.files.traffic.series import Counts, Remarks, by_category, cache_exceeds_input, choose_deployments
 from ptu_agent.providers.azure.metrics_export.reply import HOW_TO_EXPORT, Reply
 from ptu_domain.arrays import Floats
+from ptu_domain.hourly_sums import Sum
 from ptu_domain.periods import HOUR
+from ptu_domain.traffic import RecordedTraffic
 
 _FAMILIES = (("InputTokens", "OutputTokens"), ("ProcessedPromptTokens", "GeneratedTokens"))  # the same traffic twice
 _CACHE_READ = "cachereadinputtokens"
@@ -88,10 +84,15 @@ def _read_cache(reply: Reply, chosen: set[str], counts: Counts, remarks: Remarks
 
 def _cached_from_active(counts: Counts, active: Floats, interval_minutes: int) -> Floats:
     """One request's counters may land in different minutes, so the share is taken over an hour."""
+    inputs, outputs = counts[Role.INPUT], counts[Role.OUTPUT]
     hours = np.arange(len(active)) * interval_minutes // HOUR
-    inputs, outputs, actives = (
-        np.bincount(hours, series) for series in (counts[Role.INPUT], counts[Role.OUTPUT], active)
-    )
-    share = np.clip((inputs + outputs - actives) / np.maximum(inputs, 1), 0, 1)
-    share[(actives == 0) & (inputs > 0)] = np.nan  # not reported, which is not the same as all cached
-    return counts[Role.INPUT] * share[hours]
+    series = {
+        Sum.INPUT_TOKENS: inputs,
+        Sum.OUTPUT_TOKENS: outputs,
+        Sum.UNCACHED_TOKENS: active,
+        Sum.TOKEN_MINUTES: inputs + outputs > 0,
+        Sum.UNCACHED_COUNT_MINUTES: active > 0,
+    }
+    sums = {name: np.bincount(hours, values).astype(np.float64) for name, values in series.items()}
+    share = np.where(sums[Sum.INPUT_TOKENS] > 0, implied_cache_share(sums), 0)
+    return inputs * share[hours]

@@ -8,8 +8,8 @@ from typing import TypeVar
 from msgspec import Struct
 
 from ptu_agent.providers.azure.pricing.datafiles import read_data_file
+from ptu_domain.offers import DeploymentType, Term
 from ptu_domain.prices import PriceSource, PtuPrice, Tier, TokenPrice, first_minute, scaled
-from ptu_domain.resources import DeploymentType, Term
 from ptu_domain.tokens import ByCategory
 
 

@@ -1,11 +1,10 @@
-"""What one PTU serves of each model, and the sizes in which it can be deployed."""
+"""The models that Azure offers on PTUs: the built-in ones, with the user's additions and corrections."""
 
 import difflib
-import math
 from collections.abc import Mapping
 from datetime import date
 from functools import cache
-from typing import Any, NamedTuple
+from typing import Any
 
 import msgspec
 from msgspec import Struct
@@ -13,67 +12,12 @@ from msgspec import Struct
 from ptu_agent.config.prices import ModelOverride
 from ptu_agent.errors import UserError
 from ptu_agent.providers.azure.pricing.datafiles import read_data_file
-from ptu_collectors.azure.skus import TYPE_NAMES
-from ptu_domain.resources import DeploymentType
+from ptu_domain.models import Model, SizeRule
+from ptu_domain.offers import DeploymentType
 from ptu_domain.tokens import ByCategory
 
-_ROUNDING = 1e-9  # a demand of 80.00000000000001 PTUs fits in 80
 _CAPACITY_KEYS = ("input_tpm_per_ptu", "cache_read_weight", "cache_write_weight", "output_weight")
 _HOW_TO_ADD = f"under `models` in the config, with {', '.join(_CAPACITY_KEYS)} and sizes (see docs/prices.md)"
-
-
-class SizeRule(NamedTuple):
-    minimum: int
-    step: int
-
-    def fit(self, raw_units: float) -> int:
-        """The smallest size that can be deployed and holds this many PTUs."""
-        needed = raw_units - _ROUNDING
-        return self.minimum if needed <= self.minimum else math.ceil(needed / self.step) * self.step
-
-    def sizes_up_to(self, raw_units: float) -> list[int]:
-        """Every size that can be deployed, up to the first that holds this many PTUs."""
-        return [self.minimum, *range(self.fit(self.minimum + 1), self.fit(raw_units) + 1, self.step)]
-
-
-class ImageWeights(Struct, frozen=True):
-    """In tokens of text input."""
-
-    image_input: float
-    image_output: float
-
-
-class Model(Struct, frozen=True, forbid_unknown_fields=True):
-    name: str
-    input_tpm_per_ptu: float | None = None
-    weights: ByCategory[float] | None = None  # None where token counts cannot be turned into PTUs
-    sizes: dict[DeploymentType, SizeRule] = {}
-    target_tokens_per_second: float | None = None
-    supports_spillover: bool = True
-    charges_cache_writes: bool = False  # on pay-as-you-go, above the input price
-    image_weights: ImageWeights | None = None
-    versions: tuple[str, ...] = ()  # oldest first
-    retires: date | None = None
-    retires_by_version: dict[str, date] = {}
-
-    def retires_on(self, version: str) -> date | None:
-        """With no version, the newest is meant. The date of a version that the catalogue lacks is not known."""
-        if version and self.versions and version not in self.versions:
-            return None
-        return self.retires_by_version.get(version, self.retires)
-
-    def priced_version(self, version: str) -> str:
-        """The version that prices are filed under: none unless there are several, and the newest if not told."""
-        return (version or self.versions[-1]) if len(self.versions) > 1 else ""
-
-    def size_rule(self, deployment_type: DeploymentType) -> SizeRule:
-        if deployment_type not in self.sizes:
-            offered = " and ".join(TYPE_NAMES[kind] for kind in self.sizes)
-            raise UserError(
-                f"{self.name} is not offered as {TYPE_NAMES[deployment_type]} provisioned throughput, only as "
-                f"{offered}. If that has changed, add the type to models.{self.name}.sizes in the config."
-            )
-        return self.sizes[deployment_type]
 
 
 class _ModelsFile(Struct):
@@ -112,11 +56,13 @@ class Catalogue:
         nearest = difflib.get_close_matches(name.strip().lower(), self._models, n=1)
         return f" Did you mean {self._models[nearest[0]].name}?" if nearest else ""
 
-    def require(self, name: str) -> Model:
-        """A model whose throughput, weights and sizes are all known."""
+    def require(self, name: str, *, images: bool = False) -> Model:
+        """A model whose throughput, weights and sizes are all known. With `images`, an image model will do too."""
         model = self.find(name)
         if model is None:
             raise UserError(f"Unknown model {name!r}.{self.suggestion(name)} A new one can be added {_HOW_TO_ADD}.")
+        if images and model.image_weights and model.input_tpm_per_ptu:
+            return model
         if model.image_weights and not model.weights:
             raise UserError(
                 f"{model.name} weighs text and image tokens differently, and token totals do not tell them apart. "

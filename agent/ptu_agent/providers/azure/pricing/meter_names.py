@@ -9,9 +9,10 @@ import re
 from collections import defaultdict
 from typing import NamedTuple
 
-from ptu_agent.providers.azure.pricing.catalogue import Catalogue, Model
+from ptu_agent.providers.azure.pricing.catalogue import Catalogue
+from ptu_domain.models import Model
+from ptu_domain.offers import DeploymentType
 from ptu_domain.prices import Tier
-from ptu_domain.resources import DeploymentType
 
 _SPELLINGS = {
     "input": "inp inpt input in",

@@ -10,10 +10,11 @@ from typing import NamedTuple
 from ptu_agent.providers.azure.pricing.builtin import built_in_prices, in_public_cloud
 from ptu_agent.providers.azure.pricing.catalogue import Catalogue
 from ptu_agent.providers.azure.pricing.meter_names import MeterNames, TokenMeter
-from ptu_agent.providers.azure.pricing.quotes import Quote, ptu_subject, token_subject
+from ptu_agent.providers.azure.pricing.quotes import ptu_subject, token_subject
+from ptu_collectors.azure.prices import RetailRow
+from ptu_domain.offers import DeploymentType, Term
 from ptu_domain.periods import to_minute
-from ptu_domain.prices import Tier
-from ptu_domain.resources import DeploymentType, RetailRow, Term
+from ptu_domain.prices import Quote, Tier
 from ptu_domain.tokens import ByCategory
 
 _UNITS_PER_MILLION = {"1K": 1000, "1M": 1}

@@ -5,14 +5,15 @@ from collections.abc import Sequence
 from functools import cache
 
 from ptu_agent.config.prices import PriceOverrides
+from ptu_agent.providers.azure.offers import azure_offers
 from ptu_agent.providers.azure.pricing.builtin import built_in_prices, in_public_cloud
 from ptu_agent.providers.azure.pricing.catalogue import Catalogue
-from ptu_agent.providers.azure.pricing.quotes import Quote, ptu_subject, token_subject
+from ptu_agent.providers.azure.pricing.quotes import ptu_subject, token_subject
 from ptu_agent.providers.azure.pricing.user_prices import UserPrices
-from ptu_collectors.azure.skus import TYPE_NAMES
+from ptu_domain.models import Model
+from ptu_domain.offers import TYPE_NAMES, DeploymentType, Offer, Term
 from ptu_domain.periods import to_datetime
-from ptu_domain.prices import PriceSource, PtuPrice, Tier, TokenPrice, scaled
-from ptu_domain.resources import DeploymentType, Term
+from ptu_domain.prices import PriceSource, PtuPrice, Quote, Tier, TokenPrice, scaled
 from ptu_domain.tokens import ByCategory
 
 _US_LOCATION = "eastus2"
@@ -23,10 +24,16 @@ class AzurePriceBook:
     """Every answer is in `currency`, and None means unpriced. An empty `location` stands for the US."""
 
     def __init__(
-        self, catalogue: Catalogue, overrides: PriceOverrides = _NO_OVERRIDES, quotes: Sequence[Quote] = ()
+        self,
+        catalogue: Catalogue,
+        overrides: PriceOverrides = _NO_OVERRIDES,
+        quotes: Sequence[Quote] = (),
+        *,
+        global_crosses_regions: bool = True,
     ) -> None:
         self.catalogue = catalogue
         self.currency = overrides.currency
+        self._offers = azure_offers(global_crosses_regions=global_crosses_regions)
         self._overrides = overrides
         self._own = UserPrices(overrides, catalogue)
         self._built_in = built_in_prices()
@@ -37,6 +44,12 @@ class AzurePriceBook:
         self.change_minutes = tuple(sorted(self._own.change_minutes | self._built_in.change_minutes | quoted))
         self._tokens = cache(self._look_up_tokens)
         self._ptu = cache(self._look_up_ptu)
+
+    def model(self, name: str) -> Model | None:
+        return self.catalogue.find(name)
+
+    def offer(self, deployment_type: DeploymentType, model: str) -> Offer:
+        return self._offers[deployment_type]
 
     def tokens(
         self,
@@ -58,7 +71,10 @@ class AzurePriceBook:
         """An image model's price for text input and image output."""
         return self._tokens(model, "", deployment_type, location, self._last_change(at_minute), Tier.STANDARD)
 
-    def ptu(self, deployment_type: DeploymentType, location: str, term: Term, at_minute: int) -> PtuPrice | None:
+    def ptu(
+        self, deployment_type: DeploymentType, location: str, term: Term, at_minute: int, model: str = ""
+    ) -> PtuPrice | None:
+        """A PTU costs the same for every model."""
         return self._ptu(deployment_type, location, term, self._last_change(at_minute))
 
     def _last_change(self, at_minute: int) -> int:

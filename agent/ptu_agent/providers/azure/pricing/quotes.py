@@ -2,25 +2,10 @@
 
 from collections.abc import Sequence
 
-from msgspec import Struct
 from msgspec.structs import replace
 
-from ptu_domain.prices import Tier
-from ptu_domain.resources import DeploymentType, Term
-
-
-class Quote(Struct, frozen=True):
-    """A list price in US dollars, which holds until the next quote with the same key."""
-
-    location: str
-    subject: str  # from `token_subject` or `ptu_subject`
-    effective_minute: int
-    # One per token category, or the one price of a PTU. None at all where Azure's rows contradict each other.
-    amounts: tuple[float, ...]
-
-    @property
-    def key(self) -> str:
-        return f"{self.location}/{self.subject}"
+from ptu_domain.offers import DeploymentType, Term
+from ptu_domain.prices import Quote, Tier
 
 
 def token_subject(model: str, version: str, deployment_type: DeploymentType, tier: Tier) -> str:

@@ -4,9 +4,9 @@ from ptu_agent.config.prices import PriceOverrides, TokenOverride
 from ptu_agent.errors import UserError
 from ptu_agent.providers.azure.pricing.builtin import built_in_prices
 from ptu_agent.providers.azure.pricing.catalogue import Catalogue
+from ptu_domain.offers import DeploymentType, Term
 from ptu_domain.periods import FOREVER
 from ptu_domain.prices import PriceSource, PtuPrice, Tier, TokenPrice, first_minute
-from ptu_domain.resources import DeploymentType, Term
 from ptu_domain.tokens import ByCategory
 
 

@@ -1,0 +1,51 @@
+"""The rule by which reservations are matched to deployed units. The ledger and the advice both apply it."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ptu_domain.arrays import Floats, Ints
+from ptu_domain.commitments import Scope
+from ptu_domain.offers import DeploymentType
+from ptu_domain.resources import Account
+
+_NEARLY_ZERO = 1e-30  # stands in for a total of zero, whose rows receive nothing whatever their share
+
+
+class Reach(NamedTuple):
+    """Which deployments a reservation can cover. A field that is None matches any deployment."""
+
+    provider: str
+    deployment_type: DeploymentType | None
+    location: str | None
+    model: str | None
+    subscription_ids: frozenset[str] | None
+    resource_group: str | None
+
+    def includes(self, account: Account, deployment_type: DeploymentType | None, model: str | None) -> bool:
+        return (
+            deployment_type is not None
+            and self.deployment_type in (None, deployment_type)
+            and self.location in (None, account.location)
+            and self.resource_group in (None, account.resource_group)
+            and self.model in (None, model)
+            and (self.subscription_ids is None or account.subscription_id in self.subscription_ids)
+            and self.provider == account.provider
+        )
+
+
+def precedence(scope: Scope) -> tuple[int, int]:
+    """Sort key for the order in which reservations are applied: the narrowest scope first."""
+    return scope.kind.level, len(scope.subscription_ids or ())
+
+
+def apply_reservation(unreserved: Floats, rows: Ints, reserved: Floats | float) -> Floats:
+    """Take one reservation off the `rows` of `unreserved`, in place, and return what each of those rows received.
+
+    Each column is matched by itself, and nothing is carried over. A provider does not say which deployment gets a
+    reservation that is too small for all of them, so each gets the same share.
+    """
+    wanted = unreserved[rows]
+    taken: Floats = wanted * np.minimum(reserved / np.maximum(wanted.sum(axis=0), _NEARLY_ZERO), 1)
+    unreserved[rows] = wanted - taken
+    return taken

@@ -1,0 +1,82 @@
+"""Replaces each doubtful span of a deployment with what its traffic shows. `size_inference` has the arithmetic."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from msgspec.structs import replace
+
+from ptu_agent.accounting.billing.size_inference import (
+    first_busy_minute,
+    implied_units,
+    until_last_traffic,
+    with_inferred_sizes,
+)
+from ptu_agent.accounting.inputs import Facts
+from ptu_domain.arrays import Floats
+from ptu_domain.deployment_history import DeploymentHistory, Span, SpanBasis
+from ptu_domain.hourly_sums import Sum
+from ptu_domain.market import Market
+from ptu_domain.periods import DAY, HOUR, Period
+
+_CALIBRATION_MINUTES = 3 * DAY  # enough to reach past a weekend
+
+
+class SpanResolver:
+    """Keeps each answer until the traffic that it rests on changes."""
+
+    def __init__(self, facts: Facts, market: Market) -> None:
+        self._facts = facts
+        self._market = market
+        self._resolved: dict[tuple[int, Period, SpanBasis], tuple[Span, list[Span]]] = {}
+
+    def resolved(self, deployment: DeploymentHistory, extent: Period) -> DeploymentHistory:
+        if all(span.basis == SpanBasis.OBSERVED for span in deployment.spans):
+            return deployment
+        parts = (part for span in deployment.spans for part in self._remembered(deployment, span, extent))
+        return replace(deployment, spans=tuple(part for part in parts if part.period.minutes))
+
+    def forget(self, changes: Sequence[Period]) -> None:
+        self._resolved = {
+            key: spans
+            for key, spans in self._resolved.items()
+            if not any(change.overlaps(Period(key[1].start, key[1].end + _CALIBRATION_MINUTES)) for change in changes)
+        }
+
+    def _remembered(self, deployment: DeploymentHistory, span: Span, extent: Period) -> list[Span]:
+        if span.basis == SpanBasis.OBSERVED or (span.basis == SpanBasis.ASSUMED and not span.facts.units):
+            return [span]
+        key = (deployment.id, span.period, span.basis)
+        if key not in self._resolved or self._resolved[key][0] != span:
+            self._resolved[key] = span, self._resolve(deployment, span, extent)
+        return self._resolved[key][1]
+
+    def _resolve(self, deployment: DeploymentHistory, span: Span, extent: Period) -> list[Span]:
+        if span.basis == SpanBasis.END_UNKNOWN:
+            return [until_last_traffic(span, self._facts.minutes([deployment.id], span.period)[:, 0])]
+        held = span.period.clip(Period(extent.start or span.period.end, span.period.end))
+        if span.basis == SpanBasis.START_UNKNOWN:
+            span = replace(span, period=Period(self._first_traffic(deployment.id, held), span.period.end))
+            held = span.period
+        facts = span.facts
+        model = self._market.model(facts.account.provider, facts.model)
+        rule = model.sizes.get(facts.deployment_type) if model and facts.deployment_type else None
+        if not (rule and facts.units and held.minutes):
+            return [span]
+        calibration = [
+            implied_units(self._sums(deployment.id, period), model) / other.facts.units
+            for other in deployment.spans
+            if other.basis == SpanBasis.OBSERVED and other.facts.model == facts.model and other.facts.units
+            if (period := other.period.clip(Period(held.start - DAY, held.end + _CALIBRATION_MINUTES))).minutes
+        ]
+        implied = implied_units(self._sums(deployment.id, held), model)
+        return with_inferred_sizes(span, held.widened(HOUR), implied, np.concatenate([[], *calibration]), rule)
+
+    def _first_traffic(self, id_: int, period: Period) -> int:
+        busy = np.flatnonzero(self._sums(id_, period)[Sum.BUSY_MINUTES]) if period.minutes else np.empty(0, int)
+        if not busy.size:
+            return period.end
+        hour = list(period.split(HOUR))[busy[0]]
+        return first_busy_minute(self._facts.minutes([id_], hour)[:, 0], hour)
+
+    def _sums(self, id_: int, period: Period) -> Floats:
+        return self._facts.hourly_sums([id_], [period.start], [period.end], period)[:, 0]

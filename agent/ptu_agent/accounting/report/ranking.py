@@ -1,0 +1,43 @@
+"""The order in which every view lists deployments: the worst first."""
+
+from msgspec import Struct
+
+from ptu_agent.accounting.figures import Figures, WindowFigures
+from ptu_agent.accounting.snapshot import DeploymentState, Snapshot
+
+
+class DeploymentRow(Struct, frozen=True):
+    state: DeploymentState
+    figures: Figures
+
+    @property
+    def loss(self) -> float | None:
+        return self.figures.economics.loss if self.figures.economics else None
+
+    @property
+    def is_provisioned(self) -> bool:
+        """At any time in the window."""
+        return bool(self.state.facts.provisioned or self.figures.economics or self.figures.bill)
+
+
+def worst_first(snapshot: Snapshot, window: WindowFigures, *, unjudged_last: bool) -> list[DeploymentRow]:
+    """Return the provisioned deployments by their loss, and then the standard ones by their cost.
+
+    Those whose loss is not known stand between the losses and the savings. With `unjudged_last` they follow both,
+    the largest bill first.
+    """
+
+    def rank(row: DeploymentRow) -> tuple[int, tuple[float, bool]]:
+        if not row.is_provisioned:
+            return 2, largest_first(row.figures.payg_value or 0)
+        if unjudged_last and row.loss is None:
+            return 1, largest_first(row.figures.bill or 0)
+        return 0, largest_first(row.loss)
+
+    rows = (DeploymentRow(snapshot.deployments[id_], figures) for id_, figures in window.deployments.items())
+    return sorted(rows, key=rank)
+
+
+def largest_first(amount: float | None) -> tuple[float, bool]:
+    """Sort key that puts an unknown amount after the positive ones, and before zero."""
+    return -(amount or 0), amount is not None

@@ -1,0 +1,171 @@
+"""The shapes in which facts are stored. They belong to the file format, and do not change when a domain type does.
+
+A record is filled from a domain value, and back, by field name. A field may be added to a record if it has a default.
+Any other change is a new format, with a migration.
+"""
+
+from datetime import datetime
+from typing import Generic, TypeVar
+
+from msgspec import Struct
+
+T = TypeVar("T")
+PeriodRecord = tuple[int, int]  # the first minute since the Unix epoch, and the one after the last
+
+
+class AccountRecord(Struct, kw_only=True):
+    provider: str
+    subscription_id: str
+    resource_group: str
+    name: str
+    location: str
+    kind: str
+
+
+class DeploymentRecord(Struct, kw_only=True):
+    account: AccountRecord
+    name: str
+    sku: str
+    deployment_type: str | None
+    provisioned: bool
+    units: int | None
+    model: str
+    model_version: str
+    publisher: str
+    state: str
+    has_started: bool
+    allocated_units: int | None
+    spillover_target: str | None
+    tags: dict[str, str]
+    created_at: datetime | None
+    modified_at: datetime | None
+
+
+class SpanRecord(Struct, kw_only=True):
+    period: PeriodRecord
+    facts: DeploymentRecord
+    basis: str
+    billed: bool
+
+
+class DatedTagsRecord(Struct, kw_only=True):
+    since_minute: int
+    tags: dict[str, str]
+
+
+class ProgressRecord(Struct, kw_only=True):
+    listed_minute: int
+    polled_minute: int
+    read: list[PeriodRecord]
+    final: list[PeriodRecord]
+    confirmed: list[PeriodRecord]
+    family: str | None
+
+
+class ScopeRecord(Struct, kw_only=True):
+    kind: tuple[int, str]  # its level, and the provider's name for that
+    subscription_ids: list[str] | None
+    name: str
+
+
+class ReservationRecord(Struct, kw_only=True):
+    provider: str
+    id: str
+    full_id: str | None
+    name: str
+    sku: str
+    deployment_type: str | None
+    location: str
+    model: str
+    units: int
+    term: str | None
+    listed_term: str
+    scope: ScopeRecord
+    starts_at: datetime
+    ends_at: datetime
+    renews: bool
+    status: str
+    revised_at: datetime | None
+    reported_utilization_ratios: dict[int, float]
+
+
+class RevisionRecord(Struct, kw_only=True):
+    period: PeriodRecord
+    facts: ReservationRecord
+
+
+class FirstSightingRecord(Struct, kw_only=True):
+    minute: int
+    reported_utilization_ratios: dict[int, float]
+
+
+class ReservationHistoryRecord(Struct, kw_only=True):
+    revisions: list[RevisionRecord]
+    listed_minute: int
+    hidden: bool
+    first_sightings: dict[str, FirstSightingRecord]
+
+
+class ListingRecord(Struct, Generic[T], kw_only=True):
+    minute: int
+    items: list[T]
+
+
+class QuoteRecord(Struct, kw_only=True):
+    location: str
+    subject: str
+    effective_minute: int
+    amounts: list[float]
+
+
+class QuotaRecord(Struct, kw_only=True):
+    subscription_id: str
+    location: str
+    deployment_type: str
+    sku: str
+    used_units: float
+    limit_units: float
+
+
+class CapacityRecord(Struct, kw_only=True):
+    subscription_id: str
+    location: str
+    deployment_type: str
+    sku: str
+    model: str
+    model_version: str
+    available_units: float
+
+
+class RetirementRecord(Struct, kw_only=True):
+    location: str
+    model: str
+    model_version: str
+    sku: str
+    retires_at: datetime
+
+
+class DeletedAccountRecord(Struct, kw_only=True):
+    account: AccountRecord
+    deleted_at: datetime | None
+    purges_at: datetime | None
+
+
+class UsageRecord(Struct, kw_only=True):
+    account_key: tuple[str, str, str]  # subscription id, resource group and name
+    deployment: str
+    requests: int
+    input_tokens: float
+    cached_tokens: float | None
+    first_token_seconds: dict[str, float]
+    last_token_seconds: dict[str, float]
+
+
+class WeekRecord(Struct, frozen=True, kw_only=True):
+    year: int
+    number: int
+
+
+class SentRecord(Struct, kw_only=True):
+    first_week: WeekRecord
+    weeks: list[WeekRecord]

@@ -1,0 +1,30 @@
+"""What the running agent needs from a cloud. docs/architecture.md shows how to add one."""
+
+from collections.abc import Mapping
+from typing import Protocol
+
+from ptu_agent.ingest.context import Context, Job
+from ptu_collectors.minutes import MinuteSource
+
+
+class Provider(Protocol):
+    @property
+    def name(self) -> str:
+        """As in `Account.provider`."""
+
+    @property
+    def minutes(self) -> MinuteSource: ...
+
+    def jobs(self, context: Context) -> Mapping[str, Job]:
+        """Return the jobs that write its facts to history. Their names become the `collector` label.
+
+        Every provider has `deployments`. The agent adds `metrics` and `backfill`, which read from `minutes`.
+        """
+
+    def sign_in(self) -> None:
+        """Raise a CollectError that names the remedy if there is no identity to read with."""
+
+    def call_counts(self) -> Mapping[tuple[str, str], int]:
+        """Return the requests sent so far, by API and HTTP status."""
+
+    def close(self) -> None: ...

@@ -1,0 +1,21 @@
+"""Azure's billing rules for provisioned throughput."""
+
+from ptu_collectors.azure.skus import MANAGEMENT_GROUP, PROVISIONED_SKUS, RESOURCE_GROUP, SHARED, SUBSCRIPTION, TERMS
+from ptu_domain.offers import DeploymentType, Offer, Overflow
+
+
+def azure_offers(*, global_crosses_regions: bool) -> dict[DeploymentType, Offer]:
+    """Each deployment type has reservations of its own, which cover any model."""
+    return {
+        deployment_type: Offer(
+            sku=sku,
+            terms=TERMS,
+            scope_kinds=(RESOURCE_GROUP, SUBSCRIPTION, MANAGEMENT_GROUP, SHARED),
+            covers_every_location=deployment_type is DeploymentType.GLOBAL and global_crosses_regions,
+            is_tied_to_model=False,
+            can_exchange=True,
+            can_refund=True,
+            overflow=Overflow.SPILLS_IF_TURNED_ON,
+        )
+        for deployment_type, sku in PROVISIONED_SKUS.items()
+    }

@@ -1,0 +1,46 @@
+"""Why a size cannot be worked out, or may be too good to be true. `views/text/sizing.py` has a sentence for each."""
+
+from collections.abc import Mapping
+from enum import Enum, auto
+
+from msgspec import Struct
+
+
+class Obstacle(Enum):
+    NOT_OFFERED = auto()
+    NO_CACHE_WEIGHT = auto()
+    NO_IMAGE_WEIGHT = auto()
+    NO_TOKEN_PRICE = auto()
+    NO_UNIT_PRICE = auto()
+    NO_TRAFFIC = auto()
+    PEAK_TOO_HIGH = auto()
+    DEFERRAL_NEEDS_SPILLOVER = auto()
+    DEADLINE_TOO_SHORT = auto()
+    TOO_MUCH_TO_QUEUE = auto()
+
+
+class CannotSizeError(Exception):
+    def __init__(self, obstacle: Obstacle, **facts: object) -> None:
+        super().__init__(obstacle.name)
+        self.obstacle = obstacle
+        self.facts = facts
+
+
+class WarningKind(Enum):
+    MISSING_INTERVALS = auto()
+    IDLE_MAY_BE_MISSING = auto()
+    ONLY_RISES = auto()
+    LONG_INTERVALS = auto()
+    UNDER_A_WEEK = auto()
+    NO_CACHE_COUNTS = auto()
+    TERM_UNPRICED = auto()
+    NO_SPILLOVER = auto()
+    DEMAND_JUST_FELL = auto()
+    LOST_IN_A_LATER_WEEK = auto()
+    YEAR_UNPROVEN = auto()
+    MODEL_RETIRES = auto()
+
+
+class PlanWarning(Struct, frozen=True):
+    kind: WarningKind
+    facts: Mapping[str, object] = {}

@@ -1,0 +1,10 @@
+"""Where a price came from, in words."""
+
+from ptu_domain.prices import PriceSource
+
+_ORIGIN_NAMES = {"config": "your config", "retail": "Azure Retail Prices API", "built-in": "built-in price book"}
+
+
+def source_text(source: PriceSource) -> str:
+    dated = _ORIGIN_NAMES[source.origin] + (f", {source.as_of}" if source.as_of else "")
+    return f"{dated} ({source.note})" if source.note else dated

@@ -1,0 +1,99 @@
+"""Reservations: commitments to pay for so many units over a term, whether or not they are used."""
+
+from datetime import datetime
+from enum import StrEnum
+
+from dateutil.relativedelta import relativedelta
+from msgspec import Struct
+from msgspec.structs import replace
+
+from ptu_domain.offers import DeploymentType, Product, ScopeKind, ScopeLevel, Term
+
+CALENDAR_LENGTHS = {
+    Term.WEEK: relativedelta(weeks=1),
+    Term.MONTH: relativedelta(months=1),
+    Term.QUARTER: relativedelta(months=3),
+    Term.HALF_YEAR: relativedelta(months=6),
+    Term.YEAR: relativedelta(years=1),
+}
+
+
+class Scope(Struct, frozen=True):
+    """The subscriptions, or the part of one, whose deployments a reservation may cover."""
+
+    kind: ScopeKind
+    # None on the widest scope means every subscription. On the others, it means that they could not be found out.
+    subscription_ids: tuple[str, ...] | None = None
+    name: str = ""  # of the resource group, or of the group of subscriptions
+
+    @property
+    def is_shared(self) -> bool:
+        return self.kind.level is ScopeLevel.ALL_SUBSCRIPTIONS
+
+    @property
+    def resource_group(self) -> str | None:
+        return self.name if self.kind.level is ScopeLevel.PART_OF_SUBSCRIPTION else None
+
+    @property
+    def is_resolved(self) -> bool:
+        """Whether it is known which subscriptions it covers."""
+        return self.is_shared or self.subscription_ids is not None
+
+
+class ReservationStatus(StrEnum):
+    ACTIVE = "active"  # it covers deployments between its dates
+    EXPIRED = "expired"
+    CANCELLED = "cancelled"  # it was ended early, as by a refund or an exchange
+    REPLACED = "replaced"  # it was split or merged into others
+    INACTIVE = "inactive"  # its purchase is pending, or failed
+
+
+class Reservation(Struct, frozen=True, kw_only=True):
+    provider: str
+    id: str  # short, as the metrics show it
+    full_id: str | None = None  # as the provider's commands and bills name it. None unless the provider listed it
+    name: str
+    sku: str  # in the provider's words
+    deployment_type: DeploymentType | None  # None for a SKU that is not recognised
+    location: str
+    model: str = ""  # empty unless the offer ties a reservation to a model
+    units: int
+    term: Term | None  # None for a term that is not recognised
+    listed_term: str = ""  # in the provider's words
+    scope: Scope
+    starts_at: datetime
+    ends_at: datetime
+    renews: bool = False
+    status: ReservationStatus = ReservationStatus.ACTIVE
+    revised_at: datetime | None = None  # when its latest change, such as a new scope or a split, took effect
+    # Units deployed over units reserved, as the provider reports it, by the number of days looked back.
+    reported_utilization_ratios: dict[int, float] = {}
+
+    @property
+    def reported_utilization_ratio(self) -> float | None:
+        """Over the last day."""
+        return self.reported_utilization_ratios.get(1)
+
+    @property
+    def product(self) -> Product | None:
+        if self.deployment_type is None:
+            return None
+        return Product(self.provider, self.deployment_type, self.location, self.model)
+
+
+class DeclaredReservation(Struct, frozen=True):
+    """A reservation that the user states, because the provider does not list it or may not be asked."""
+
+    reservation: Reservation
+    unit_price: float | None  # what the user paid for one unit over one term
+    is_open_ended: bool  # it renews, and the user gave no date on which that stops
+
+    def as_at(self, now: datetime) -> Reservation:
+        """Return the reservation with the end date of the term that is running at `now`."""
+        first = self.reservation
+        if not (self.is_open_ended and first.term):
+            return first
+        length, terms = CALENDAR_LENGTHS[first.term], 1
+        while first.starts_at + length * terms <= now:
+            terms += 1
+        return replace(first, ends_at=first.starts_at + length * terms)

@@ -1,0 +1,10 @@
+"""Which weekly reports a channel has been sent."""
+
+from msgspec import Struct
+
+from ptu_domain.weeks import Week
+
+
+class Sent(Struct, frozen=True):
+    first_week: Week  # the first to fall due after the channel was added
+    weeks: frozenset[Week] = frozenset()

@@ -1,0 +1,61 @@
+"""What one unit serves of a model, and the sizes in which the model can be deployed."""
+
+import math
+from datetime import date
+from typing import NamedTuple
+
+from msgspec import Struct
+
+from ptu_domain.offers import DeploymentType, Offer, Overflow
+from ptu_domain.tokens import ByCategory
+
+_ROUNDING = 1e-9  # a demand of 80.00000000000001 PTUs fits in 80
+
+
+class SizeRule(NamedTuple):
+    minimum: int
+    step: int
+
+    def fit(self, raw_units: float) -> int:
+        """The smallest size that can be deployed and holds this many PTUs."""
+        needed = raw_units - _ROUNDING
+        return self.minimum if needed <= self.minimum else math.ceil(needed / self.step) * self.step
+
+    def sizes_up_to(self, raw_units: float) -> list[int]:
+        """Every size that can be deployed, up to the first that holds this many PTUs."""
+        return [self.minimum, *range(self.fit(self.minimum + 1), self.fit(raw_units) + 1, self.step)]
+
+
+class ImageWeights(Struct, frozen=True):
+    """In tokens of text input."""
+
+    image_input: float
+    image_output: float
+
+
+class Model(Struct, frozen=True, forbid_unknown_fields=True):
+    name: str
+    input_tpm_per_ptu: float | None = None
+    weights: ByCategory[float] | None = None  # None where token counts cannot be turned into PTUs
+    sizes: dict[DeploymentType, SizeRule] = {}
+    target_tokens_per_second: float | None = None
+    supports_spillover: bool = True
+    charges_cache_writes: bool = False  # on pay-as-you-go, above the input price
+    image_weights: ImageWeights | None = None
+    versions: tuple[str, ...] = ()  # oldest first
+    retires: date | None = None
+    retires_by_version: dict[str, date] = {}
+
+    def can_spill(self, offer: Offer) -> bool:
+        """Whether requests that do not fit on its units could be served at pay-as-you-go prices."""
+        return self.supports_spillover and offer.overflow is not Overflow.REFUSED
+
+    def retires_on(self, version: str) -> date | None:
+        """With no version, the newest is meant. The date of a version that the catalogue lacks is not known."""
+        if version and self.versions and version not in self.versions:
+            return None
+        return self.retires_by_version.get(version, self.retires)
+
+    def priced_version(self, version: str) -> str:
+        """The version that prices are filed under: none unless there are several, and the newest if not told."""
+        return (version or self.versions[-1]) if len(self.versions) > 1 else ""
