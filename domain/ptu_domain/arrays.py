@@ -8,12 +8,12 @@ Ints = NDArray[np.int64]
 Mask = NDArray[np.bool_]
 
 
-def ratio(top: Floats, bottom: Floats) -> Floats:
+def ratio_or_zero(top: Floats, bottom: Floats) -> Floats:
     """0 where `bottom` is: for shares of an amount that is itself 0 there."""
     result: Floats = np.divide(top, bottom, out=np.zeros(np.broadcast(top, bottom).shape), where=bottom != 0)
     return result
 
 
-def times(amount: Floats, rate: Floats | float) -> Floats:
+def multiply_nonzero(amount: Floats, rate: Floats | float) -> Floats:
     """None of something comes to 0 even at an unknown rate. Any of it comes to unknown."""
     return np.where(amount == 0, 0.0, amount * rate)

@@ -5,6 +5,6 @@ from msgspec import Struct
 from ptu_domain.weeks import Week
 
 
-class Sent(Struct, frozen=True):
+class SentWeeks(Struct, frozen=True):
     first_week: Week  # the first to fall due after the channel was added
     weeks: frozenset[Week] = frozenset()

@@ -27,7 +27,7 @@ class Finding(Struct, frozen=True):
 class Outcome(StrEnum):
     HOLDS = "holds"
     FAILS = "does not hold"
-    UNTOLD = "cannot tell"
+    CANNOT_TELL = "cannot tell"
 
 
 class Assumption(Struct, frozen=True):
@@ -47,7 +47,3 @@ class Review(Struct, frozen=True):
     @property
     def fixes(self) -> list[Fix]:
         return list(dict.fromkeys(fix for finding in self.access for fix in finding.fixes))
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"

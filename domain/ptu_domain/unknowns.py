@@ -3,12 +3,12 @@
 from math import isnan
 
 
-def known(value: float) -> float | None:
+def nan_to_none(value: float) -> float | None:
     return None if isnan(value) else value
 
 
 def quotient(top: float | None, bottom: float | None) -> float | None:
-    return known(top / bottom) if top is not None and bottom else None
+    return nan_to_none(top / bottom) if top is not None and bottom else None
 
 
 def difference(amount: float | None, other: float | None) -> float | None:

@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ptu_agent.accounting.billing.ledger import build_ledger
-from ptu_agent.accounting.billing.reservation_terms import reservation_terms
+from ptu_agent.accounting.billing.reservation_terms import build_terms
 from ptu_agent.accounting.billing.timeline import Segment, Timeline
 from ptu_agent.accounting.usage.tally import tally
 from ptu_agent.accounting.verdicts.deployments import figures_for
@@ -78,9 +78,13 @@ estates = st.tuples(st.lists(spans(), min_size=1, max_size=6), st.lists(reservat
 
 def timeline_of(all_spans, listed):
     history = after_listing(ReservationHistory(), listed, PERIOD.end)
-    covers = reservation_terms(history, [], MARKET, (), {"s1": True, "s2": True}, PERIOD.end)
+    reservation_terms = build_terms(history, [], MARKET, (), {"s1": True, "s2": True}, PERIOD.end)
     return Timeline(
-        [Segment(id_, span, 0) for id_, span in enumerate(all_spans)], covers, {"azure": FOREVER}, MARKET, lambda _: {}
+        [Segment(id_, span, 0) for id_, span in enumerate(all_spans)],
+        reservation_terms,
+        {"azure": FOREVER},
+        MARKET,
+        lambda _: {},
     )
 
 
@@ -99,7 +103,7 @@ def assessed(all_spans, listed, seed, gaps):
     timeline = timeline_of(all_spans, listed)
     amounts = tally(timeline, timeline.rows_in(PERIOD), hourly_sums(minutes), PERIOD)
     deployments = [
-        figures_for(row.tolist(), span.period.minutes, DeploymentPolicy(), 0.8, sees_spill=True)
+        figures_for(row.tolist(), span.period.minutes, DeploymentPolicy(), 0.8, sees_spillover_target=True)
         for row, span in zip(amounts.deployments, all_spans, strict=True)
     ]
     return deployments, totals(deployments, [reservation_figures(row) for row in amounts.reservations.values()])
@@ -155,8 +159,8 @@ def test_no_reservation_covers_more_than_its_quantity_or_outside_its_reach(estat
     assert len(ledger.matches) == len(estate[1])
     assert (ledger.unreserved >= 0).all()
     for match in ledger.matches:
-        assert (match.taken.sum(axis=0) <= match.cover.facts.units * 60 + 1e-6).all()
-        assert all(reaches(match.cover.facts, estate[0][row].facts) for row in rows[match.rows])
+        assert (match.taken.sum(axis=0) <= match.reservation.facts.units * 60 + 1e-6).all()
+        assert all(reaches(match.reservation.facts, estate[0][row].facts) for row in rows[match.rows])
 
 
 @given(estates, st.integers(0, 1000))

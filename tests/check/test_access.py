@@ -5,7 +5,7 @@ import time
 
 import pytest
 
-from ptu_agent.providers.azure.check.parallel import begin
+from ptu_agent.providers.azure.check.parallel import ask_in_parallel
 from ptu_simulator.estate import Account, Estate, Subscription
 from ptu_simulator.faults import REVOKED_ROLE, EmptySplit, Hang, Rule, Status
 from ptu_simulator.reservation import Reservation, management_group_scope
@@ -173,7 +173,7 @@ def test_an_account_that_hangs_costs_only_itself(check):
 def test_questions_are_asked_side_by_side():
     """Each waits for the others, which never come if they take turns."""
     everyone = threading.Barrier(8, timeout=20)
-    assert sorted(begin(lambda _: everyone.wait(), range(8))().values()) == list(range(8))
+    assert sorted(ask_in_parallel(lambda _: everyone.wait(), range(8))().values()) == list(range(8))
 
 
 def test_a_large_estate_is_listed_whole_and_sampled_for_the_rest(check):

@@ -14,7 +14,7 @@ from ptu_simulator.reservation import Reservation
 from tests.check.estates import ago, provisioned, standard
 from tests.support.agent import estate_of
 
-HOLDS, FAILS, UNTOLD = "holds", "does not hold", "cannot tell"
+HOLDS, FAILS, CANNOT_TELL = "holds", "does not hold", "cannot tell"
 V2 = "AzureOpenAIProvisionedManagedUtilizationV2"
 
 
@@ -46,14 +46,14 @@ def half_cached():
 
 def test_on_an_idle_estate_nothing_holds_but_the_size_of_a_reply(check):
     done = check(with_log(provisioned(requests=0, spillover="overflow"), standard()), azure={"workspace_id": "w"})
-    decided = {each["key"] for each in done.bundle["assumptions"] if each["outcome"] != UNTOLD}
+    decided = {each["key"] for each in done.bundle["assumptions"] if each["outcome"] != CANNOT_TELL}
     assert decided == {"batch_size_limit", "account_size_limit"}
     assert all(each["evidence"] and each["meaning"] for each in done.bundle["assumptions"])
 
 
 def test_a_failed_metric_decides_nothing(check):
     done = check(estate_of(provisioned()), Rule(MetricError()))
-    assert {each["outcome"] for each in done.bundle["assumptions"]} == {UNTOLD}
+    assert {each["outcome"] for each in done.bundle["assumptions"]} == {CANNOT_TELL}
     assert "No assumption about Azure could be tested" in done.text
 
 
@@ -74,7 +74,7 @@ def test_idle_minutes_that_keep_a_reading_are_caught(check, redefine):
 
 @pytest.mark.parametrize(
     ("requests", "bias", "outcome", "highest"),
-    [(500, 1, HOLDS, 115), (500, 1 / 1.15, FAILS, 100), (125, 1, UNTOLD, 50)],
+    [(500, 1, HOLDS, 115), (500, 1 / 1.15, FAILS, 100), (125, 1, CANNOT_TELL, 50)],
 )
 def test_the_highest_utilization(requests, bias, outcome, highest, check):
     done = check(estate_of(provisioned(requests=requests, utilization_bias=bias)))
@@ -86,9 +86,9 @@ def test_the_highest_utilization(requests, bias, outcome, highest, check):
     ("account", "model", "reported", "agree", "seen"),
     [
         ({}, "gpt-5.6-luna", HOLDS, HOLDS, f"AIServices account, OpenAI model, 1 deployment: {V2} and Provisioned"),
-        ({"kind": "OpenAI"}, "gpt-5.6-luna", HOLDS, UNTOLD, f"OpenAI account, OpenAI model, 1 deployment: {V2} >"),
-        ({}, "atlas-large", HOLDS, UNTOLD, "Contoso model, 1 deployment: ProvisionedUtilization"),
-        ({"unfilled_metrics": {"ProvisionedUtilization"}}, "atlas-large", FAILS, UNTOLD, "neither metric"),
+        ({"kind": "OpenAI"}, "gpt-5.6-luna", HOLDS, CANNOT_TELL, f"OpenAI account, OpenAI model, 1 deployment: {V2} >"),
+        ({}, "atlas-large", HOLDS, CANNOT_TELL, "Contoso model, 1 deployment: ProvisionedUtilization"),
+        ({"unfilled_metrics": {"ProvisionedUtilization"}}, "atlas-large", FAILS, CANNOT_TELL, "neither metric"),
     ],
 )
 def test_which_utilization_metric_each_kind_and_publisher_fills(account, model, reported, agree, seen, check):
@@ -132,17 +132,17 @@ def test_active_tokens_that_include_the_cached_are_caught(check, redefine):
 
 def test_the_cached_count_is_untold_without_a_log_cache_hits_or_active_tokens(check):
     log = {"azure": {"workspace_id": "w"}}
-    assert check(with_log(half_cached())).outcome("cached_tokens") == UNTOLD
-    assert check(with_log(provisioned()), **log).outcome("cached_tokens") == UNTOLD
+    assert check(with_log(half_cached())).outcome("cached_tokens") == CANNOT_TELL
+    assert check(with_log(provisioned()), **log).outcome("cached_tokens") == CANNOT_TELL
     done = check(with_log(half_cached(), unfilled_metrics={"ActiveTokens"}), **log)
-    assert (done.outcome("cached_tokens"), done.outcome("utilization_follows_tokens")) == (UNTOLD, UNTOLD)
+    assert (done.outcome("cached_tokens"), done.outcome("utilization_follows_tokens")) == (CANNOT_TELL, CANNOT_TELL)
 
 
 def test_a_log_that_misses_requests_decides_nothing(check, monkeypatch):
     totals = logs.served_totals
     monkeypatch.setattr(logs, "served_totals", lambda estate, start, end: totals(estate, start + 720, end))
     done = check(with_log(half_cached()), azure={"workspace_id": "w"})
-    assert done.outcome("cached_tokens") == UNTOLD
+    assert done.outcome("cached_tokens") == CANNOT_TELL
     assert "the log has 50% of the input" in done.text
 
 
@@ -158,7 +158,7 @@ def test_whether_spills_leave_a_429(leaves_429, outcome, refused, check):
 def test_spills_from_elsewhere_say_nothing_of_a_source_with_room(check):
     by_header = provisioned("other", requests=300, spillover="overflow", spills_by_header=True)
     estate = estate_of(provisioned(spillover="overflow"), by_header, standard(), spill_leaves_429=True)
-    assert check(estate).outcome("spills_leave_no_429") == UNTOLD
+    assert check(estate).outcome("spills_leave_no_429") == CANNOT_TELL
 
 
 @pytest.mark.parametrize(("flag", "outcome"), [("TRUE", HOLDS), ("1", HOLDS), ("Yes", FAILS)])
@@ -176,7 +176,7 @@ def test_the_delay_against_the_time_allowed(lag, settle, outcome, check):
 
 def test_the_end_of_a_working_day_is_not_a_delay(check):
     done = check(estate_of(provisioned(traffic=During(Constant(125), start=ago(9), end=ago(0) - 15))))
-    assert done.outcome("ingestion_delay") == UNTOLD
+    assert done.outcome("ingestion_delay") == CANNOT_TELL
 
 
 # Two metrics of one deployment have 2,880 points a day.
@@ -204,7 +204,7 @@ def test_a_refused_batch_says_nothing_of_its_size_limit(check):
     estate = estate_of(provisioned())
     estate.subscriptions[0].refuses_batch = True
     done = check(estate)
-    assert (done.outcome("batch_size_limit"), done.outcome("account_size_limit")) == (UNTOLD, HOLDS)
+    assert (done.outcome("batch_size_limit"), done.outcome("account_size_limit")) == (CANNOT_TELL, HOLDS)
 
 
 @pytest.mark.parametrize(

@@ -45,7 +45,7 @@ def test_a_week_that_history_holds_in_part_is_partial_and_is_compared_with_nothi
         assert report.is_partial
         assert report.change is None
         assert "Partial week" in render_report(report)
-    assert CaveatKind.SHORT_HISTORY in [caveat.doubt for caveat in report_of(agent, "2026-W49").overview.caveats]
+    assert CaveatKind.SHORT_HISTORY in [caveat.kind for caveat in report_of(agent, "2026-W49").overview.caveats]
     with pytest.raises(UserError, match="from 2026-W49 to 2026-W51"):
         report_of(agent, "2026-W48")
 

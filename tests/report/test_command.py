@@ -10,7 +10,7 @@ import yaml
 
 from ptu_agent.history.kinds import SENT_REPORTS
 from ptu_agent.history.store import open_history
-from ptu_domain.delivery import Sent
+from ptu_domain.delivery import SentWeeks
 from ptu_domain.weeks import Week
 from ptu_simulator.server import Simulator
 from tests.report.estates import DAY, ptus
@@ -105,7 +105,7 @@ def test_the_agent_sends_a_missed_week_shows_a_failure_in_its_metrics_and_keeps_
     missed, data_dir = last_week(DAY), tmp_path / "data"
     data_dir.mkdir()
     with open_history(data_dir, writable=True) as history:
-        history.documents.put(SENT_REPORTS, dict.fromkeys(receiver.urls, Sent(missed)))
+        history.documents.put(SENT_REPORTS, dict.fromkeys(receiver.urls, SentWeeks(missed)))
     receiver.status["teams"] = 500
     with Simulator(estate_of(ptus("a")), time.time) as simulator:
         env = environment_for(simulator, tmp_path, backfill="9d", log_level="debug")

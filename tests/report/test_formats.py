@@ -7,7 +7,7 @@ from dataclasses import replace
 
 import pytest
 
-from ptu_agent.views.report.cover_note import cover_of
+from ptu_agent.views.report.cover_note import cover_note_of
 from ptu_agent.views.report.data import render_csv, render_json
 from ptu_agent.views.report.formats import message_of
 from ptu_agent.views.report.markdown import render_markdown
@@ -40,7 +40,7 @@ def report(rig):
 
 
 def test_markdown_and_mail_open_with_the_comparison_and_list_the_worst_first(report):
-    text, body = render_markdown(report), cover_of(report).mail_html
+    text, body = render_markdown(report), cover_note_of(report).mail_html
     opening = (
         "PTUs cost $2,543, and the same tokens would have cost $1,512 on pay-as-you-go: a loss of $1,031. "
         "That is the same as the week before."
@@ -112,7 +112,7 @@ def test_what_is_not_known_is_never_shown_as_zero(rig):
     text, document = render_markdown(report), json.loads(render_json(report))
     assert cells(text, "acct/a")[-3:] == ["≥ $1,017", "$605", "≥ $412"]
     assert cells(text, "Reserved but undeployed") == ["unknown", "unknown"]
-    assert any("lower bound" in line for line in cover_of(report).lines)
+    assert any("lower bound" in line for line in cover_note_of(report).lines)
     assert document["change"] is document["previous_fleet"] is document["fleet"]["undeployed_cost"] is None
     [row] = csv_rows(report)
     assert (row["reserved_units"], row["cost_is_lower_bound"]) == ("", "true")
@@ -131,7 +131,7 @@ def test_an_empty_estate_has_a_report_that_claims_no_figure(rig):
 def test_a_mail_lists_fifteen_deployments_and_counts_the_rest(rig):
     agent = rig(estate_of(*(ptus(f"d{n}") for n in range(18))), now_minute=MONDAY + HOUR, backfill="2h")
     agent.collect()
-    body = cover_of(report_of(agent)).mail_html
+    body = cover_note_of(report_of(agent)).mail_html
     assert body.count(">acct/d") == 15
     assert "The attached report has 3 more." in body
 
@@ -150,6 +150,6 @@ def test_advice_that_is_newer_than_the_week_gives_its_date(rig):
     agent = rig(estate, now_minute=MONDAY + 3 * DAY + HOUR, backfill="11d")
     agent.collect()
     message = message_of(report_of(agent))
-    for text in (message.texts["markdown"], message.cover.mail_html, " ".join(message.cover.lines)):
+    for text in (message.texts["markdown"], message.cover_note.mail_html, " ".join(message.cover_note.lines)):
         assert "acct/new" in text
         assert "This is the advice of 2026-12-17." in text

@@ -120,7 +120,7 @@ def test_in_mail_and_chat(message, smtp, receiver):
     card = receiver.posts["teams"][0].body["attachments"][0]["content"]
     assert "entities" not in card["msteams"]
     [block] = [block for block in card["body"] if "<at>" in json.dumps(block)]
-    assert block["inlines"] == [{"type": "TextRun", "text": message.cover.lines[2]}]
+    assert block["inlines"] == [{"type": "TextRun", "text": message.cover_note.lines[2]}]
 
     assert receiver.posts["webhook"][0].body["report"]["reservations"][0]["name"] == HOSTILE
-    assert all(line.isprintable() for line in message.cover.lines)
+    assert all(line.isprintable() for line in message.cover_note.lines)

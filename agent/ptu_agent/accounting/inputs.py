@@ -16,7 +16,7 @@ Quotes = Mapping[str, Sequence[Quote]]  # by provider
 MarketFactory = Callable[[Quotes], Market]
 
 
-class Facts(Protocol):
+class HistoryReader(Protocol):
     def extent(self) -> Period:
         """The minutes that have been asked for, whether or not an answer came."""
 

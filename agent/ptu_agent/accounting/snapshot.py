@@ -82,7 +82,7 @@ class ReservationState(Struct, frozen=True):
     facts: Reservation
     offer: Offer | None  # None where its deployment type is not recognised
     active: bool  # False for one that covered part of a window and has ended
-    term: Period
+    term_period: Period
     price: PtuPrice | None  # for one PTU over the term
     resolved: bool  # False where its type or its subscriptions could not be found out
     unused_units: float | None

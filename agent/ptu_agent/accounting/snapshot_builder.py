@@ -8,12 +8,12 @@ import numpy as np
 from ptu_agent.accounting.billing.current import CurrentBilling, DeploymentBilling
 from ptu_agent.accounting.billing.timeline import Timeline
 from ptu_agent.accounting.billing.timeline_builder import TimelineBuilder
-from ptu_agent.accounting.inputs import Facts, MarketFactory
+from ptu_agent.accounting.inputs import HistoryReader, MarketFactory
 from ptu_agent.accounting.snapshot import DeploymentState, Snapshot
 from ptu_agent.accounting.usage.series import MinuteSeries, series
 from ptu_agent.accounting.usage.tally import WIDTH, Tally, tally, total
-from ptu_agent.accounting.verdicts.deployment_states import StateReader, account_states
-from ptu_agent.accounting.verdicts.windows import assess, pieces
+from ptu_agent.accounting.verdicts.deployment_states import DeploymentStates, account_states
+from ptu_agent.accounting.verdicts.windows import pieces, window_figures
 from ptu_domain.deployment_history import DeploymentHistory
 from ptu_domain.periods import DAY, FOREVER, HOUR, WINDOWS, Period, floor_to
 from ptu_domain.policy import EstatePolicy
@@ -31,10 +31,12 @@ def standard_windows(end_minute: int) -> dict[str, Period]:
 class SnapshotBuilder:
     """For one thread at a time, though `series` may be called from any. A writable history has only one."""
 
-    def __init__(self, facts: Facts, policy: EstatePolicy, make_market: MarketFactory, now_minute: int) -> None:
-        self._facts = facts
+    def __init__(
+        self, history: HistoryReader, policy: EstatePolicy, make_market: MarketFactory, now_minute: int
+    ) -> None:
+        self._history = history
         self.policy = policy
-        self._timelines = TimelineBuilder(facts, policy, make_market)
+        self._timelines = TimelineBuilder(history, policy, make_market)
         self._tallies: dict[Period, Tally] = {}
         self._term_tallies: dict[Period, Tally] = {}  # for days before the windows, without the deployments' rows
         self._used: set[Period] = set()
@@ -42,7 +44,7 @@ class SnapshotBuilder:
 
     def refresh(self, now_minute: int) -> None:
         """Take up whatever has been written to history since."""
-        changes = self._facts.take_changes()
+        changes = self._history.take_changes()
         self._timelines.forget(changes)
         self._forget(changes)
         if (repriced := self._timelines.update_prices()) is not None:
@@ -58,7 +60,7 @@ class SnapshotBuilder:
 
     def _load(self, now_minute: int) -> None:
         self.now_minute = now_minute
-        extent = self._facts.extent()
+        extent = self._history.extent()
         self.extent = extent if extent.end else Period(now_minute, now_minute)
         self._records = self._timelines.deployments(self.extent)
         self.timeline: Timeline = self._timelines.build(self._records, now_minute)
@@ -72,20 +74,20 @@ class SnapshotBuilder:
         periods = {name: period.clip(Period(0, end)) for name, period in (windows or standard_windows(end)).items()}
         since = min(period.start for period in periods.values())
         present = CurrentBilling(self.timeline, minute)
-        facts, market = self._facts, self.timeline.market
-        retirements = [one for listing in facts.retirements() for one in listing.items]
-        reader = StateReader(self.policy, market, retirements, self._recent(facts.recent_usage()), minute)
+        history, market = self._history, self.timeline.market
+        retirements = [one for listing in history.retirements() for one in listing.items]
+        reader = DeploymentStates(self.policy, market, retirements, self._recent(history.recent_usage()), minute)
         states = self._states(reader, present.billing(), Period(since, minute + 1))
         self._used = set()
         assessed = {
-            name: assess(self.timeline, self._total(p), p, self.extent.start, states, self.policy.ceiling)
+            name: window_figures(self.timeline, self._total(p), p, self.extent.start, states, self.policy.ceiling)
             for name, p in periods.items()
         }
         last_day = self._total(Period(end - DAY, end))
         self._tallies = {piece: self._tallies[piece] for piece in self._used}
         fresh_from = self.policy.fresh_from(minute)
         fresh = {
-            provider: {id_: listed >= fresh_from for id_, listed in facts.subscriptions(provider).items()}
+            provider: {id_: listed >= fresh_from for id_, listed in history.subscriptions(provider).items()}
             for provider in market.providers
         }
         term_total = self._term_total(Period(since, minute + 1), end) if terms else None
@@ -99,19 +101,19 @@ class SnapshotBuilder:
             reservations=present.reservations(since, self.extent.start, term_total, last_day, fresh),
             windows=assessed,
             accounts=account_states(states),
-            quotas=self._recent(facts.quotas()),
-            capacities=self._recent(facts.capacities()),
-            deleted_accounts=self._recent(facts.deleted_accounts()),
-            health=facts.health(),
+            quotas=self._recent(history.quotas()),
+            capacities=self._recent(history.capacities()),
+            deleted_accounts=self._recent(history.deleted_accounts()),
+            health=history.health(),
         )
 
     def series(self, deployment_id: int, period: Period) -> MinuteSeries:
         hours = period.widened(HOUR)
-        sums = self._facts.hourly_sums([deployment_id], [hours.start], [hours.end], hours)[:, 0]
-        return series(self.timeline, deployment_id, self._facts.minutes([deployment_id], period)[:, 0], sums, period)
+        sums = self._history.hourly_sums([deployment_id], [hours.start], [hours.end], hours)[:, 0]
+        return series(self.timeline, deployment_id, self._history.minutes([deployment_id], period)[:, 0], sums, period)
 
     def _states(
-        self, reader: StateReader, billing: Mapping[int, DeploymentBilling], period: Period
+        self, reader: DeploymentStates, billing: Mapping[int, DeploymentBilling], period: Period
     ) -> dict[int, DeploymentState]:
         states = {}
         for record in sorted(self._records, key=_by_name):
@@ -129,7 +131,10 @@ class SnapshotBuilder:
         return total((self._tallies[piece] for piece in parts), max((r.id for r in self._records), default=0) + 1)
 
     def _term_total(self, shown: Period, end_minute: int) -> Tally:
-        start = min((c.term.start for c in self.timeline.covers if c.period.overlaps(shown)), default=end_minute)
+        start = min(
+            (one.term_period.start for one in self.timeline.reservation_terms if one.period.overlaps(shown)),
+            default=end_minute,
+        )
         parts = pieces(Period(floor_to(start, DAY), end_minute).clip(self.extent))
         self._term_tallies = {
             piece: self._term_tallies.get(piece)
@@ -145,7 +150,7 @@ class SnapshotBuilder:
         if provisioned_only:
             rows = rows[timeline.units[rows] > 0]
         ids, starts, ends = (values[rows].tolist() for values in (timeline.ids, timeline.starts, timeline.ends))
-        return tally(timeline, rows, self._facts.hourly_sums(ids, starts, ends, piece), piece)
+        return tally(timeline, rows, self._history.hourly_sums(ids, starts, ends, piece), piece)
 
     def _recent(self, listings: Iterable[Listing[T]]) -> tuple[T, ...]:
         oldest = self.now_minute - _LISTING_LASTS_MINUTES

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 from ptu_agent.accounting.billing.timeline import Timeline
 from ptu_agent.accounting.snapshot import Snapshot
-from ptu_agent.accounting.usage.demand import Demands, LoadSeries
-from ptu_agent.advice.eligibility import Survey, is_open_to_advice
+from ptu_agent.accounting.usage.demand import DemandReader, LoadSeries
+from ptu_agent.advice.eligibility import WorkloadFinder, can_be_advised
 from ptu_agent.advice.items import ItemBuilder
 from ptu_agent.advice.planner import plan_pool
 from ptu_agent.advice.pools import find_pools
@@ -17,7 +17,7 @@ _MIN_REFUSED_PER_WEEK = 10
 
 def advise(snapshot: Snapshot, timeline: Timeline, load_series: LoadSeries, policy: EstatePolicy) -> tuple[Advice, ...]:
     """Return the advice, largest saving first. The snapshot must have the standard windows."""
-    survey = Survey(snapshot, Demands(snapshot, load_series), policy.peak_percentile)
+    survey = WorkloadFinder(snapshot, DemandReader(snapshot, load_series), policy.peak_percentile)
     advice = list(_spillover_advice(snapshot))
     for pool in find_pools(snapshot, timeline, policy.shared_subscription_ids):
         steps = plan_pool(pool, list(survey.workloads(pool)), snapshot.minute)
@@ -29,7 +29,7 @@ def _spillover_advice(snapshot: Snapshot) -> Iterator[Advice]:
     for id_, figures in snapshot.windows["7d"].deployments.items():
         state, traffic = snapshot.deployments[id_], figures.traffic
         could_turn_on = state.facts.provisioned and state.can_spill and not state.has_spillover
-        if not (could_turn_on and traffic and is_open_to_advice(state)):
+        if not (could_turn_on and traffic and can_be_advised(state)):
             continue
         if (refused := traffic.throttled_requests or 0) >= _MIN_REFUSED_PER_WEEK:
             yield Advice(

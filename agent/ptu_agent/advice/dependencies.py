@@ -10,7 +10,9 @@ _NAMED = 2  # prerequisites. The rest are only counted
 
 def condition_of(step: SizeStep | ReservationStep, steps: Sequence[Step], saving_alone: float | None) -> Condition:
     opposite = [
-        one for one in steps if isinstance(one, SizeStep | ReservationStep) and one.needs_cover != step.needs_cover
+        one
+        for one in steps
+        if isinstance(one, SizeStep | ReservationStep) and one.needs_reserved_units != step.needs_reserved_units
     ]
     opposite.sort(key=lambda one: isinstance(one, SizeStep))
     own = earlier_change(step, steps)

@@ -10,11 +10,11 @@ from msgspec.structs import replace
 
 from ptu_agent.accounting.figures import Figures
 from ptu_agent.accounting.snapshot import DeploymentState, Snapshot
-from ptu_agent.accounting.usage.demand import Demand, Demands
+from ptu_agent.accounting.usage.demand import Demand, DemandReader
 from ptu_agent.accounting.usage.series import MinuteSeries
 from ptu_agent.advice.pools import Pool
 from ptu_agent.advice.size_choice import best_cost
-from ptu_agent.advice.workloads import NO_PTUS, PRESENT, Workload, build_workload, idle_workload
+from ptu_agent.advice.workloads import CURRENT_SIZE, NO_PTUS, Workload, build_workload, idle_workload
 from ptu_agent.sizing.backtest import MIN_WEEKS, WEEKS_FOR_A_YEAR, WELL_KNOWN_WEEK
 from ptu_agent.sizing.demand_shape import has_just_fallen
 from ptu_domain.advice import Note, NoteKind
@@ -34,8 +34,8 @@ class _Reading(Struct, frozen=True):
     can_merge: bool
 
 
-class Survey:
-    def __init__(self, snapshot: Snapshot, demands: Demands, peak_percentile: float) -> None:
+class WorkloadFinder:
+    def __init__(self, snapshot: Snapshot, demands: DemandReader, peak_percentile: float) -> None:
         self._snapshot = snapshot
         self._demands = demands
         self._peak_percentile = peak_percentile
@@ -49,7 +49,7 @@ class Survey:
             priced_alike = all(
                 price.amount == pool.prices.get(t, price).amount for t, price in state.ptu_prices.items()
             )
-            if is_open_to_advice(state) and priced_alike:
+            if can_be_advised(state) and priced_alike:
                 groups[facts.account, facts.model, facts.model_version, facts.provisioned].append(state)
         for group in groups.values():
             group.sort(key=lambda state: -(state.facts.units or 0))
@@ -98,7 +98,7 @@ class Survey:
             [Note(NoteKind.TOKEN_PRICE, source=price.source), *_cache_notes(series, recent, state)],
         )
         if is_capped:
-            allowed = allowed & (workload.sizes >= workload.sizes[PRESENT])
+            allowed = allowed & (workload.sizes >= workload.sizes[CURRENT_SIZE])
             notes.append(Note(NoteKind.DEMAND_MAY_BE_HIGHER))
         if state.utilization_disagrees:
             notes.append(Note(NoteKind.READINGS_DISAGREE))
@@ -108,7 +108,7 @@ class Survey:
             is_idle=is_idle,
             notes=tuple(notes),
         )
-        is_special = is_idle or is_capped or workload.is_peak_sized or state.policy.accepted_premium > 0
+        is_special = is_idle or is_capped or workload.is_sized_to_peak or state.policy.accepted_premium > 0
         return _Reading(workload, demand, rule, state.facts.provisioned and not is_special)
 
     def _could_fill(self, state: DeploymentState, rule: SizeRule, pool: Pool) -> bool:
@@ -119,7 +119,7 @@ class Survey:
         monthly = figures.payg_value * MONTH / (figures.existing_minutes * figures.coverage_ratio)
         place = pool.places[state.facts.account]
         unpaid = rule.minimum - max(0, pool.bill.room(place) - float(pool.bill.units[place]))
-        return monthly >= max(0, unpaid) * min(pool.rates.values()) + pool.least_saving
+        return monthly >= max(0, unpaid) * min(pool.rates.values()) + pool.min_saving
 
     def _good_weeks(self, state: DeploymentState, demand: Demand) -> int:
         """The newest weeks without a break that are mostly known, and on today's model and kind of billing."""
@@ -160,18 +160,18 @@ class Survey:
         a, b = one.demand, other.demand
         demand = Demand(a.units + b.units, a.value + b.value, a.refused_requests + b.refused_requests)
         merged = build_workload((apart[0].state, apart[1].state), demand, one.rule, pool, self._peak_percentile)
-        merged.backtest.spilled[:, PRESENT] = sum(each.backtest.spilled[:, PRESENT] for each in apart)
-        merged.steady[PRESENT] = all(each.steady[PRESENT] for each in apart)
+        merged.backtest.spilled[:, CURRENT_SIZE] = sum(each.backtest.spilled[:, CURRENT_SIZE] for each in apart)
+        merged.steady[CURRENT_SIZE] = all(each.steady[CURRENT_SIZE] for each in apart)
         cost, *costs = (best_cost(each, each.rates(pool, self._snapshot.minute)) for each in (merged, *apart))
         gain = sum(costs) - cost
-        if gain < max(pool.least_saving, _LEAST_MERGE_GAIN * sum(costs)):
+        if gain < max(pool.min_saving, _LEAST_MERGE_GAIN * sum(costs)):
             return None
         merged.allowed[NO_PTUS] = False  # that would be no merge
         notes = tuple(dict.fromkeys(note for each in apart for note in each.notes))
         return gain, replace(merged, notes=notes)
 
 
-def is_open_to_advice(state: DeploymentState) -> bool:
+def can_be_advised(state: DeploymentState) -> bool:
     return state.billed and not (state.deleted or state.is_stale or state.policy.standby)
 
 

@@ -29,7 +29,7 @@ def input_digest(snapshot: Snapshot, rules: object) -> str:
         if not state.deleted
     ]  # fmt: skip
     reservations = [
-        (id_, state.facts.units, state.facts.scope, state.facts.renews, state.term, state.unused_units is None)
+        (id_, state.facts.units, state.facts.scope, state.facts.renews, state.term_period, state.unused_units is None)
         for id_, state in snapshot.reservations.items()
         if state.active
     ]

@@ -12,7 +12,7 @@ from ptu_agent.advice.dependencies import condition_of, earlier_change
 from ptu_agent.advice.planner import TERM_REVIEW_MINUTES
 from ptu_agent.advice.pools import Pool
 from ptu_agent.advice.steps import ReservationStep, SizeStep, Step, Undecided
-from ptu_agent.advice.workloads import PRESENT, Workload
+from ptu_agent.advice.workloads import CURRENT_SIZE, Workload
 from ptu_domain.advice import (
     Action,
     Advice,
@@ -64,7 +64,7 @@ class ItemBuilder:
         )
 
     def _with_condition(self, step: SizeStep | ReservationStep, item: Advice) -> Advice:
-        is_worse_alone = step.saving_alone <= step.saving - self._pool.least_saving
+        is_worse_alone = step.saving_alone <= step.saving - self._pool.min_saving
         if not (is_worse_alone or earlier_change(step, self._steps) or item.monthly_saving is None):
             return item
         return replace(item, condition=condition_of(step, self._steps, step.saving_alone if is_worse_alone else None))
@@ -72,7 +72,7 @@ class ItemBuilder:
     def _size_item(self, step: SizeStep) -> Advice:
         workload, state = step.workload, step.workload.state
         before, after = int(workload.sizes[step.before]), int(workload.sizes[step.after])
-        merged = workload.states[1] if step.before == PRESENT and len(workload.states) > 1 else None
+        merged = workload.states[1] if step.before == CURRENT_SIZE and len(workload.states) > 1 else None
         if merged:
             action = Action.MERGE
         elif not after:
@@ -85,18 +85,16 @@ class ItemBuilder:
             deployment=state.label,
             merged_deployment=merged.label if merged else None,
             units_before=before,
-            until_minute=self._undone_minute(step) if step.needs_cover else None,
+            until_minute=self._undone_minute(step) if step.needs_reserved_units else None,
             waits_for=step.ending.name if step.ending else None,
             reservations_known=self._pool.reservations_known,
             demand=None if workload.is_idle else self._demand(workload),
-            token_cost_before=workload.judged_spill(step.before),
-            token_cost_after=workload.judged_spill(step.after),
+            token_cost_before=workload.judged_token_cost(step.before),
+            token_cost_after=workload.judged_token_cost(step.after),
             paid_units=step.paid_units,
             paid_unit_cost=paid_cost / paid_units if paid_units else 0,
             free_units=max(0, after - before - step.paid_units),
-            saving_against_reserving=step.saving - over_reserving
-            if over_reserving >= self._pool.least_saving
-            else None,
+            saving_against_reserving=step.saving - over_reserving if over_reserving >= self._pool.min_saving else None,
             limits=self._limits(state.facts, after - before) if after > before else (),
             notes=workload.notes,
         )
@@ -122,7 +120,7 @@ class ItemBuilder:
             percentile=self._peak_percentile,
             percentile_units=shape.percentile_units,
             peak_units=shape.peak_units,
-            is_sized_to_peak=workload.is_peak_sized,
+            is_sized_to_peak=workload.is_sized_to_peak,
             is_latency_critical=policy.latency_critical,
             accepted_premium=policy.accepted_premium,
         )

@@ -12,12 +12,12 @@ from collections.abc import Sequence
 import numpy as np
 from msgspec.structs import replace
 
-from ptu_agent.advice.eligibility import is_open_to_advice
+from ptu_agent.advice.eligibility import can_be_advised
 from ptu_agent.advice.pool_bill import Holding, PoolBill
 from ptu_agent.advice.pool_plan import PoolPlan
 from ptu_agent.advice.pools import Pool
 from ptu_agent.advice.steps import Offset, ReservationStep, SizeStep, Step, Undecided
-from ptu_agent.advice.workloads import PRESENT, Workload
+from ptu_agent.advice.workloads import CURRENT_SIZE, Workload
 from ptu_domain.advice import Action
 from ptu_domain.commitments import Reservation
 from ptu_domain.offers import Term
@@ -54,7 +54,7 @@ def _plan_today(plan: PoolPlan, *, yearly_growth: bool) -> bool:
     plan.shrink([workload for workload, size in zip(workloads, sizes, strict=True) if plan.size(workload) == size])
     purchases = _buy(plan)
     if plan.steps:
-        (purchases or plan.steps)[0].saving += plan.unclaimed()
+        (purchases or plan.steps)[0].saving += plan.unattributed_saving()
     counted_on = plan.growth_rates.count(plan.pool.rates.get(Term.YEAR, -1))
     plan.growth_rates.clear()
     return counted_on <= sum(step.units for step in purchases if step.term is Term.YEAR)
@@ -64,18 +64,18 @@ def _buy(plan: PoolPlan) -> list[ReservationStep]:
     """Enough for the workloads that are worth a term, and for growth. Nothing is bought for any other deployment."""
     pool, steps, growth_units = plan.pool, [], len(plan.growth_rates)
     for scope in pool.purchase_scopes():
-        cover = Holding(scope, pool.places_in(scope), plan.bill.hourly_units, None)
-        wanted = plan.bill_of(lambda workload: workload.worth_a_month(plan.minute)).usable(cover)
-        units = min(max(wanted, growth_units), plan.bill.usable(cover))
-        for term, quantity in _split(plan, units, _proven_units(plan, cover)).items():
+        candidate = Holding(scope, pool.places_in(scope), plan.bill.hourly_units, None)
+        wanted = plan.bill_with_only(lambda workload: workload.worth_a_month(plan.minute)).usable(candidate)
+        units = min(max(wanted, growth_units), plan.bill.usable(candidate))
+        for term, quantity in _split(plan, units, _proven_units(plan, candidate)).items():
             for_growth = min(quantity, growth_units)
             growth_units -= for_growth
             step = ReservationStep(
                 minute=plan.minute, action=Action.BUY_RESERVATION, scope=scope, units=quantity, term=term
             )
             step.saving = (quantity - for_growth) * (plan.default_rate - pool.rates[term])
-            bought = _bought(pool, cover, term, quantity)
-            step.saving_alone = plan.saving_of(plan.untouched.holding(bought))
+            bought = _bought(pool, candidate, term, quantity)
+            step.saving_alone = plan.saving_of(plan.baseline_bill.holding(bought))
             plan.bill = plan.bill.holding(bought)
             steps.append(step)
     plan.steps += steps
@@ -84,10 +84,10 @@ def _buy(plan: PoolPlan) -> list[ReservationStep]:
 
 def _undecided(plan: PoolPlan) -> None:
     judged = {state.id for workload in plan.workloads for state in workload.states}
-    states = [one for one in plan.pool.members if one.hourly_units and is_open_to_advice(one) and one.id not in judged]
+    states = [one for one in plan.pool.members if one.hourly_units and can_be_advised(one) and one.id not in judged]
     units = round(min(plan.bill.hourly_units, sum(state.facts.units or 0 for state in states)))
     hourly = plan.pool.flexible_rate
-    if units * (hourly - plan.pool.rates.get(Term.MONTH, hourly)) >= plan.pool.least_saving:
+    if units * (hourly - plan.pool.rates.get(Term.MONTH, hourly)) >= plan.pool.min_saving:
         plan.steps.append(Undecided(minute=plan.minute, units=units, states=states))
 
 
@@ -97,8 +97,8 @@ def _plan_end(plan: PoolPlan, facts: Reservation, *, is_near: bool) -> None:
     pool, before = plan.pool, plan.bill
     ending = before.find(facts.id)
     plan.minute, plan.ending = ending.ends_minute, facts
-    lapsed = plan.untouched.without(plan.untouched.find(facts.id))
-    plan.untouched, plan.bill = _left_to_end(pool, plan.untouched, facts), _left_to_end(pool, before, facts)
+    lapsed = plan.baseline_bill.without(plan.baseline_bill.find(facts.id))
+    plan.baseline_bill, plan.bill = _left_to_end(pool, plan.baseline_bill, facts), _left_to_end(pool, before, facts)
     _offset(plan, facts)
     plan.default_rate = pool.rates[facts.term if facts.renews else Term.HOURLY]
 
@@ -121,10 +121,10 @@ def _left_to_end(pool: Pool, bill: PoolBill, facts: Reservation) -> PoolBill:
 
 def _offset(plan: PoolPlan, facts: Reservation) -> None:
     """One for each date, however many reservations end on it."""
-    if abs(plan.unclaimed()) < plan.pool.least_saving:
+    if abs(plan.unattributed_saving()) < plan.pool.min_saving:
         return
     plan.steps = [step for step in plan.steps if not (isinstance(step, Offset) and step.minute == plan.minute)]
-    if abs(change := plan.unclaimed()) >= plan.pool.least_saving:
+    if abs(change := plan.unattributed_saving()) >= plan.pool.min_saving:
         plan.steps.append(Offset(minute=plan.minute, saving=change, reservation=facts))
 
 
@@ -133,7 +133,7 @@ def _net_reversals(plan: PoolPlan) -> None:
     steps = [step for step in plan.steps if step.minute == plan.minute]
     for offset in (step for step in steps if isinstance(step, Offset) and step.saving < 0):
         for step in steps:
-            if isinstance(step, SizeStep) and step.workload.sizes[step.before] > step.workload.sizes[PRESENT]:
+            if isinstance(step, SizeStep) and step.workload.sizes[step.before] > step.workload.sizes[CURRENT_SIZE]:
                 avoided = min(step.saving, -offset.saving)
                 step.saving -= avoided
                 offset.saving += avoided
@@ -152,7 +152,7 @@ def _renew(plan: PoolPlan, facts: Reservation, ending: Holding, units: int, laps
     quantities = _split(plan, units, proven, chosen - retiring)
     kept = facts.term if facts.renews and facts.term in quantities else next(iter(quantities), None)
     step = _renewal(plan.minute, facts, ending, kept, quantities[kept] if kept else 0)
-    step.unjudged_units = max(0, units - plan.bill_of(lambda _: True).usable(ending))
+    step.unjudged_units = max(0, units - plan.bill_with_only(lambda _: True).usable(ending))
     step.retiring_units = min(retiring, quantities.get(Term.MONTH, 0))
     step.saving_alone = plan.saving_of(lapsed)
     for term, quantity in quantities.items():
@@ -163,12 +163,12 @@ def _renew(plan: PoolPlan, facts: Reservation, ending: Holding, units: int, laps
         else:
             purchase = replace(step, action=Action.BUY_RESERVATION, units=quantity, term=term)
             purchase.saving = quantity * (plan.default_rate - pool.rates[term])
-            purchase.saving_alone = plan.saving_of(plan.untouched.holding(bought))
+            purchase.saving_alone = plan.saving_of(plan.baseline_bill.holding(bought))
             plan.steps.append(purchase)
     step.is_year_unproven = quantities.get(Term.YEAR, 0) > proven
-    step.saving = plan.unclaimed()
+    step.saving = plan.unattributed_saving()
     is_default = quantities == ({facts.term: facts.units} if facts.renews else {})
-    if not is_default or abs(step.saving) >= pool.least_saving:
+    if not is_default or abs(step.saving) >= pool.min_saving:
         plan.steps.append(step)
 
 
@@ -179,13 +179,17 @@ def _renewal(minute: int, facts: Reservation, ending: Holding, term: Term | None
     return ReservationStep(minute=minute, action=action, scope=ending.scope, units=units, term=term, reservation=facts)
 
 
-def _proven_units(plan: PoolPlan, cover: Holding) -> int:
+def _proven_units(plan: PoolPlan, candidate: Holding) -> int:
     """The PTUs that are worth a year, less the yearly ones that could already cover them."""
-    return plan.bill_of(lambda one: bool(one.worth_a_year(plan.minute)[plan.option(one)])).yearly().usable(cover)
+    return (
+        plan.bill_with_only(lambda one: bool(one.worth_a_year(plan.minute)[plan.option(one)]))
+        .yearly()
+        .usable(candidate)
+    )
 
 
 def _retiring_units(plan: PoolPlan, ending: Holding) -> int:
-    retiring = plan.bill_of(lambda workload: not workload.lasts_until(plan.minute + YEAR))
+    retiring = plan.bill_with_only(lambda workload: not workload.lasts_until(plan.minute + YEAR))
     return round(float(retiring.units[ending.places].sum()))
 
 
@@ -195,7 +199,7 @@ def _split(plan: PoolPlan, units: int, proven: int, chosen: int = 0) -> dict[Ter
     hourly = rates.get(Term.HOURLY, math.inf)
     shorter = min(hourly, rates.get(Term.MONTH, hourly))
     yearly = min(units, max(proven, chosen))
-    if not chosen and yearly * (shorter - rates.get(Term.YEAR, shorter)) < plan.pool.least_saving:
+    if not chosen and yearly * (shorter - rates.get(Term.YEAR, shorter)) < plan.pool.min_saving:
         yearly = 0
     monthly = units - yearly if shorter < hourly else 0
     return {term: quantity for term, quantity in ((Term.YEAR, yearly), (Term.MONTH, monthly)) if quantity}
@@ -220,13 +224,15 @@ def _rescope(plan: PoolPlan) -> None:
             continue
         bill, best = min(bills, key=lambda pair: pair[0].hourly_units)
         covered = plan.bill.hourly_units - bill.hourly_units
-        if covered * min(pool.rates.values()) >= pool.least_saving:
+        if covered * min(pool.rates.values()) >= pool.min_saving:
             plan.bill = bill
             step = _rescope_step(plan, facts)
             step.scope = best.scope
             step.covered_units += covered
             step.saving += plan.release(covered)
-            step.saving_alone = plan.saving_of(plan.untouched.without(plan.untouched.find(facts.id)).holding(best))
+            step.saving_alone = plan.saving_of(
+                plan.baseline_bill.without(plan.baseline_bill.find(facts.id)).holding(best)
+            )
 
 
 def _rescope_step(plan: PoolPlan, facts: Reservation) -> ReservationStep:

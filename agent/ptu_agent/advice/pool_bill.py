@@ -76,7 +76,7 @@ class PoolBill:
     def yearly(self) -> "PoolBill":
         return replace(self, holdings=tuple(one for one in self.holdings if one.term is Term.YEAR))
 
-    def of_only(self, deployed: Iterable[tuple[Place, float]]) -> "PoolBill":
+    def with_only(self, deployed: Iterable[tuple[Place, float]]) -> "PoolBill":
         units = [0.0] * len(self.units)
         for place, size in deployed:
             units[place] += size

@@ -8,7 +8,7 @@ from ptu_agent.advice.pool_bill import Place, PoolBill
 from ptu_agent.advice.pools import Pool
 from ptu_agent.advice.size_choice import Choice, UnitRates, larger, smaller
 from ptu_agent.advice.steps import SizeStep, Step
-from ptu_agent.advice.workloads import PRESENT, Workload
+from ptu_agent.advice.workloads import CURRENT_SIZE, Workload
 from ptu_domain.commitments import Reservation
 from ptu_domain.periods import MONTH
 
@@ -19,13 +19,13 @@ class PoolPlan:
     def __init__(self, pool: Pool, workloads: Sequence[Workload], minute: int) -> None:
         self.pool = pool
         self.workloads = workloads
-        self.bill = self.untouched = pool.bill
+        self.bill = self.baseline_bill = pool.bill
         self.steps: list[Step] = []
         self.minute = minute
         self.ending: Reservation | None = None  # whose end is being decided
         self.default_rate = pool.unreserved_rate  # of a PTU that no reservation covers, if nothing is done
         self.growth_rates: list[float] = []  # one for each PTU that growth has paid for and that is yet to be reserved
-        self._options = {workload.state.id: PRESENT for workload in workloads}
+        self._options = {workload.state.id: CURRENT_SIZE for workload in workloads}
         self._latest: dict[int, SizeStep] = {}
 
     def option(self, workload: Workload) -> int:
@@ -37,19 +37,21 @@ class PoolPlan:
     def place(self, workload: Workload) -> Place:
         return self.pool.places[workload.state.facts.account]
 
-    def bill_of(self, counts: Callable[[Workload], bool]) -> PoolBill:
+    def bill_with_only(self, counts: Callable[[Workload], bool]) -> PoolBill:
         """As if only some of the workloads were deployed."""
-        return self.bill.of_only((self.place(one), self.size(one)) for one in self.workloads if counts(one))
+        return self.bill.with_only((self.place(one), self.size(one)) for one in self.workloads if counts(one))
 
-    def unclaimed(self) -> float:
+    def unattributed_saving(self) -> float:
         """How much further the bill has fallen than the steps so far say."""
-        tokens = sum(one.judged_spill(PRESENT) - one.judged_spill(self.option(one)) for one in self.workloads)
+        tokens = sum(
+            one.judged_token_cost(CURRENT_SIZE) - one.judged_token_cost(self.option(one)) for one in self.workloads
+        )
         return self.saving_of(self.bill) + tokens - sum(step.saving for step in self.steps)
 
     def saving_of(self, bill: PoolBill) -> float:
         """On PTUs, against doing nothing."""
         rate = self.pool.unreserved_rate
-        return self.untouched.monthly_cost(rate) - bill.monthly_cost(rate)
+        return self.baseline_bill.monthly_cost(rate) - bill.monthly_cost(rate)
 
     def shrink(self, workloads: Sequence[Workload]) -> None:
         """Each is weighed against reserving its PTUs, and so not shrunk merely for being billed by the hour."""
@@ -59,7 +61,7 @@ class PoolPlan:
                 return None
             freed_rate = min([self.default_rate, *self.growth_rates[-1:]])
             rates = np.minimum(workload.rates(self.pool, self.minute), freed_rate)
-            return UnitRates(free_units, rates, self.pool.least_saving)
+            return UnitRates(free_units, rates, self.pool.min_saving)
 
         self._resize(workloads, rates_for, smaller, self.minute)
 
@@ -67,9 +69,9 @@ class PoolPlan:
         """Free PTUs that end within a month are not worth moving for."""
 
         def rates_for(workload: Workload, free_units: float) -> UnitRates | None:
-            if self.option(workload) != PRESENT or not workload.worth_a_month(self.minute):
+            if self.option(workload) != CURRENT_SIZE or not workload.worth_a_month(self.minute):
                 return None
-            return UnitRates(free_units, workload.rates(self.pool, self.minute, yearly=yearly), self.pool.least_saving)
+            return UnitRates(free_units, workload.rates(self.pool, self.minute, yearly=yearly), self.pool.min_saving)
 
         self._resize(workloads, rates_for, larger, self.minute + MONTH)
 
@@ -120,6 +122,8 @@ class PoolPlan:
         step.after, step.reserved_rate = option, rate
         step.paid_units += paid_units
         step.paid_cost += paid_cost
-        step.saving += workload.judged_spill(before) - workload.judged_spill(option) - paid_cost
-        alone = self.untouched.grown(self.place(workload), self.size(workload) - int(workload.sizes[PRESENT]))
-        step.saving_alone = self.saving_of(alone) + workload.judged_spill(PRESENT) - workload.judged_spill(option)
+        step.saving += workload.judged_token_cost(before) - workload.judged_token_cost(option) - paid_cost
+        alone = self.baseline_bill.grown(self.place(workload), self.size(workload) - int(workload.sizes[CURRENT_SIZE]))
+        step.saving_alone = (
+            self.saving_of(alone) + workload.judged_token_cost(CURRENT_SIZE) - workload.judged_token_cost(option)
+        )

@@ -55,7 +55,7 @@ class Pool(Struct, frozen=True, kw_only=True):
         return self.flexible_rate if self.reservations_known else min(self.rates.values())
 
     @property
-    def least_saving(self) -> float:
+    def min_saving(self) -> float:
         return self.flexible_rate * HOUR / MONTH * MATERIAL_UNIT_HOURS
 
     def places_in(self, scope: Scope) -> Ints:
@@ -87,10 +87,17 @@ def find_pools(snapshot: Snapshot, timeline: Timeline, shared_subscription_ids: 
         segment = timeline.segments[row]
         if product := segment.facts.product:
             deployed[_pool_key(market, product)][segment.deployment_id] = segment.facts
-    covers = _live_covers(timeline, snapshot.minute)
-    keys = {*deployed, *(_pool_key(market, cover.facts.product) for cover in covers if cover.facts.product)}
+    reservation_terms = _current_terms(timeline, snapshot.minute)
+    keys = {
+        *deployed,
+        *(
+            _pool_key(market, reservation.facts.product)
+            for reservation in reservation_terms
+            if reservation.facts.product
+        ),
+    }
     for key in sorted(keys, key=str):
-        own = [cover for cover in covers if _may_cover(cover.reach, key)]
+        own = [reservation for reservation in reservation_terms if _may_cover(reservation.reach, key)]
         if pool := _pool(key, deployed[key], own, snapshot, timeline, shared_subscription_ids):
             yield pool
 
@@ -115,7 +122,7 @@ def _may_cover(reach: Reach, key: _PoolKey) -> bool:
 def _pool(
     key: _PoolKey,
     deployed: Mapping[int, Deployment],
-    covers: Sequence[ReservationTerm],
+    reservation_terms: Sequence[ReservationTerm],
     snapshot: Snapshot,
     timeline: Timeline,
     shared_ids: Sequence[str],
@@ -124,18 +131,24 @@ def _pool(
     product = Product(key.provider, key.deployment_type, priced_in, key.model or "")
     offer, prices = timeline.market.offer(product), timeline.market.unit_prices(product, snapshot.minute)
     rates = {term: price.amount * MONTH / term.minutes for term, price in prices.items()}
-    places, place_accounts = _places([one.account for one in deployed.values()], covers)
+    places, place_accounts = _places([one.account for one in deployed.values()], reservation_terms)
     # A reservation that only may cover this pool, or that other pools draw on too, leaves the pool's bill in doubt.
-    certain = [cover for cover in covers if cover.resolved and cover.reach.location == key.location]
-    known = snapshot.minute < timeline.known_until[key.provider] and len(certain) == len(covers)
-    bill = PoolBill(np.zeros(len(place_accounts))).of_only(
+    certain = [
+        reservation
+        for reservation in reservation_terms
+        if reservation.resolved and reservation.reach.location == key.location
+    ]
+    known = snapshot.minute < timeline.known_until[key.provider] and len(certain) == len(reservation_terms)
+    bill = PoolBill(np.zeros(len(place_accounts))).with_only(
         (places[one.account], one.units or 0) for one in deployed.values()
     )
-    for cover in certain:
+    for reservation in certain:
         # Advice is weighed against doing nothing. If that means a lapse, it can only be priced at an hourly rate.
-        has_baseline = cover.facts.term in rates and (cover.facts.renews or Term.HOURLY in rates)
-        reached = np.flatnonzero([cover.reach.includes(one, key.deployment_type, key.model) for one in place_accounts])
-        bill = bill.holding(_holding(cover, reached, bill, snapshot, is_open=known and has_baseline))
+        has_baseline = reservation.facts.term in rates and (reservation.facts.renews or Term.HOURLY in rates)
+        reached = np.flatnonzero(
+            [reservation.reach.includes(one, key.deployment_type, key.model) for one in place_accounts]
+        )
+        bill = bill.holding(_holding(reservation, reached, bill, snapshot, is_open=known and has_baseline))
     unreserved_are_unpriced = Term.HOURLY not in rates and bill.hourly_units > 0
     if not rates.keys() & {Term.HOURLY, Term.MONTH} or (unreserved_are_unpriced and offer.has_hourly_rate):
         return None  # there is no price for keeping its units as they are
@@ -155,18 +168,18 @@ def _pool(
     )
 
 
-def _live_covers(timeline: Timeline, minute: int) -> list[ReservationTerm]:
+def _current_terms(timeline: Timeline, minute: int) -> list[ReservationTerm]:
     """The last term of each reservation that has not ended, in the order in which they are applied."""
-    covers = [cover for cover in timeline.covers if cover.period.end > minute]
-    last = {cover.facts.id: cover for cover in latest_terms(covers)}
-    return [cover for cover in covers if last[cover.facts.id] is cover]
+    reservation_terms = [reservation for reservation in timeline.reservation_terms if reservation.period.end > minute]
+    last = {reservation.facts.id: reservation for reservation in latest_terms(reservation_terms)}
+    return [reservation for reservation in reservation_terms if last[reservation.facts.id] is reservation]
 
 
 def _places(
-    accounts: Sequence[Account], covers: Sequence[ReservationTerm]
+    accounts: Sequence[Account], reservation_terms: Sequence[ReservationTerm]
 ) -> tuple[dict[Account, Place], list[Account]]:
     """Group the accounts that no scope tells apart. Return each account's place, and one account for each place."""
-    scoped_groups = {cover.reach.resource_group for cover in covers}
+    scoped_groups = {reservation.reach.resource_group for reservation in reservation_terms}
     groups: dict[tuple[str, str | None], list[Account]] = defaultdict(list)
     for one in accounts:
         groups[one.subscription_id, one.resource_group if one.resource_group in scoped_groups else None].append(one)
@@ -174,10 +187,12 @@ def _places(
     return places, [group[0] for group in groups.values()]
 
 
-def _holding(cover: ReservationTerm, places: Ints, bill: PoolBill, snapshot: Snapshot, *, is_open: bool) -> Holding:
-    facts, state = cover.facts, snapshot.reservations.get(cover.facts.id)
+def _holding(
+    reservation: ReservationTerm, places: Ints, bill: PoolBill, snapshot: Snapshot, *, is_open: bool
+) -> Holding:
+    facts, state = reservation.facts, snapshot.reservations.get(reservation.facts.id)
     holding = Holding(facts.scope, places, facts.units, facts.term)
     if is_open and state and state.unused_units is not None and not state.used_elsewhere:
-        return replace(holding, ends_minute=cover.term.end, facts=facts)
+        return replace(holding, ends_minute=reservation.term_period.end, facts=facts)
     # What looks unused may be covering deployments out of sight, so it is not counted as free.
     return replace(holding, units=bill.usable(holding))

@@ -18,12 +18,12 @@ class UnitRates(NamedTuple):
 
     free_units: float  # it can hold so many under reservations that are paid for anyway
     further: Floats  # for each further one, by option
-    least_saving: float
+    min_saving: float
 
 
 def smaller(workload: Workload, current: int, unit_rates: UnitRates) -> Choice | None:
     size, premium = workload.sizes[current], workload.state.policy.accepted_premium
-    served = workload.judged_spill(NO_PTUS) - workload.judged_spill(current)
+    served = workload.judged_token_cost(NO_PTUS) - workload.judged_token_cost(current)
     if premium and size * unit_rates.further[current] <= served * (1 + premium):
         return None
     options = np.flatnonzero(workload.allowed & (workload.sizes < size))[::-1]  # the smallest change first
@@ -39,7 +39,7 @@ def larger(workload: Workload, current: int, unit_rates: UnitRates) -> Choice | 
     """Or as large, for a merge. One that is sized to its peak grows to that even at a cost."""
     size = workload.sizes[current]
     options = np.flatnonzero(workload.allowed & (workload.sizes >= max(size, 1)))
-    if workload.is_peak_sized and size > 0 and len(options) and workload.shape.percentile_units > size:
+    if workload.is_sized_to_peak and size > 0 and len(options) and workload.shape.percentile_units > size:
         return Choice(int(options[0]), np.inf)
     best = _fitted(workload, unit_rates, 0, np.append(current, options))
     return _if_confirmed(workload, _judged_costs(workload, unit_rates, 0), current, best, unit_rates)
@@ -74,6 +74,6 @@ def _fitted(workload: Workload, unit_rates: UnitRates, premium: float, options: 
 
 def _if_confirmed(workload: Workload, costs: Floats, current: int, option: int, unit_rates: UnitRates) -> Choice | None:
     gains = costs[:, current] - costs[:, option]
-    if gains.min() < 0 or gains.mean() < unit_rates.least_saving:
+    if gains.min() < 0 or gains.mean() < unit_rates.min_saving:
         return None
     return Choice(option, float(gains.mean() / max(1, abs(workload.sizes[option] - workload.sizes[current]))))

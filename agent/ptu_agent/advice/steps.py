@@ -22,7 +22,7 @@ class SizeStep(Struct, kw_only=True):
     saving_alone: float = 0  # if no other step is taken
 
     @property
-    def needs_cover(self) -> bool:
+    def needs_reserved_units(self) -> bool:
         """Whether it uses up reserved PTUs. Otherwise it makes some available."""
         return bool(self.workload.sizes[self.after] > self.workload.sizes[self.before])
 
@@ -42,7 +42,7 @@ class ReservationStep(Struct, kw_only=True):
     saving_alone: float = 0
 
     @property
-    def needs_cover(self) -> bool:
+    def needs_reserved_units(self) -> bool:
         adds = self.action in (Action.BUY_RESERVATION, Action.RESCOPE_RESERVATION)
         return not adds and bool(self.reservation and self.reservation.renews)
 

@@ -15,11 +15,11 @@ from ptu_domain.models import SizeRule
 from ptu_domain.offers import Term
 from ptu_domain.periods import MONTH, WEEK, YEAR
 
-PRESENT, NO_PTUS = 0, 1  # the first two options
+CURRENT_SIZE, NO_PTUS = 0, 1  # the first two options
 _STEADY_PEAK_SHARE = 0.8  # of a latency-critical size, which each week's peak must need for the weeks to agree
 
 
-class Shape(Struct, frozen=True):
+class DemandShape(Struct, frozen=True):
     """In PTUs, over all the weeks."""
 
     mean_units: float
@@ -35,16 +35,16 @@ class Workload(Struct, frozen=True, kw_only=True):
     backtest: Backtest
     allowed: Mask  # the options that it may change to
     steady: Mask  # the options for which four weeks agree that they are worth a year
-    shape: Shape
+    shape: DemandShape
     is_idle: bool = False
-    is_peak_sized: bool = False
+    is_sized_to_peak: bool = False
     notes: tuple[Note, ...] = ()  # what its figures assume
 
     @property
     def state(self) -> DeploymentState:
         return self.states[0]
 
-    def judged_spill(self, option: int) -> float:
+    def judged_token_cost(self, option: int) -> float:
         return float(self.backtest.judged[:, option].mean())
 
     def lasts_until(self, minute: int, *, if_unknown: bool = True) -> bool:
@@ -74,16 +74,16 @@ def build_workload(
     # Providers round their percentages, and 50.002 PTUs must not call for 55.
     rounded = units.round(1)
     parts = np.split(rounded, [fitted_weeks(len(units))])
-    shape = Shape(
+    shape = DemandShape(
         float(np.nanmean(units)), max(percentile(part, peak_percentile) for part in parts), float(np.nanmax(rounded))
     )
     present = sum(one.facts.units or 0 for one in states)
     sizes = np.concatenate(([present], valid_sizes(*rule, max(shape.peak_units, present))))
     backtest = Backtest.of([size_curve(*week, sizes) for week in zip(units, value, strict=True)])
 
-    allowed = np.arange(len(sizes)) != PRESENT
-    is_peak_sized = state.policy.latency_critical or not state.can_spill
-    if is_peak_sized:
+    allowed = np.arange(len(sizes)) != CURRENT_SIZE
+    is_sized_to_peak = state.policy.latency_critical or not state.can_spill
+    if is_sized_to_peak:
         allowed &= (sizes >= rule.fit(shape.percentile_units)) | ((sizes == 0) & (not state.policy.latency_critical))
     if state.policy.latency_critical and state.facts.provisioned:
         steady = sizes * _STEADY_PEAK_SHARE <= min(rule.fit(percentile(week, peak_percentile)) for week in rounded)
@@ -97,7 +97,7 @@ def build_workload(
         allowed=allowed,
         steady=steady & (len(units) >= WEEKS_FOR_A_YEAR),
         shape=shape,
-        is_peak_sized=is_peak_sized,
+        is_sized_to_peak=is_sized_to_peak,
     )
 
 
@@ -109,6 +109,6 @@ def idle_workload(state: DeploymentState) -> Workload:
         backtest=Backtest(np.zeros((MIN_WEEKS, 2)), np.ones(MIN_WEEKS)),
         allowed=np.array([False, True]),
         steady=np.zeros(2, bool),
-        shape=Shape(0, 0, 0),
+        shape=DemandShape(0, 0, 0),
         is_idle=True,
     )

@@ -18,7 +18,7 @@ def check(config: ConfigOption = None, bundle: BundleOption = None) -> None:
 
     from ptu_agent.cli.startup import start
     from ptu_agent.providers.azure.check.bundle import write_bundle
-    from ptu_agent.providers.azure.check.names import Names
+    from ptu_agent.providers.azure.check.names import RealNames
     from ptu_agent.providers.azure.check.review import review
     from ptu_agent.providers.azure.check.survey import survey
     from ptu_agent.providers.azure.provider import connect
@@ -27,7 +27,7 @@ def check(config: ConfigOption = None, bundle: BundleOption = None) -> None:
     settings = start(config)
     with closing(connect(settings.azure)) as azure:
         seen = survey(azure, settings)
-    result = review(seen, settings, Names())
+    result = review(seen, settings, RealNames())
     write_result(check_text(result))
     if bundle:
         write_bundle(bundle, seen, settings)

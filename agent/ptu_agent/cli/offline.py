@@ -10,7 +10,7 @@ from ptu_agent.providers.azure.pricing.catalogue import Catalogue
 from ptu_agent.providers.azure.pricing.price_book import AzurePriceBook
 from ptu_agent.sizing.problems import CannotSizeError
 from ptu_agent.views.text.sizing import obstacle_text
-from ptu_collectors.azure.skus import PROVIDER, parse_deployment_type, squeezed
+from ptu_collectors.azure.skus import PROVIDER, parse_deployment_type, without_separators
 from ptu_domain.market import Market
 from ptu_domain.offers import Product
 
@@ -33,7 +33,9 @@ def market_of(book: AzurePriceBook) -> Market:
 def product_of(model: str, model_version: str, deployment_type: str, location: str) -> Product:
     """Read the options that name what is to be sized."""
     try:
-        return Product(PROVIDER, parse_deployment_type(deployment_type), squeezed(location), model, model_version)
+        return Product(
+            PROVIDER, parse_deployment_type(deployment_type), without_separators(location), model, model_version
+        )
     except ValueError as error:
         raise UserError(f"--deployment-type: {error}.") from error
 

@@ -8,7 +8,7 @@ import re
 from dataclasses import dataclass, field
 from datetime import date
 
-from ptu_collectors.azure.skus import TERMS, parse_deployment_type, squeezed
+from ptu_collectors.azure.skus import TERMS, parse_deployment_type, without_separators
 from ptu_domain.offers import Term
 from ptu_domain.prices import Tier
 
@@ -76,7 +76,7 @@ class PtuOverride(_Section):
                 f"the prices {given} do not rise with the term: give monthly and yearly for the whole term"
             )
         self._respell("deployment_type", parse_deployment_type(self.deployment_type).value)
-        self._respell("location", squeezed(self.location))
+        self._respell("location", without_separators(self.location))
 
     def amount(self, term: Term) -> float | None:
         return {Term.HOURLY: self.hourly, Term.MONTH: self.monthly, Term.YEAR: self.yearly}[term]

@@ -35,19 +35,19 @@ class Archive:
     def write(self, message: Message) -> None:
         with self._explained():
             self._folder.mkdir(mode=0o700, exist_ok=True)
-            self._replace(self._file(message.week, _COVER), msgspec.json.encode(message.cover))
+            self._replace(self._file(message.week, _COVER), msgspec.json.encode(message.cover_note))
             for name, extension in EXTENSIONS.items():
                 self._replace(self._file(message.week, extension), message.texts[name].encode())
 
     def read(self, week: str) -> Message:
         try:
-            cover = msgspec.json.decode(self._file(week, _COVER).read_bytes(), type=CoverNote)
+            cover_note = msgspec.json.decode(self._file(week, _COVER).read_bytes(), type=CoverNote)
             texts = {name: self._file(week, extension).read_bytes().decode() for name, extension in EXTENSIONS.items()}
         except (OSError, ValueError, msgspec.DecodeError):
             raise UserError(
                 f"Cannot read the report for {week}. Delete {self._file(week, 'html')} to have it written again."
             ) from None
-        return Message(week, cover, texts)
+        return Message(week, cover_note, texts)
 
     def forget_before(self, oldest_week: str) -> None:
         with self._explained():

@@ -106,9 +106,14 @@ class Email(Channel):
 
     def _post(self, plugin: Any, message: Message) -> bool:
         report = AttachMemory(message.texts["html"], name=f"ptu-report-{message.week}.html", mimetype="text/html")
-        cover = message.cover
+        cover_note = message.cover_note
         return bool(
-            plugin.send(cover.mail_html, cover.subject, attach=AppriseAttachment(report), body_format=NotifyFormat.HTML)
+            plugin.send(
+                cover_note.mail_html,
+                cover_note.subject,
+                attach=AppriseAttachment(report),
+                body_format=NotifyFormat.HTML,
+            )
         )
 
 
@@ -138,8 +143,8 @@ class Slack(_Hook):
         return plugin
 
     def _post(self, plugin: Any, message: Message) -> bool:
-        lines = [escape(line, quote=False) for line in message.cover.lines]  # Apprise escapes only the title
-        return bool(plugin.send("\n".join(lines)[:_SLACK_SECTION_CHARACTERS], message.cover.subject))
+        lines = [escape(line, quote=False) for line in message.cover_note.lines]  # Apprise escapes only the title
+        return bool(plugin.send("\n".join(lines)[:_SLACK_SECTION_CHARACTERS], message.cover_note.subject))
 
 
 class _PlainCard(NotifyWorkflows):
@@ -174,7 +179,7 @@ class Teams(_Hook):
         )
 
     def _post(self, plugin: Any, message: Message) -> bool:
-        return bool(plugin.send("\n".join(message.cover.lines), message.cover.subject))
+        return bool(plugin.send("\n".join(message.cover_note.lines), message.cover_note.subject))
 
 
 class Webhook(_Hook):
@@ -194,7 +199,7 @@ class Webhook(_Hook):
 
     def _post(self, plugin: Any, message: Message) -> bool:
         plugin.payload_extras = {"week": message.week, "report": json.loads(message.texts["json"])}
-        return bool(plugin.send("\n".join(message.cover.lines), message.cover.subject))
+        return bool(plugin.send("\n".join(message.cover_note.lines), message.cover_note.subject))
 
 
 def open_channels(settings: ReportSettings) -> list[Channel]:

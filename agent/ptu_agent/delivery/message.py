@@ -13,5 +13,5 @@ class CoverNote(Struct, frozen=True):
 
 class Message(Struct, frozen=True):
     week: str
-    cover: CoverNote
+    cover_note: CoverNote
     texts: dict[str, str]  # the whole report, by format

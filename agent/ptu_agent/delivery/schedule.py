@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 from ptu_agent.config.report import DAYS, ReportSettings
 from ptu_agent.history.documents import DocumentStore
 from ptu_agent.history.kinds import SENT_REPORTS
-from ptu_domain.delivery import Sent
+from ptu_domain.delivery import SentWeeks
 from ptu_domain.periods import to_minute
 from ptu_domain.weeks import Week
 
@@ -28,7 +28,7 @@ class SentLog:
     def __init__(self, documents: DocumentStore, channels: Iterable[str], first_week: Week) -> None:
         self._documents = documents
         stored = documents.get(SENT_REPORTS)
-        self._sent = {name: stored.get(name, Sent(first_week)) for name in channels}
+        self._sent = {name: stored.get(name, SentWeeks(first_week)) for name in channels}
 
     def is_owed(self, channel: str, week: Week) -> bool:
         sent = self._sent[channel]
@@ -36,7 +36,7 @@ class SentLog:
 
     def record(self, channel: str, week: Week) -> None:
         sent = self._sent[channel]
-        self._sent[channel] = Sent(sent.first_week, sent.weeks | {week})
+        self._sent[channel] = SentWeeks(sent.first_week, sent.weeks | {week})
         self.save()
 
     def save(self) -> None:

@@ -5,7 +5,7 @@ import threading
 from ptu_domain.periods import Period, merged
 
 
-class Changes:
+class ChangedMinutes:
     def __init__(self) -> None:
         self._lock = threading.Lock()
         self._periods: list[Period] = []

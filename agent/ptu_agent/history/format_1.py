@@ -18,7 +18,7 @@ from ptu_agent.history.layouts import Layout
 from ptu_agent.history.record_codec import RecordCodec, seal
 from ptu_agent.history.schema import TABLES, insert
 
-Row = tuple[Any, ...]
+SqlRow = tuple[Any, ...]
 Json = dict[str, Any]
 
 LAYOUT = Layout(
@@ -52,14 +52,14 @@ _BASES = {"maybe_unborn": "start_unknown", "maybe_gone": "end_unknown"}
 _NOT_STARTED = ("accepted", "creating", "failed", "canceled")
 
 
-def convert(table: str, row: Row) -> Row | None:
+def convert(table: str, row: SqlRow) -> SqlRow | None:
     """Return the row for the table of the same name, or None for one that is worked out again. Raises one of DAMAGE."""
     if table == "blocks":
         return *row[:3], LAYOUT.id, *row[3:]
     return _deployment_row(*row) if table == "deployments" else _document_row(*row)
 
 
-def converted_rows(connection: sqlite3.Connection, path: Path, table: str) -> Iterator[Row]:
+def converted_rows(connection: sqlite3.Connection, path: Path, table: str) -> Iterator[SqlRow]:
     try:
         for row in connection.execute(f"SELECT * FROM main.{table}"):
             if converted := convert(table, row):
@@ -80,7 +80,7 @@ def present_as_current(connection: sqlite3.Connection, path: Path) -> None:
             insert(connection, table, row)
 
 
-def _deployment_row(id_: int, spans_json: bytes, progress_json: bytes) -> Row:
+def _deployment_row(id_: int, spans_json: bytes, progress_json: bytes) -> SqlRow:
     spans = [_span(span) for span in msgspec.json.decode(spans_json)]
     # Each span holds the tags that were last seen in it, which is all that is known of when they changed.
     tags = [{"since_minute": 0, "tags": spans[0]["facts"]["tags"]}]
@@ -105,7 +105,7 @@ def _account(account: Json) -> Json:
     return account | {"provider": _PROVIDER}
 
 
-def _document_row(key: str, value_json: bytes) -> Row | None:
+def _document_row(key: str, value_json: bytes) -> SqlRow | None:
     name, _, part = key.partition("/")
     if name == "advice":
         return None

@@ -6,7 +6,7 @@ from typing import Generic, TypeVar
 from ptu_agent.history import records
 from ptu_agent.history.record_codec import RecordCodec
 from ptu_domain.advice import KeptAdvice
-from ptu_domain.delivery import Sent
+from ptu_domain.delivery import SentWeeks
 from ptu_domain.deployment_history import DatedTags, ReadProgress, Spans
 from ptu_domain.health import Health
 from ptu_domain.periods import Period
@@ -45,7 +45,9 @@ PROGRESS = RecordCodec(ReadProgress, records.ProgressRecord)
 
 # From the oldest minute that any backfill has aimed for to the newest that a poll has asked for, answered or not.
 EXTENT = Document("extent", RecordCodec(Period, records.PeriodRecord), Period(0, 0))
-SENT_REPORTS = Document("sent_reports", RecordCodec(dict[str, Sent], dict[str, records.SentRecord]), {})  # by channel
+SENT_REPORTS = Document(
+    "sent_reports", RecordCodec(dict[str, SentWeeks], dict[str, records.SentRecord]), {}
+)  # by channel
 HEALTH = _derived("health", Health())
 ADVICE = _derived("advice", KeptAdvice())
 

@@ -13,7 +13,7 @@ import numpy as np
 from zstandard import ZstdError
 
 from ptu_agent.history.block_codec import pack
-from ptu_agent.history.changes import Changes
+from ptu_agent.history.changes import ChangedMinutes
 from ptu_agent.history.database import Database
 from ptu_agent.history.errors import DamagedHistoryError
 from ptu_agent.history.layouts import CURRENT_LAYOUT, Layout, has_current_sums, unpack_minutes, unpack_sums
@@ -54,7 +54,7 @@ class _Blocks(NamedTuple):
 
 
 class MinuteStore:
-    def __init__(self, database: Database, changes: Changes) -> None:
+    def __init__(self, database: Database, changes: ChangedMinutes) -> None:
         self._database = database
         self._changes = changes
         rows = database.query("SELECT id, minute_columns, sum_columns FROM layouts")

@@ -14,7 +14,7 @@ from zstandard import ZstdError
 from ptu_agent.history import format_1
 from ptu_agent.history.block_codec import unpack
 from ptu_agent.history.errors import HistoryError
-from ptu_agent.history.format_1 import Row
+from ptu_agent.history.format_1 import SqlRow
 from ptu_agent.history.kinds import PROGRESS
 from ptu_agent.history.layouts import CURRENT_LAYOUT, Layout, unpack_minutes
 from ptu_agent.history.record_codec import verified
@@ -91,7 +91,7 @@ class _Salvage:
                     held[id_] += known
         return held
 
-    def _rows(self, table: str) -> Iterator[Row]:
+    def _rows(self, table: str) -> Iterator[SqlRow]:
         """Yield the table's rows that can be read, in the current format."""
         if not self._source.execute("SELECT 1 FROM sqlite_master WHERE name = ?", (table,)).fetchall():
             return

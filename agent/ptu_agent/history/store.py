@@ -6,7 +6,7 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from ptu_agent.history.changes import Changes
+from ptu_agent.history.changes import ChangedMinutes
 from ptu_agent.history.database import Database
 from ptu_agent.history.deployments import DeploymentStore
 from ptu_agent.history.documents import DocumentStore
@@ -19,7 +19,7 @@ from ptu_agent.history.schema import FILE_NAME
 class History:
     def __init__(self, database: Database) -> None:
         self.path = database.path
-        self.changes = Changes()
+        self.changes = ChangedMinutes()
         self.deployments = DeploymentStore(database)
         self.minutes = MinuteStore(database, self.changes)
         self.documents = DocumentStore(database)

@@ -16,7 +16,7 @@ from ptu_agent.ingest.minutes import (
     PartlyReadError,
     confirmed_before,
     final_before,
-    is_worth_asking_apart,
+    should_retry_alone,
 )
 from ptu_agent.ingest.parallel import failure_of
 from ptu_domain.deployment_history import DeploymentHistory
@@ -104,7 +104,7 @@ class Backfill:
         failed = self._try(together, period, batch=True)
         for account, records in due.items():
             error = failed.get(account)
-            if account not in together or is_worth_asking_apart(error):
+            if account not in together or should_retry_alone(error):
                 error = self._try({account: records}, period, batch=False).get(account)
             exists = account in self._existing
             error = error if exists else None

@@ -22,7 +22,7 @@ class Context:
     settings: Settings
     history: History
     clock: Callable[[], float]
-    patience_seconds: float | None  # how long a job waits for its slowest part; None waits for the call to time out
+    max_wait_seconds: float | None  # how long a job waits for its slowest part; None waits for the call to time out
 
     @property
     def now_minute(self) -> int:

@@ -127,6 +127,6 @@ class PartlyReadError(CollectError):
         super().__init__(f"Some metrics of {account.name} were left out. They are asked for again.")
 
 
-def is_worth_asking_apart(error: Exception | None) -> bool:
+def should_retry_alone(error: Exception | None) -> bool:
     """One account can fail or hang a whole batch. Asking each by itself finds out which, and serves the rest."""
     return isinstance(error, CollectError) and not isinstance(error, Throttled | NotSignedIn | PartlyReadError)

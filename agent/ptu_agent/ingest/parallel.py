@@ -46,7 +46,7 @@ class ParallelTasks:
         self._running: dict[Hashable, Future[Exception | None]] = {}
         self._lock = threading.Lock()
 
-    def run(self, tasks: Mapping[K, Callable[[], object]], patience_seconds: float | None) -> dict[K, Exception]:
+    def run(self, tasks: Mapping[K, Callable[[], object]], max_wait_seconds: float | None) -> dict[K, Exception]:
         """The failures, by key. A task that outlasts the patience goes on, and no twin is started while it does."""
         pool = ThreadPoolExecutor(_THREADS, "collector")
         with self._lock:
@@ -55,6 +55,6 @@ class ParallelTasks:
             self._running |= dict(started.items())
             futures = {key: self._running[key] for key in tasks}
         pool.shutdown(wait=False)
-        wait(started.values(), patience_seconds)
+        wait(started.values(), max_wait_seconds)
         outcomes = {key: future.result() if future.done() else NoAnswerError() for key, future in futures.items()}
         return {key: error for key, error in outcomes.items() if error}

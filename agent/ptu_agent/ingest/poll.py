@@ -8,7 +8,7 @@ from ptu_agent.ingest.minutes import (
     LONGEST_DELAY_MINUTES,
     DeploymentsByAccount,
     MinuteIngester,
-    is_worth_asking_apart,
+    should_retry_alone,
 )
 from ptu_agent.ingest.parallel import ParallelTasks
 from ptu_domain.periods import Period
@@ -33,7 +33,7 @@ class Poll:
         together = {account: records for account, records in wanted.items() if account not in troubled}
         apart = {account: records for account, records in wanted.items() if account in troubled}
         failures = self._read([*self._ingester.batches(together, float("inf"))], apart, end)
-        doubted = {a: records for a, records in together.items() if is_worth_asking_apart(failures.get(a))}
+        doubted = {a: records for a, records in together.items() if should_retry_alone(failures.get(a))}
         failures = {account: error for account, error in failures.items() if account not in doubted}
         failures |= self._read([], doubted, end)
         troubled -= wanted.keys() - failures.keys()
@@ -56,7 +56,7 @@ class Poll:
 
         tasks = {(tuple(wanted), True): partial(read, wanted, batch=True) for wanted in batched}
         tasks |= {((account,), False): partial(read, {account: apart[account]}, batch=False) for account in apart}
-        unfinished = self._tasks.run(tasks, self._context.patience_seconds)
+        unfinished = self._tasks.run(tasks, self._context.max_wait_seconds)
         return failures | {account: error for (accounts, _), error in unfinished.items() for account in accounts}
 
     def _extended(self, end_minute: int, extent: Period) -> Period:

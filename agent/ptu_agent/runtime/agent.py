@@ -86,7 +86,7 @@ class Agent:
         return self.publisher.publish()
 
     def start(self) -> None:
-        self.ingest.backfill.on_progress = self.publisher.request_when_rested
+        self.ingest.backfill.on_progress = self.publisher.request_after_pause
         threading.Thread(target=self.publisher.run, args=(self._stop,), name="publisher", daemon=True).start()
         self._scheduler.start()
         self._scheduler.add_job(self._start_jobs)

@@ -9,7 +9,7 @@ from werkzeug import Request, Response
 from ptu_agent.accounting.report.charts import charts_of
 from ptu_agent.accounting.report.overview import detail_of, overview_of
 from ptu_agent.accounting.snapshot import Snapshot
-from ptu_agent.accounting.usage.demand import Demands
+from ptu_agent.accounting.usage.demand import DemandReader
 from ptu_agent.config.settings import Settings
 from ptu_agent.delivery.archive import EXTENSIONS, Archive
 from ptu_agent.runtime.publisher import Publisher
@@ -71,7 +71,7 @@ class Pages:
 
     def _deployment(self, view: LiveView, snapshot: Snapshot, id_: int, window: str) -> str:
         detail, period = detail_of(snapshot, window, id_), snapshot.windows[window].period
-        demands, zone = Demands(snapshot, self._publisher.snapshots.series), self._settings.report.timezone
+        demands, zone = DemandReader(snapshot, self._publisher.snapshots.series), self._settings.report.timezone
         charts = charts_of(detail.row, demands, period, zone, _COLUMNS) if detail.row.figures.traffic else None
         return view.deployment(detail, charts)
 

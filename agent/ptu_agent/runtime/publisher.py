@@ -77,7 +77,7 @@ class Publisher:
     def request(self) -> None:
         self._wanted.set()
 
-    def request_when_rested(self) -> None:
+    def request_after_pause(self) -> None:
         self._has_progress = True
 
     def run(self, stop: threading.Event) -> None:

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from ptu_agent.accounting.report.charts import charts_of
 from ptu_agent.accounting.report.content import LAST_WEEK, THIS_WEEK, Report, compose
 from ptu_agent.accounting.report.overview import overview_of
-from ptu_agent.accounting.usage.demand import Demands
+from ptu_agent.accounting.usage.demand import DemandReader
 from ptu_agent.config.settings import Settings
 from ptu_agent.errors import UserError
 from ptu_agent.history.store import History
@@ -32,7 +32,7 @@ def build_report(history: History, settings: Settings, week: Week, now_minute: i
     snapshot = snapshots.snapshot(period.end, {THIS_WEEK: period, LAST_WEEK: week.previous.period(zone)})
     snapshot = replace(snapshot, advice=advised.advice, advice_minute=advised.advice_minute)
     rows = overview_of(snapshot, THIS_WEEK).deployments if charts else ()
-    demands, columns = Demands(snapshot, snapshots.series), _COLUMNS if len(rows) <= _MANY else _FEW_COLUMNS
+    demands, columns = DemandReader(snapshot, snapshots.series), _COLUMNS if len(rows) <= _MANY else _FEW_COLUMNS
     drawn = {row.state.id: charts_of(row, demands, period, zone, columns) for row in rows}
     return compose(week, zone, now_minute, snapshot, drawn)
 

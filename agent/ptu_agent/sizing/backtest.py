@@ -7,7 +7,7 @@ import numpy as np
 from msgspec import Struct
 
 from ptu_agent.sizing.size_curve import SizeCurve, first_lowest
-from ptu_domain.arrays import Floats, Ints, ratio
+from ptu_domain.arrays import Floats, Ints, ratio_or_zero
 from ptu_domain.periods import MONTH, WEEK
 
 MIN_WEEKS = 2  # one to fit on and one to judge on
@@ -30,7 +30,7 @@ class Backtest(Struct, frozen=True):
     def of(cls, weeks: Sequence[SizeCurve], interval_minutes: int = 1) -> Self:
         """Build it from one curve for each week, all over the same sizes."""
         known_minutes = np.array([week.intervals * interval_minutes for week in weeks], np.float64)
-        spilled = ratio(np.array([week.spilled_value for week in weeks]) * MONTH, known_minutes[:, None])
+        spilled = ratio_or_zero(np.array([week.spilled_value for week in weeks]) * MONTH, known_minutes[:, None])
         return cls(spilled, np.minimum(known_minutes / WEEK / WELL_KNOWN_WEEK, 1))
 
     @property

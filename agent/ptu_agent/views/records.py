@@ -72,7 +72,7 @@ def reservation_row(state: ReservationState, figures: ReservationFigures | None)
         "active": state.active,
         "units": facts.units,
         "unused_units": state.unused_units,
-        "ends_at": iso_time(state.term.end),
+        "ends_at": iso_time(state.term_period.end),
         "renews": facts.renews,
         "price_source": source_text(state.price.source) if state.price else None,
         **_fields(ReservationFigures, figures),

@@ -2,7 +2,7 @@
 
 from ptu_collectors.azure.accounts import model_account, subscription_items
 from ptu_collectors.azure.connection import Azure
-from ptu_collectors.azure.spelling import optional_moment
+from ptu_collectors.azure.spelling import parse_optional_time
 from ptu_collectors.errors import attempt
 from ptu_domain.resources import DeletedAccount
 
@@ -13,8 +13,8 @@ def list_deleted_accounts(azure: Azure, subscription_id: str) -> list[DeletedAcc
         return [
             DeletedAccount(
                 account=account,
-                deleted_at=optional_moment(found.properties.deletion_date) if found.properties else None,
-                purges_at=optional_moment(found.properties.scheduled_purge_date) if found.properties else None,
+                deleted_at=parse_optional_time(found.properties.deletion_date) if found.properties else None,
+                purges_at=parse_optional_time(found.properties.scheduled_purge_date) if found.properties else None,
             )
             for found in subscription_items(azure.cognitive_services(subscription_id).deleted_accounts.list())
             if (account := model_account(subscription_id, found))

@@ -7,7 +7,7 @@ from ptu_collectors.azure.accounts import model_account, subscription_items
 from ptu_collectors.azure.connection import Azure
 from ptu_collectors.azure.pipeline.paging import all_items
 from ptu_collectors.azure.skus import PROVISIONED_TYPES, STANDARD_TYPES
-from ptu_collectors.azure.spelling import optional_moment, required, resource_id
+from ptu_collectors.azure.spelling import parse_optional_time, required, resource_id
 from ptu_collectors.errors import attempt
 from ptu_domain.resources import Account, Deployment
 
@@ -61,8 +61,8 @@ def _deployment(account: Account, account_tags: Mapping[str, str], found: "model
         allocated_units=allocated_units,
         spillover_target=(properties.spillover_deployment_name or "").lower() or None,
         tags={**account_tags, **_tags(found.tags)},
-        created_at=optional_moment(found.system_data.created_at) if found.system_data else None,
-        modified_at=optional_moment(found.system_data.last_modified_at) if found.system_data else None,
+        created_at=parse_optional_time(found.system_data.created_at) if found.system_data else None,
+        modified_at=parse_optional_time(found.system_data.last_modified_at) if found.system_data else None,
     )
 
 

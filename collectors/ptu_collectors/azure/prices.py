@@ -8,7 +8,7 @@ from msgspec import Struct, field
 from ptu_collectors.azure.connection import Azure, query_string
 from ptu_collectors.azure.pipeline.guard import Api
 from ptu_collectors.azure.pipeline.paging import follow
-from ptu_collectors.azure.spelling import location_name, moment, optional_moment
+from ptu_collectors.azure.spelling import location_name, parse_optional_time, parse_time
 from ptu_collectors.errors import attempt
 
 _GLOBAL_PTU = "Provisioned Managed Global"
@@ -79,8 +79,8 @@ def _row(item: _Item) -> RetailRow:
         location=location_name(item.arm_region_name),
         price=item.retail_price,
         unit_of_measure=item.unit_of_measure,
-        effective_from=moment(item.effective_start_date),
-        effective_until=optional_moment(item.effective_end_date),
+        effective_from=parse_time(item.effective_start_date),
+        effective_until=parse_optional_time(item.effective_end_date),
         price_type=item.price_type,
         reservation_term=item.reservation_term,
         tier_minimum_units=item.tier_minimum_units,

@@ -17,7 +17,7 @@ from ptu_collectors.azure.skus import (
     SHARED,
     SUBSCRIPTION,
 )
-from ptu_collectors.azure.spelling import id_part, location_name, optional_moment
+from ptu_collectors.azure.spelling import id_part, location_name, parse_optional_time
 from ptu_collectors.errors import CollectError, Denied, NotFound, attempt
 from ptu_domain.commitments import Reservation, ReservationStatus, Scope
 from ptu_domain.offers import DeploymentType
@@ -108,8 +108,8 @@ def list_reservations(azure: Azure) -> list[Reservation]:
 def _reservation(record: _Record, group_members: _GroupMembers) -> Reservation | None:
     found = record.properties
     starts = found.benefit_start_time, found.purchase_date_time, found.purchase_date, found.effective_date_time
-    starts_at = next(filter(None, map(optional_moment, starts)), None)
-    ends_at = optional_moment(found.expiry_date_time) or optional_moment(found.expiry_date)
+    starts_at = next(filter(None, map(parse_optional_time, starts)), None)
+    ends_at = parse_optional_time(found.expiry_date_time) or parse_optional_time(found.expiry_date)
     if starts_at is None or ends_at is None:
         if found.provisioning_state == "Succeeded":
             raise CollectError("one in force has no dates; declare the reservations in the configuration")
@@ -131,7 +131,7 @@ def _reservation(record: _Record, group_members: _GroupMembers) -> Reservation |
         ends_at=ends_at,
         renews=bool(found.renew),
         status=_STATUSES.get(found.provisioning_state, ReservationStatus.INACTIVE),
-        revised_at=optional_moment(found.effective_date_time),
+        revised_at=parse_optional_time(found.effective_date_time),
         reported_utilization_ratios=_ratios_by_days(found.utilization),
         listed_term=found.term or "",
     )

@@ -4,7 +4,7 @@ from datetime import datetime
 
 from ptu_collectors.azure.accounts import subscription_items
 from ptu_collectors.azure.connection import Azure
-from ptu_collectors.azure.spelling import optional_moment, required
+from ptu_collectors.azure.spelling import parse_optional_time, required
 from ptu_collectors.errors import attempt
 from ptu_domain.resources import Retirement
 
@@ -15,9 +15,9 @@ def list_retirements(azure: Azure, subscription_id: str, location: str) -> list[
     with attempt(f"list the models in {location}", scope=f"/subscriptions/{subscription_id}"):
         for found in subscription_items(azure.cognitive_services(subscription_id).models.list(location)):
             model = required(found.model)
-            model_date = optional_moment(model.deprecation.inference) if model.deprecation else None
+            model_date = parse_optional_time(model.deprecation.inference) if model.deprecation else None
             for sku in model.skus or ():
-                if date := optional_moment(sku.deprecation_date) or model_date:
+                if date := parse_optional_time(sku.deprecation_date) or model_date:
                     # A model is listed once for each kind of account.
                     key = required(model.name).lower(), model.version or "", required(sku.name)
                     dates[key] = min(date, dates.get(key, date))

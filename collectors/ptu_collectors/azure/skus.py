@@ -34,7 +34,7 @@ RESERVATION_TERMS = (Term.MONTH, Term.YEAR)
 TERMS = (Term.HOURLY, *RESERVATION_TERMS)
 
 
-def squeezed(text: str) -> str:
+def without_separators(text: str) -> str:
     """`Sweden Central` as Azure's APIs spell it: `swedencentral`."""
     return re.sub(r"[\s_-]", "", text).lower()
 
@@ -42,6 +42,6 @@ def squeezed(text: str) -> str:
 def parse_deployment_type(text: str) -> DeploymentType:
     for kind in DeploymentType:
         spellings = (kind, f"{kind} provisioned", PROVISIONED_SKUS[kind], STANDARD_SKUS[kind])
-        if squeezed(text) in map(squeezed, spellings):
+        if without_separators(text) in map(without_separators, spellings):
             return kind
     raise ValueError(f"{text!r} is not a deployment type: use global, data-zone, regional or the name of Azure's SKU")

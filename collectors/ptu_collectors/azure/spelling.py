@@ -25,15 +25,15 @@ def id_part(full_id: str, kind: str) -> str:
     return dict(zip(parts[::2], parts[1::2], strict=False)).get(kind, "")
 
 
-def moment(value: datetime | str) -> datetime:
+def parse_time(value: datetime | str) -> datetime:
     """Azure's times are UTC, whether or not they say so."""
     parsed = datetime.fromisoformat(value) if isinstance(value, str) else value
     return parsed.astimezone(UTC) if parsed.tzinfo else parsed.replace(tzinfo=UTC)
 
 
-def optional_moment(value: datetime | str | None) -> datetime | None:
+def parse_optional_time(value: datetime | str | None) -> datetime | None:
     """Year 1 is how .NET services write "no date"."""
-    return moment(value) if value and not str(value).startswith("0001") else None
+    return parse_time(value) if value and not str(value).startswith("0001") else None
 
 
 def required(value: T | None) -> T:

@@ -30,7 +30,10 @@ def with_confirmed_unused(timeline: Timeline, sightings: Mapping[str, FirstSight
             ours = unused_ratios(period).get(id_, 0)
             if ours > reported + _TOLERANCE:
                 confirmed_unused[id_].append((Period(0, period.end) if is_oldest else period, reported / ours))
-    return [replace(cover, confirmed_unused=tuple(confirmed_unused[cover.facts.id])) for cover in timeline.covers]
+    return [
+        replace(reservation, confirmed_unused=tuple(confirmed_unused[reservation.facts.id]))
+        for reservation in timeline.reservation_terms
+    ]
 
 
 def _reported_unused_ratios(sighting: FirstSighting) -> Iterator[tuple[Period, bool, float]]:
@@ -48,5 +51,5 @@ def _unused_ratios(timeline: Timeline, period: Period) -> dict[str, float]:
     rows, slots = timeline.rows_in(period), list(period.split(DAY))
     amounts: dict[str, Floats] = defaultdict(lambda: np.zeros(2))
     for match in build_ledger(timeline, rows, slots, timeline.rates(rows, slots)).matches:
-        amounts[match.cover.facts.id] += match.taken.sum(), match.reserved.sum()
+        amounts[match.reservation.facts.id] += match.taken.sum(), match.reserved.sum()
     return {id_: 1 - float(taken / reserved) for id_, (taken, reserved) in amounts.items() if reserved}

@@ -9,14 +9,14 @@ from numpy.typing import NDArray
 from ptu_agent.accounting.billing.matching import apply_reservation
 from ptu_agent.accounting.billing.reservation_terms import ReservationTerm
 from ptu_agent.accounting.billing.timeline import Rates, Timeline
-from ptu_domain.arrays import Floats, Ints, times
+from ptu_domain.arrays import Floats, Ints, multiply_nonzero
 from ptu_domain.periods import Period
 
 
 class Match(Struct, frozen=True):
     """What one cover did, in PTU-minutes."""
 
-    cover: ReservationTerm
+    reservation: ReservationTerm
     reserved: Floats  # in each slot
     rows: Ints  # positions in the ledger of the segments that it can reach
     taken: Floats  # by each of those, in each slot
@@ -42,33 +42,35 @@ def build_ledger(timeline: Timeline, rows: Ints, slots: Sequence[Period], rates:
     bounded = (ends > timeline.row_known_until[rows, None]) | timeline.needs_reservation[rows, None]
     bill, contested = np.zeros_like(unreserved), np.zeros_like(bounded)
     matches = []
-    for cover in timeline.covers:
-        if not cover.period.overlaps(whole):
+    for reservation in timeline.reservation_terms:
+        if not reservation.period.overlaps(whole):
             continue
-        minutes = np.maximum(np.minimum(ends, cover.period.end) - np.maximum(starts, cover.period.start), 0)
-        reserved = minutes * float(cover.facts.units)
-        reached = np.flatnonzero(timeline.reached_by(cover.reach)[rows])
-        if not cover.resolved:
+        minutes = np.maximum(np.minimum(ends, reservation.period.end) - np.maximum(starts, reservation.period.start), 0)
+        reserved = minutes * float(reservation.facts.units)
+        reached = np.flatnonzero(timeline.reached_by(reservation.reach)[rows])
+        if not reservation.resolved:
             bounded[reached] |= minutes > 0
             reached = reached[:0]
         taken = apply_reservation(unreserved, reached, reserved)
-        bill[reached] += times(taken, np.nan if cover.cost_per_unit_minute is None else cover.cost_per_unit_minute)
-        matches.append(_match(cover, reserved, reached, taken, ends))
-        contested[reached] |= (minutes > 0) & (not cover.in_view)
+        bill[reached] += multiply_nonzero(
+            taken, np.nan if reservation.cost_per_unit_minute is None else reservation.cost_per_unit_minute
+        )
+        matches.append(_match(reservation, reserved, reached, taken, ends))
+        contested[reached] |= (minutes > 0) & (not reservation.in_view)
     unreserved[unreserved < 1e-9] = 0  # what sharing leaves of a whole
     bounded &= unreserved > 0
-    bill += times(unreserved, np.where(bounded, rates.lowest, rates.hourly))
+    bill += multiply_nonzero(unreserved, np.where(bounded, rates.lowest, rates.hourly))
     # Where no reservation is sold, the hourly rate is the only one and carries no premium.
     premium = np.where(bounded, 0.0, unreserved * np.fmax(rates.hourly - rates.lowest, 0))
     return Ledger(unreserved, bounded, contested, bill, premium, tuple(matches))
 
 
-def _match(cover: ReservationTerm, reserved: Floats, rows: Ints, taken: Floats, slot_ends: Ints) -> Match:
+def _match(reservation: ReservationTerm, reserved: Floats, rows: Ints, taken: Floats, slot_ends: Ints) -> Match:
     left = np.maximum(reserved - taken.sum(axis=0), 0)
-    if not cover.in_view:
+    if not reservation.in_view:
         # What an unresolved cover may have paid for is already in the bill, at the lowest rate.
-        return Match(cover, reserved, rows, taken, np.nan, float(left.sum()) if cover.resolved else 0)
+        return Match(reservation, reserved, rows, taken, np.nan, float(left.sum()) if reservation.resolved else 0)
     unused = left
-    for period, share in cover.confirmed_unused:
+    for period, share in reservation.confirmed_unused:
         unused = np.where((slot_ends > period.start) & (slot_ends <= period.end), left * share, unused)
-    return Match(cover, reserved, rows, taken, float(unused.sum()), float((left - unused).sum()))
+    return Match(reservation, reserved, rows, taken, float(unused.sum()), float((left - unused).sum()))

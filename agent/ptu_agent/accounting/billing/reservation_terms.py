@@ -23,7 +23,7 @@ class ReservationTerm(Struct, frozen=True):
     facts: Reservation
     offer: Offer | None  # None where its deployment type is not recognised
     period: Period  # the part of the term in which it had these facts, and covered deployments
-    term: Period
+    term_period: Period
     price: PtuPrice | None  # for one unit over the term
     cost_per_unit_minute: float | None
     reach: Reach
@@ -34,7 +34,7 @@ class ReservationTerm(Struct, frozen=True):
 
     @property
     def key(self) -> tuple[str, int]:
-        return self.facts.id, self.term.start
+        return self.facts.id, self.term_period.start
 
 
 def known_until(history: ReservationHistory, declared: Sequence[DeclaredReservation] | None, now_minute: int) -> int:
@@ -43,7 +43,7 @@ def known_until(history: ReservationHistory, declared: Sequence[DeclaredReservat
     return FOREVER if declared is not None or is_current else floor_to(history.listed_minute, HOUR)
 
 
-def reservation_terms(
+def build_terms(
     history: ReservationHistory,
     declared: Sequence[DeclaredReservation] | None,
     market: Market,

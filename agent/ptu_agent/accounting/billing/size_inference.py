@@ -3,7 +3,7 @@
 import numpy as np
 from msgspec.structs import replace
 
-from ptu_agent.accounting.usage.token_categories import cache_shares, categorized
+from ptu_agent.accounting.usage.token_categories import by_token_category, cache_shares
 from ptu_agent.sizing.formula import normalized_tokens
 from ptu_domain.arrays import Floats
 from ptu_domain.deployment_history import Span, SpanBasis
@@ -32,7 +32,7 @@ def implied_units(sums: Floats, model: Model | None) -> Floats:
     """For each hour, the size at which its tokens would give Azure's utilization. NaN where the hour cannot tell."""
     if not (model and model.weights and model.input_tpm_per_ptu):
         return np.full(sums.shape[1:], np.nan)
-    tokens = categorized(
+    tokens = by_token_category(
         sums[Sum.INPUT_TOKENS] - sums[Sum.UNMETERED_INPUT_TOKENS],
         sums[Sum.OUTPUT_TOKENS] - sums[Sum.UNMETERED_OUTPUT_TOKENS],
         cache_shares(sums, 0.0),

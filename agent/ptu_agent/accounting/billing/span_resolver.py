@@ -11,7 +11,7 @@ from ptu_agent.accounting.billing.size_inference import (
     until_last_traffic,
     with_inferred_sizes,
 )
-from ptu_agent.accounting.inputs import Facts
+from ptu_agent.accounting.inputs import HistoryReader
 from ptu_domain.arrays import Floats
 from ptu_domain.deployment_history import DeploymentHistory, Span, SpanBasis
 from ptu_domain.hourly_sums import Sum
@@ -24,8 +24,8 @@ _CALIBRATION_MINUTES = 3 * DAY  # enough to reach past a weekend
 class SpanResolver:
     """Keeps each answer until the traffic that it rests on changes."""
 
-    def __init__(self, facts: Facts, market: Market) -> None:
-        self._facts = facts
+    def __init__(self, history: HistoryReader, market: Market) -> None:
+        self._history = history
         self._market = market
         self._resolved: dict[tuple[int, Period, SpanBasis], tuple[Span, list[Span]]] = {}
 
@@ -52,7 +52,7 @@ class SpanResolver:
 
     def _resolve(self, deployment: DeploymentHistory, span: Span, extent: Period) -> list[Span]:
         if span.basis == SpanBasis.END_UNKNOWN:
-            return [until_last_traffic(span, self._facts.minutes([deployment.id], span.period)[:, 0])]
+            return [until_last_traffic(span, self._history.minutes([deployment.id], span.period)[:, 0])]
         held = span.period.clip(Period(extent.start or span.period.end, span.period.end))
         if span.basis == SpanBasis.START_UNKNOWN:
             span = replace(span, period=Period(self._first_traffic(deployment.id, held), span.period.end))
@@ -76,7 +76,7 @@ class SpanResolver:
         if not busy.size:
             return period.end
         hour = list(period.split(HOUR))[busy[0]]
-        return first_busy_minute(self._facts.minutes([id_], hour)[:, 0], hour)
+        return first_busy_minute(self._history.minutes([id_], hour)[:, 0], hour)
 
     def _sums(self, id_: int, period: Period) -> Floats:
-        return self._facts.hourly_sums([id_], [period.start], [period.end], period)[:, 0]
+        return self._history.hourly_sums([id_], [period.start], [period.end], period)[:, 0]

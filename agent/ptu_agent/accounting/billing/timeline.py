@@ -58,13 +58,13 @@ class Timeline:
     def __init__(
         self,
         segments: Sequence[Segment],
-        covers: Sequence[ReservationTerm],
+        reservation_terms: Sequence[ReservationTerm],
         known_until: Mapping[str, int],
         market: Market,
         logged_cache_shares: Callable[[int], Mapping[int, float]],
     ) -> None:
         self.segments = segments
-        self.covers = covers
+        self.reservation_terms = reservation_terms
         self.known_until = known_until  # by provider: the minute from which its reservations are not known
         self.reservations_known_until = min(known_until.values())
         self.market = market
@@ -94,9 +94,9 @@ class Timeline:
         self._reached: dict[Reach, NDArray[np.bool_]] = {}
         self._price_tables: dict[int, Floats] = {}
 
-    def with_covers(self, covers: Sequence[ReservationTerm]) -> "Timeline":
+    def with_reservation_terms(self, reservation_terms: Sequence[ReservationTerm]) -> "Timeline":
         other = copy(self)
-        other.covers = covers
+        other.reservation_terms = reservation_terms
         return other
 
     def rows_in(self, period: Period) -> Ints:
@@ -165,9 +165,15 @@ class Timeline:
             facts = segment.facts
             size = (facts.units, assumed, facts.spillover_target, segment.assumed_cache_share)
             inputs[segment.deployment_id, _kind(facts), size].append(segment.span.period)
-        for cover in self.covers:
-            terms = (cover.facts.units, cover.cost_per_unit_minute, cover.reach, cover.resolved, cover.in_view)
-            inputs[cover.key, terms, cover.confirmed_unused].append(cover.period)
+        for reservation in self.reservation_terms:
+            terms = (
+                reservation.facts.units,
+                reservation.cost_per_unit_minute,
+                reservation.reach,
+                reservation.resolved,
+                reservation.in_view,
+            )
+            inputs[reservation.key, terms, reservation.confirmed_unused].append(reservation.period)
         return inputs
 
 

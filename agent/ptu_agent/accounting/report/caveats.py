@@ -16,7 +16,7 @@ class CaveatKind(StrEnum):
     """The weightiest first."""
 
     RESERVATIONS_UNKNOWN = "reservations_unknown"
-    COVER_UNKNOWN = "cover_unknown"
+    RESERVED_SHARE_UNKNOWN = "reserved_share_unknown"
     SHORT_HISTORY = "short_history"
     STALE = "stale"
     UNPRICED = "unpriced"
@@ -34,7 +34,7 @@ class CaveatKind(StrEnum):
 
 
 class Caveat(Struct, frozen=True):
-    doubt: CaveatKind
+    kind: CaveatKind
     names: tuple[str, ...] = ()  # of the deployments, reservations or accounts concerned; none for the whole estate
 
 
@@ -43,16 +43,16 @@ def find_caveats(snapshot: Snapshot, assessment: WindowFigures) -> tuple[Caveat,
     if assessment.fleet.provisioned and not snapshot.reservations_known:
         found[CaveatKind.RESERVATIONS_UNKNOWN] = []
     elif assessment.fleet.cost_is_lower_bound:
-        found[CaveatKind.COVER_UNKNOWN] = []
+        found[CaveatKind.RESERVED_SHARE_UNKNOWN] = []
     if assessment.deployments and snapshot.history_start_minute > assessment.period.start:
         found[CaveatKind.SHORT_HISTORY] = []
     for id_, figures in assessment.deployments.items():
         state = snapshot.deployments[id_]
-        for doubt in caveats_about(state, figures):
-            found.setdefault(doubt, []).append(state.label)
-    for doubt, name in _other_doubts(snapshot):
-        found.setdefault(doubt, []).append(name)
-    return tuple(Caveat(doubt, tuple(found[doubt])) for doubt in CaveatKind if doubt in found)
+        for kind in caveats_about(state, figures):
+            found.setdefault(kind, []).append(state.label)
+    for kind, name in _other_doubts(snapshot):
+        found.setdefault(kind, []).append(name)
+    return tuple(Caveat(kind, tuple(found[kind])) for kind in CaveatKind if kind in found)
 
 
 def caveats_about(state: DeploymentState, figures: Figures) -> list[CaveatKind]:
@@ -68,7 +68,7 @@ def caveats_about(state: DeploymentState, figures: Figures) -> list[CaveatKind]:
         CaveatKind.PRICE_FLIPPED_VERDICT: state.price_change and state.price_change.flips_verdict,
         CaveatKind.UNREADABLE_TAGS: state.policy.unreadable_tags,
     }
-    return [doubt for doubt, held in holds.items() if held]
+    return [kind for kind, held in holds.items() if held]
 
 
 def _other_doubts(snapshot: Snapshot) -> Iterator[tuple[CaveatKind, str]]:

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from ptu_agent.accounting.report.cost_curves import CostCurve, hindsight_curve
 from ptu_agent.accounting.report.ranking import DeploymentRow
-from ptu_agent.accounting.usage.demand import Demands
+from ptu_agent.accounting.usage.demand import DemandReader
 from ptu_agent.accounting.usage.series import MinuteSeries
 from ptu_domain.arrays import Floats
 from ptu_domain.periods import Period
@@ -38,7 +38,7 @@ class Charts(Struct, frozen=True, kw_only=True):
     curve: CostCurve | None  # None without a price, a size rule or enough known minutes
 
 
-def charts_of(row: DeploymentRow, demands: Demands, period: Period, zone: ZoneInfo, columns: int) -> Charts:
+def charts_of(row: DeploymentRow, demands: DemandReader, period: Period, zone: ZoneInfo, columns: int) -> Charts:
     series, demand = demands.read(row.state.id, period)
     economics = row.figures.economics
     load = load_of(series.used_units, series.units, period, columns)

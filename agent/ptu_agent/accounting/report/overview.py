@@ -135,12 +135,14 @@ def _buckets(sums: Totals) -> tuple[Bucket, ...]:
 def _reservations(snapshot: Snapshot, assessment: WindowFigures) -> tuple[ReservationRow, ...]:
     rows = [
         ReservationRow(
-            state, assessment.reservations.get(id_), (state.term.end - snapshot.minute) // DAY if state.active else None
+            state,
+            assessment.reservations.get(id_),
+            (state.term_period.end - snapshot.minute) // DAY if state.active else None,
         )
         for id_, state in snapshot.reservations.items()
         if state.active or id_ in assessment.reservations
     ]
-    return tuple(sorted(rows, key=lambda row: (not row.state.active, row.state.term.end, row.state.facts.name)))
+    return tuple(sorted(rows, key=lambda row: (not row.state.active, row.state.term_period.end, row.state.facts.name)))
 
 
 def _owners(rows: Sequence[DeploymentRow]) -> tuple[OwnerRow, ...]:

@@ -9,8 +9,8 @@ from msgspec import Struct
 from ptu_agent.accounting.snapshot import DeploymentState, Snapshot
 from ptu_agent.accounting.usage.series import MinuteSeries
 from ptu_agent.accounting.usage.spillover import spill_shares, spill_sources
-from ptu_agent.accounting.usage.token_categories import weighed
-from ptu_domain.arrays import Floats, ratio, times
+from ptu_agent.accounting.usage.token_categories import weighted_sum
+from ptu_domain.arrays import Floats, multiply_nonzero, ratio_or_zero
 from ptu_domain.periods import Period
 from ptu_domain.prices import TokenPrice
 
@@ -25,32 +25,32 @@ class Demand(Struct, frozen=True):
     refused_requests: Floats  # 429s that nothing answered, whose tokens the other two lack
 
 
-class Spill(Struct, frozen=True):
+class SpillTarget(Struct, frozen=True):
     """A standard deployment that a provisioned one spills into, and the others that do."""
 
     target: MinuteSeries
     other_sources: Sequence[MinuteSeries] = ()
 
 
-def demand(series: MinuteSeries, price: TokenPrice | None, spills: Sequence[Spill] = ()) -> Demand:
+def demand(series: MinuteSeries, price: TokenPrice | None, spills: Sequence[SpillTarget] = ()) -> Demand:
     """Served plus spilled. What was spilled into a standard deployment is not its own demand."""
     served_value, refused = _value(series, price), series.throttled_requests
     own_share = np.where(series.units > 0, 1.0, 1 - series.spilled_in_share)
-    units, value = times(series.used_units, own_share), times(served_value, own_share)
+    units, value = multiply_nonzero(series.used_units, own_share), multiply_nonzero(served_value, own_share)
     tokens = _total_tokens(series)
     for spill in spills:
         target = spill.target
-        share = times(_spill_share(series, spill.other_sources) * target.exists, target.spilled_in_share)
+        share = multiply_nonzero(_spill_share(series, spill.other_sources) * target.exists, target.spilled_in_share)
         # Azure measures the cache and the load on the provisioned side only, so spilled tokens take on its mix.
-        more = ratio(share * _total_tokens(target), tokens)
-        units = units + np.where(tokens > 0, more * series.used_units, times(share, target.used_units))
-        value = value + np.where(tokens > 0, more * served_value, times(share, _value(target, price)))
+        more = ratio_or_zero(share * _total_tokens(target), tokens)
+        units = units + np.where(tokens > 0, more * series.used_units, multiply_nonzero(share, target.used_units))
+        value = value + np.where(tokens > 0, more * served_value, multiply_nonzero(share, _value(target, price)))
         units[target.exists & ~target.known] = np.nan
         refused = refused + np.where(series.saturated & target.exists, target.throttled_requests, 0)
     return Demand(units, value, refused)
 
 
-class Demands:
+class DemandReader:
     """Finds who spills where in a snapshot, and reads only the series that one deployment's demand needs."""
 
     def __init__(self, snapshot: Snapshot, load_series: LoadSeries) -> None:
@@ -73,7 +73,9 @@ class Demands:
             target = self._load(target_id, period)
             other_sources = self.sources[target_id] if np.any(target.spilled_in_share > 0) else []
             if other_sources or self._states[deployment_id].facts.spillover_target:
-                spills.append(Spill(target, [self._load(id_, period) for id_ in other_sources if id_ != deployment_id]))
+                spills.append(
+                    SpillTarget(target, [self._load(id_, period) for id_ in other_sources if id_ != deployment_id])
+                )
         return series, demand(series, self.price(deployment_id), spills)
 
     def named_target(self, deployment_id: int) -> DeploymentState | None:
@@ -95,7 +97,7 @@ def _value(series: MinuteSeries, price: TokenPrice | None) -> Floats:
     per_token = np.array(price.per_million) / 1e6 if price else np.full(4, np.nan)
     # Load without a token counted is traffic of unknown worth, not free traffic.
     counted = series.known & ~((series.used_units > 0) & (_total_tokens(series) == 0))
-    return np.where(counted, weighed(series.tokens, per_token), np.nan)
+    return np.where(counted, weighted_sum(series.tokens, per_token), np.nan)
 
 
 def _spill_share(series: MinuteSeries, other_sources: Sequence[MinuteSeries]) -> Floats:

@@ -5,7 +5,7 @@ from msgspec import Struct
 from numpy.typing import NDArray
 
 from ptu_agent.accounting.billing.timeline import Timeline
-from ptu_agent.accounting.usage.token_categories import CacheShares, cache_shares, categorized, weighed
+from ptu_agent.accounting.usage.token_categories import CacheShares, by_token_category, cache_shares, weighted_sum
 from ptu_domain.arrays import Floats, Ints
 from ptu_domain.hourly_sums import is_known, is_saturated, spilled_in_share
 from ptu_domain.minutes import Column
@@ -46,9 +46,9 @@ def series(timeline: Timeline, deployment_id: int, minutes: Floats, sums: Floats
     within = slice(period.start - hours.start, period.end - hours.start)
     shares = CacheShares._make(np.repeat(values, HOUR)[within] for values in hourly)
     inputs, outputs = (np.where(known, minutes[column], 0) for column in (Column.INPUT_TOKENS, Column.OUTPUT_TOKENS))
-    tokens = categorized(inputs, outputs, shares)
+    tokens = by_token_category(inputs, outputs, shares)
     metered = minutes[Column.UTILIZATION_PERCENT] * units / 100
-    used = np.where(known, np.where(metered > 0, metered, weighed(tokens, weights)), np.nan)
+    used = np.where(known, np.where(metered > 0, metered, weighted_sum(tokens, weights)), np.nan)
     saturated = is_saturated(minutes)
     throttled = minutes[Column.THROTTLED_REQUESTS].copy()  # a view would keep every column in memory
     spilled = spilled_in_share(minutes)

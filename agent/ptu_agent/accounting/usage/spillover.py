@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Sequence
 
-from ptu_domain.arrays import Floats, ratio
+from ptu_domain.arrays import Floats, ratio_or_zero
 from ptu_domain.resources import Account, Deployment
 
 _TIE_BREAK = 1e-9  # too small to matter once any source has been full
@@ -36,4 +36,4 @@ def spill_shares(saturated_minutes: Floats, existing_minutes: Floats) -> Floats:
     The spill is shared by how long each source was full. If none was, it is shared among all that existed.
     """
     weights = saturated_minutes + existing_minutes * _TIE_BREAK
-    return ratio(weights, weights.sum(axis=0))
+    return ratio_or_zero(weights, weights.sum(axis=0))

@@ -9,8 +9,8 @@ from msgspec import Struct
 from ptu_agent.accounting.billing.ledger import Ledger, Match, build_ledger
 from ptu_agent.accounting.billing.timeline import Rates, Timeline
 from ptu_agent.accounting.usage.spillover import spill_shares, spill_sources
-from ptu_agent.accounting.usage.token_categories import CacheShares, cache_shares, categorized, weighed
-from ptu_domain.arrays import Floats, Ints, ratio, times
+from ptu_agent.accounting.usage.token_categories import CacheShares, by_token_category, cache_shares, weighted_sum
+from ptu_domain.arrays import Floats, Ints, multiply_nonzero, ratio_or_zero
 from ptu_domain.hourly_sums import Sum
 from ptu_domain.periods import HOUR, Period
 
@@ -37,7 +37,7 @@ class Amount(IntEnum):
     SERVED_COST = auto()
     IDLE_COST = auto()
     PREMIUM_COST = auto()
-    BOUNDED_HOURS = auto()
+    LOWER_BOUND_HOURS = auto()
     SPILLED_REQUESTS = auto()
     SPILLED_TOKENS = auto()
     SPILLED_COST = auto()
@@ -87,7 +87,7 @@ def tally(timeline: Timeline, rows: Ints, sums: Floats, period: Period) -> Tally
     shares = cache_shares(sums, fallback[:, None])
     amounts = _usage(timeline, rows, sums, shares, rates)
     amounts[Amount.ASSUMED_CACHE_INPUT_TOKENS] = sums[Sum.INPUT_TOKENS] * (shares.assumed & ~logged[:, None])
-    amounts |= _buckets(ledger, amounts, ratio(sums[Sum.KNOWN_MINUTES], existing))
+    amounts |= _buckets(ledger, amounts, ratio_or_zero(sums[Sum.KNOWN_MINUTES], existing))
     amounts |= _spilled(timeline, rows, sums, existing, shares, rates)
     by_row = np.stack([*sums.sum(axis=2), *(amounts[name].sum(axis=1) for name in Amount)], axis=1)
     ids = timeline.ids[rows]
@@ -99,41 +99,41 @@ def tally(timeline: Timeline, rows: Ints, sums: Floats, period: Period) -> Tally
 def _usage(timeline: Timeline, rows: Ints, sums: Floats, shares: CacheShares, rates: Rates) -> dict[Amount, Floats]:
     units, known = timeline.units[rows, None], sums[Sum.KNOWN_MINUTES]
     weights = timeline.units_per_token[:, rows, None]
-    tokens = categorized(sums[Sum.INPUT_TOKENS], sums[Sum.OUTPUT_TOKENS], shares)
-    unmetered = categorized(sums[Sum.UNMETERED_INPUT_TOKENS], sums[Sum.UNMETERED_OUTPUT_TOKENS], shares)
+    tokens = by_token_category(sums[Sum.INPUT_TOKENS], sums[Sum.OUTPUT_TOKENS], shares)
+    unmetered = by_token_category(sums[Sum.UNMETERED_INPUT_TOKENS], sums[Sum.UNMETERED_OUTPUT_TOKENS], shares)
     reported_used = sums[Sum.UTILIZATION_PERCENT] * units / 100
     tokenless = sums[Sum.BUSY_MINUTES] * (sums[Sum.TOKEN_MINUTES] == 0)
     unrated = sums[Sum.UNMETERED_MINUTES] * np.isnan(weights[0]) + tokenless * (reported_used == 0)
     return {
         Amount.UNIT_MINUTES: known * units,
-        Amount.USED_UNIT_MINUTES: reported_used + np.nan_to_num(weighed(unmetered, weights)),
+        Amount.USED_UNIT_MINUTES: reported_used + np.nan_to_num(weighted_sum(unmetered, weights)),
         Amount.METERED_UNIT_MINUTES: (known - sums[Sum.UNMETERED_MINUTES]) * units,
         Amount.REPORTED_USED_UNIT_MINUTES: reported_used,
-        Amount.MODELLED_USED_UNIT_MINUTES: weighed(tokens, weights),
+        Amount.MODELLED_USED_UNIT_MINUTES: weighted_sum(tokens, weights),
         Amount.UNRATED_MINUTES: unrated,
         Amount.UNRATED_UNIT_MINUTES: unrated * units,
         Amount.TOKENLESS_MINUTES: tokenless,
         Amount.ASSUMED_SIZE_MINUTES: known * timeline.size_assumed[rows, None],
         Amount.CACHED_TOKENS: tokens.cache_read,
         Amount.WRITTEN_TOKENS: tokens.cache_write,
-        Amount.VALUE: weighed(tokens, rates.per_token),
-        Amount.FULL_LOAD_VALUE: times(known * units, rates.per_token[0] / weights[0]),
+        Amount.VALUE: weighted_sum(tokens, rates.per_token),
+        Amount.FULL_LOAD_VALUE: multiply_nonzero(known * units, rates.per_token[0] / weights[0]),
     }
 
 
 def _buckets(ledger: Ledger, usage: dict[Amount, Floats], known_share: Floats) -> dict[Amount, Floats]:
-    cost, premium = times(known_share, ledger.bill), times(known_share, ledger.premium)
+    cost, premium = multiply_nonzero(known_share, ledger.bill), multiply_nonzero(known_share, ledger.premium)
     deployed = usage[Amount.UNIT_MINUTES]
     rated = deployed - usage[Amount.UNRATED_UNIT_MINUTES]
     served = np.minimum(usage[Amount.USED_UNIT_MINUTES], rated)  # utilization can pass 1; a share of the bill cannot
-    rate = ratio(cost - premium, deployed)
+    rate = ratio_or_zero(cost - premium, deployed)
     return {
         Amount.BILL: ledger.bill,
         Amount.COST: cost,
         Amount.SERVED_COST: served * rate,
         Amount.IDLE_COST: (rated - served) * rate,
         Amount.PREMIUM_COST: premium,
-        Amount.BOUNDED_HOURS: (ledger.bounded | ledger.contested).astype(np.float64),
+        Amount.LOWER_BOUND_HOURS: (ledger.bounded | ledger.contested).astype(np.float64),
     }
 
 
@@ -141,16 +141,16 @@ def _spilled(
     timeline: Timeline, rows: Ints, sums: Floats, existing: Floats, shares: CacheShares, rates: Rates
 ) -> dict[Amount, Floats]:
     """What landed on each standard deployment, handed back to those it came from by how long each was full."""
-    tokens = categorized(sums[Sum.SPILLED_IN_INPUT_TOKENS], sums[Sum.SPILLED_IN_OUTPUT_TOKENS], shares)
+    tokens = by_token_category(sums[Sum.SPILLED_IN_INPUT_TOKENS], sums[Sum.SPILLED_IN_OUTPUT_TOKENS], shares)
     requests = sums[Sum.SPILLED_IN_REQUESTS]
-    landed = np.stack([requests, sum(tokens, np.zeros_like(requests)), weighed(tokens, rates.per_token)])
+    landed = np.stack([requests, sum(tokens, np.zeros_like(requests)), weighted_sum(tokens, rates.per_token)])
     result, estimated = np.zeros_like(landed), np.zeros_like(requests)
     has_spill = requests.any(axis=1)
     if has_spill.any():
         for target, sources in spill_sources([timeline.segments[row].facts for row in rows.tolist()]).items():
             if has_spill[target]:
                 share = spill_shares(sums[Sum.SATURATED_MINUTES, sources], existing[sources])
-                result[:, sources] += times(share, landed[:, target, None])
+                result[:, sources] += multiply_nonzero(share, landed[:, target, None])
                 mixed = (requests[target] < sums[Sum.SUCCEEDED_REQUESTS, target]) | (share < 1)
                 estimated[sources] += mixed & (share * requests[target] > 0)
     names = (Amount.SPILLED_REQUESTS, Amount.SPILLED_TOKENS, Amount.SPILLED_COST)
@@ -161,11 +161,11 @@ def _reserved(
     matches: Sequence[Match], amounts: dict[Amount, Floats], deployed: Floats
 ) -> dict[tuple[str, int], Floats]:
     is_valued = ~np.isnan(amounts[Amount.VALUE]) & (amounts[Amount.TOKENLESS_MINUTES] == 0)
-    valued_share = ratio(amounts[Amount.UNIT_MINUTES] * is_valued, deployed)
-    value_per_unit_minute = ratio(np.where(is_valued, amounts[Amount.VALUE], 0), deployed)
+    valued_share = ratio_or_zero(amounts[Amount.UNIT_MINUTES] * is_valued, deployed)
+    value_per_unit_minute = ratio_or_zero(np.where(is_valued, amounts[Amount.VALUE], 0), deployed)
     result: dict[tuple[str, int], Floats] = {}
     for match in matches:
-        rate = np.nan if match.cover.cost_per_unit_minute is None else match.cover.cost_per_unit_minute
+        rate = np.nan if match.reservation.cost_per_unit_minute is None else match.reservation.cost_per_unit_minute
         valued = (match.taken * valued_share[match.rows]).sum()
         reserved, unused, unexplained = match.reserved.sum(), match.unused, match.unexplained
         row = {
@@ -179,5 +179,7 @@ def _reserved(
             ReservationAmount.VALUED_COST: valued * rate,
             ReservationAmount.VALUE: (match.taken * value_per_unit_minute[match.rows]).sum(),
         }
-        result[match.cover.key] = result.get(match.cover.key, 0) + np.array([row[name] for name in ReservationAmount])
+        result[match.reservation.key] = result.get(match.reservation.key, 0) + np.array(
+            [row[name] for name in ReservationAmount]
+        )
     return result

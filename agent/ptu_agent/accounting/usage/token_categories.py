@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ptu_domain.arrays import Floats, ratio
+from ptu_domain.arrays import Floats, ratio_or_zero
 from ptu_domain.hourly_sums import Sum
 from ptu_domain.tokens import ByCategory
 
@@ -30,24 +30,26 @@ def implied_cache_share(sums: Mapping[Sum, Floats] | Floats) -> Floats:
     """
     inputs, uncached = sums[Sum.INPUT_TOKENS], sums[Sum.UNCACHED_TOKENS]
     is_counted = (uncached > 0) & (sums[Sum.UNCACHED_COUNT_MINUTES] >= _MIN_COUNTED_SHARE * sums[Sum.TOKEN_MINUTES])
-    return np.where(is_counted, np.clip(ratio(inputs + sums[Sum.OUTPUT_TOKENS] - uncached, inputs), 0, 1), np.nan)
+    return np.where(
+        is_counted, np.clip(ratio_or_zero(inputs + sums[Sum.OUTPUT_TOKENS] - uncached, inputs), 0, 1), np.nan
+    )
 
 
 def cache_shares(sums: Floats, assumed_share: Floats | float) -> CacheShares:
     """Use the count of cache reads if there is one, else the count of uncached tokens, else `assumed_share`."""
     inputs, reads = sums[Sum.INPUT_TOKENS], sums[Sum.CACHE_READ_TOKENS]
-    measured = np.where(reads > 0, np.minimum(ratio(reads, inputs), 1), implied_cache_share(sums))
+    measured = np.where(reads > 0, np.minimum(ratio_or_zero(reads, inputs), 1), implied_cache_share(sums))
     assumed = np.isnan(measured)
     read = np.where(assumed, assumed_share, measured)
-    return CacheShares(read, np.minimum(ratio(sums[Sum.CACHE_WRITE_TOKENS], inputs), 1 - read), assumed)
+    return CacheShares(read, np.minimum(ratio_or_zero(sums[Sum.CACHE_WRITE_TOKENS], inputs), 1 - read), assumed)
 
 
-def categorized(inputs: Floats, outputs: Floats, shares: CacheShares) -> ByCategory[Floats]:
+def by_token_category(inputs: Floats, outputs: Floats, shares: CacheShares) -> ByCategory[Floats]:
     read, write = inputs * shares.read, inputs * shares.write
     return ByCategory(inputs - read - write, read, write, outputs)
 
 
-def weighed(tokens: ByCategory[Floats], rates: Floats) -> Floats:
+def weighted_sum(tokens: ByCategory[Floats], rates: Floats) -> Floats:
     """The sum of each category times its rate, where `rates` differ from row to row and may be unknown."""
     total = sum(count * rate for count, rate in zip(tokens, rates, strict=True))
     return np.where(sum(tokens) == 0, 0.0, total)

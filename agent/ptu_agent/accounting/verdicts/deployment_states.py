@@ -23,7 +23,7 @@ _DISAGREEMENT = 0.1  # in utilization, and
 _DISAGREEMENT_SHARE = 0.2  # as a share of the higher reading
 
 
-class StateReader:
+class DeploymentStates:
     def __init__(
         self,
         policy: EstatePolicy,

@@ -7,7 +7,7 @@ from ptu_agent.accounting.usage.tally import Amount
 from ptu_domain.hourly_sums import Sum
 from ptu_domain.periods import HOUR
 from ptu_domain.policy import DeploymentPolicy
-from ptu_domain.unknowns import known, quotient
+from ptu_domain.unknowns import nan_to_none, quotient
 
 MIN_VERDICT_COVERAGE = 0.5  # for a verdict
 _TOLERATED_GAP = 0.05  # the share of minutes that a figure may lack and still stand for the rest
@@ -17,20 +17,20 @@ Amounts = Sequence[float]
 
 
 def figures_for(
-    amounts: Amounts, existing_minutes: int, policy: DeploymentPolicy, ceiling: float, *, sees_spill: bool
+    amounts: Amounts, existing_minutes: int, policy: DeploymentPolicy, ceiling: float, *, sees_spillover_target: bool
 ) -> Figures:
     minutes = amounts[Sum.KNOWN_MINUTES]
     coverage = minutes / existing_minutes
-    bill = known(amounts[Amount.BILL]) if amounts[Amount.BILL] else None
+    bill = nan_to_none(amounts[Amount.BILL]) if amounts[Amount.BILL] else None
     if not minutes:
         return Figures(existing_minutes, coverage, bill)
     # Azure has been seen to count requests and no tokens. Those tokens were not worth nothing.
     has_tokens = amounts[Amount.TOKENLESS_MINUTES] <= max(_STRAY_MINUTES, _TOLERATED_GAP * amounts[Sum.BUSY_MINUTES])
-    value = known(amounts[Amount.VALUE]) if has_tokens else None
+    value = nan_to_none(amounts[Amount.VALUE]) if has_tokens else None
     traffic = _traffic(amounts) if has_tokens or amounts[Sum.TOKEN_MINUTES] else None
     if not amounts[Amount.UNIT_MINUTES]:
         return Figures(existing_minutes, coverage, bill, value, traffic)
-    spillover = _spillover(amounts) if sees_spill and traffic and traffic.requests is not None else None
+    spillover = _spillover(amounts) if sees_spillover_target and traffic and traffic.requests is not None else None
     economics = _economics(amounts, value, coverage, policy, ceiling)
     return Figures(existing_minutes, coverage, bill, value, traffic, economics, spillover)
 
@@ -44,7 +44,7 @@ def _economics(
     is_metered = is_rated and amounts[Sum.UNMETERED_MINUTES] <= _TOLERATED_GAP * busy_minutes
     used = amounts[Amount.USED_UNIT_MINUTES] if is_rated else None
     utilization = quotient(used, deployed - amounts[Amount.UNRATED_UNIT_MINUTES])
-    cost = known(amounts[Amount.COST])
+    cost = nan_to_none(amounts[Amount.COST])
     break_even = _break_even(utilization, cost, value, amounts[Amount.FULL_LOAD_VALUE])
     accepted = None if break_even is None or policy.standby else break_even / (1 + policy.accepted_premium)
     target = None if accepted is None else min(accepted, ceiling)
@@ -62,10 +62,10 @@ def _economics(
         deployed_unit_hours=deployed / HOUR,
         used_unit_hours=quotient(used, HOUR),
         cost=cost,
-        cost_is_lower_bound=amounts[Amount.BOUNDED_HOURS] > 0,
+        cost_is_lower_bound=amounts[Amount.LOWER_BOUND_HOURS] > 0,
         loss=loss,
-        served_cost=known(amounts[Amount.SERVED_COST]) if is_rated else None,
-        idle_cost=known(amounts[Amount.IDLE_COST]) if is_rated else None,
+        served_cost=nan_to_none(amounts[Amount.SERVED_COST]) if is_rated else None,
+        idle_cost=nan_to_none(amounts[Amount.IDLE_COST]) if is_rated else None,
         premium_cost=None if cost is None else amounts[Amount.PREMIUM_COST],
         assumed_size_ratio=amounts[Amount.ASSUMED_SIZE_MINUTES] / amounts[Sum.KNOWN_MINUTES],
     )
@@ -119,6 +119,6 @@ def _spillover(amounts: Amounts) -> Spillover:
         requests=requests,
         ratio=quotient(requests, requests + amounts[Sum.SUCCEEDED_REQUESTS]),
         tokens=amounts[Amount.SPILLED_TOKENS],
-        cost=known(amounts[Amount.SPILLED_COST]),
+        cost=nan_to_none(amounts[Amount.SPILLED_COST]),
         is_estimate=amounts[Amount.ESTIMATED_SPILL_HOURS] > 0,
     )

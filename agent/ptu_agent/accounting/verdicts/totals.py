@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable, Sequence
 from ptu_agent.accounting.figures import Figures, ReservationFigures, Totals
 from ptu_agent.accounting.usage.tally import ReservationAmount
 from ptu_domain.periods import HOUR
-from ptu_domain.unknowns import known, quotient
+from ptu_domain.unknowns import nan_to_none, quotient
 
 _ROUNDING_UNIT_MINUTES = 1e-3
 
@@ -23,14 +23,14 @@ def reservation_figures(amounts: Sequence[float], unit_minutes_before_history: f
     )
     return ReservationFigures(
         reserved_unit_hours=reserved / HOUR,
-        unused_unit_hours=None if is_doubtful else known(unused / HOUR),
+        unused_unit_hours=None if is_doubtful else nan_to_none(unused / HOUR),
         deployed_ratio=quotient(reserved - unused - unexplained, reserved),
-        cost=known(amounts[ReservationAmount.COST]),
-        unused_cost=None if is_doubtful else known(amounts[ReservationAmount.UNUSED_COST]),
-        unexplained_cost=known(amounts[ReservationAmount.UNEXPLAINED_COST]),
+        cost=nan_to_none(amounts[ReservationAmount.COST]),
+        unused_cost=None if is_doubtful else nan_to_none(amounts[ReservationAmount.UNUSED_COST]),
+        unexplained_cost=nan_to_none(amounts[ReservationAmount.UNEXPLAINED_COST]),
         coverage_ratio=quotient(judged, reserved + unit_minutes_before_history),
         payg_value=amounts[ReservationAmount.VALUE] if judged > 0 else None,
-        loss=known(loss) if judged > 0 else None,
+        loss=nan_to_none(loss) if judged > 0 else None,
     )
 
 

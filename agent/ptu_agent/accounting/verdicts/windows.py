@@ -29,7 +29,7 @@ def pieces(period: Period) -> list[Period]:
     return [Period(*pair) for pair in pairwise(edges)] if period.minutes else []
 
 
-def assess(
+def window_figures(
     timeline: Timeline,
     tally: Tally,
     period: Period,
@@ -44,16 +44,18 @@ def assess(
     for id_, state in states.items():
         if minutes := int(existing[id_]):
             target = state.facts.spillover_target
-            sees_spill = target is None or (state.facts.account, target) in names
+            sees_spillover_target = target is None or (state.facts.account, target) in names
             amounts = tally.deployments[id_].tolist()
-            deployments[id_] = figures_for(amounts, minutes, state.policy, ceiling, sees_spill=sees_spill)
+            deployments[id_] = figures_for(
+                amounts, minutes, state.policy, ceiling, sees_spillover_target=sees_spillover_target
+            )
     by_id: dict[str, Floats] = {}
     for (reservation_id, _), term in tally.reservations.items():
         by_id[reservation_id] = by_id.get(reservation_id, 0) + term
     before_history: Counter[str] = Counter()
-    for cover in timeline.covers:
-        before_history[cover.facts.id] += (
-            cover.facts.units * cover.period.clip(Period(period.start, history_start)).minutes
+    for reservation in timeline.reservation_terms:
+        before_history[reservation.facts.id] += (
+            reservation.facts.units * reservation.period.clip(Period(period.start, history_start)).minutes
         )
     reservations = {id_: reservation_figures(amounts.tolist(), before_history[id_]) for id_, amounts in by_id.items()}
     is_known = timeline.reservations_known_until >= period.end

@@ -39,7 +39,7 @@ class Inventory:
             subscription_ids = list(dict.fromkeys(subscription_ids + held))
         self._documents.update(SUBSCRIPTIONS, lambda last: {id_: last.get(id_, 0) for id_ in subscription_ids})
         tasks = {id_: partial(self._list_subscription, id_, failures) for id_ in subscription_ids}
-        failures |= self._tasks.run(tasks, context.patience_seconds and context.patience_seconds * 1.2)
+        failures |= self._tasks.run(tasks, context.max_wait_seconds and context.max_wait_seconds * 1.2)
         self._drop_all_but(subscription_ids)
         return dict(failures)
 
@@ -51,7 +51,7 @@ class Inventory:
             if account.subscription_id == subscription_id and account.key not in names:
                 context.history.deployments.record_listing(account, [], context.now_minute)
         tasks = {account: partial(self._list_account, account, tags) for account, tags in accounts.items()}
-        failed = self._tasks.run(tasks, context.patience_seconds)
+        failed = self._tasks.run(tasks, context.max_wait_seconds)
         failures |= {account.name: error for account, error in failed.items()}
         if not failed:
             self._documents.update(SUBSCRIPTIONS, lambda last: last | {subscription_id: context.now_minute})

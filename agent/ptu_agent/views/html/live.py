@@ -47,7 +47,7 @@ class LiveView:
             charts=charts,
             sums=detail.totals,
             buckets=detail.buckets,
-            doubts=detail.caveats,
+            caveat_kinds=detail.caveats,
         )
 
     def archive(self, weeks: Sequence[str], formats: dict[str, str]) -> str:

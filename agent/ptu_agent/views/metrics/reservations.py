@@ -69,7 +69,7 @@ GROUPS = (
             Metric(
                 "ptu_reservation_start_timestamp_seconds",
                 "When the present term began.",
-                lambda r: timestamp(r.term.start),
+                lambda r: timestamp(r.term_period.start),
             ),
             Metric("ptu_reservation_expiry_timestamp_seconds", "When it ends.", lambda r: r.facts.ends_at.timestamp()),
             Metric("ptu_reservation_renews", "1 if it renews by itself.", lambda r: r.facts.renews),

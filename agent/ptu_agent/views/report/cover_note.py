@@ -24,7 +24,7 @@ _TEMPLATES = Environment(
 )
 
 
-def cover_of(report: Report) -> CoverNote:
+def cover_note_of(report: Report) -> CoverNote:
     """The subject holds no name and no figure: it shows on lock screens and in mail logs."""
     subject, headline = title(report), phrases.headline(report)
     span = phrases.span(report.overview.period, report.zone)

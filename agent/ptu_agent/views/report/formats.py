@@ -5,7 +5,7 @@ from collections.abc import Callable
 from ptu_agent.accounting.report.content import Report
 from ptu_agent.delivery.message import Message
 from ptu_agent.views.html.report import render_report
-from ptu_agent.views.report.cover_note import cover_of
+from ptu_agent.views.report.cover_note import cover_note_of
 from ptu_agent.views.report.data import render_csv, render_json
 from ptu_agent.views.report.markdown import render_markdown
 
@@ -18,4 +18,6 @@ RENDERERS: dict[str, Callable[[Report], str]] = {
 
 
 def message_of(report: Report) -> Message:
-    return Message(str(report.week), cover_of(report), {name: render(report) for name, render in RENDERERS.items()})
+    return Message(
+        str(report.week), cover_note_of(report), {name: render(report) for name, render in RENDERERS.items()}
+    )

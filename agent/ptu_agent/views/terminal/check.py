@@ -36,7 +36,7 @@ def _findings(title: str, findings: Sequence[Finding]) -> list[str]:
 
 
 def _assumptions(assumptions: Sequence[Assumption]) -> list[str]:
-    if all(each.outcome is Outcome.UNTOLD for each in assumptions):
+    if all(each.outcome is Outcome.CANNOT_TELL for each in assumptions):
         return ["No assumption about Azure could be tested, for want of data."]
     lines = ["Assumptions about Azure, tested on your data"]
     for each in assumptions:

@@ -31,7 +31,7 @@ def status_json(snapshot: Snapshot, window: WindowFigures) -> str:
 
 def status_text(snapshot: Snapshot, name: str, *, everything: bool) -> str:
     window = snapshot.windows[name]
-    heading = f"The {name} to {phrases.moment(window.period.end)}"
+    heading = f"The {name} to {phrases.utc_time(window.period.end)}"
     if not window.fleet.provisioned and not window.deployments and not snapshot.reservations:
         empty = "No deployments have been found. `ptu-agent check` shows what the identity can see."
         return paragraphs([[heading, empty], _problems(snapshot)])
@@ -61,12 +61,12 @@ def _deployment(state: DeploymentState, figures: Figures, currency: str) -> list
 
 def _reservations(snapshot: Snapshot, window: WindowFigures, most: int | None) -> list[str]:
     active = sorted(
-        (state for state in snapshot.reservations.values() if state.active), key=lambda state: state.term.end
+        (state for state in snapshot.reservations.values() if state.active), key=lambda state: state.term_period.end
     )
     rows = [
         [
             state.facts.name,
-            f"{'Renews' if state.facts.renews else 'Ends'} {to_datetime(state.term.end):%Y-%m-%d}",
+            f"{'Renews' if state.facts.renews else 'Ends'} {to_datetime(state.term_period.end):%Y-%m-%d}",
             count(state.facts.units),
             count(state.unused_units),
             money(

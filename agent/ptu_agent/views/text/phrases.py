@@ -34,7 +34,7 @@ CAVEATS = {
         "Reservations are not known, so cost is a lower bound, at the yearly rate. Grant Reservations Reader "
         "(`ptu-agent check` prints the command), or declare `reservations` in the config"
     ),
-    CaveatKind.COVER_UNKNOWN: "Some cost is a lower bound, because it is not known what covered it",
+    CaveatKind.RESERVED_SHARE_UNKNOWN: "Some cost is a lower bound, because it is not known what covered it",
     CaveatKind.SHORT_HISTORY: "History begins after the start of this period, so the totals are for only part of it",
     CaveatKind.STALE: "Stale, as Azure has not been read lately",
     CaveatKind.UNPRICED: "Unpriced, and left out of the comparison",
@@ -57,7 +57,7 @@ SAVINGS_BASIS = "Savings are against doing nothing, in which each reservation la
 _NAMES_LISTED = 3
 
 
-def moment(minute: int) -> str:
+def utc_time(minute: int) -> str:
     return f"{to_datetime(minute):%Y-%m-%d %H:%M} UTC"
 
 
@@ -111,7 +111,7 @@ def caveats(snapshot: Snapshot, window: WindowFigures) -> list[str]:
 def caveat(one: Caveat) -> str:
     more = len(one.names) - _NAMES_LISTED
     names = ", ".join(one.names[:_NAMES_LISTED]) + (f" and {more:,} more" if more > 0 else "")
-    return CAVEATS[one.doubt] + (f": {names}." if names else ".")
+    return CAVEATS[one.kind] + (f": {names}." if names else ".")
 
 
 def left_out(totals: Totals, currency: str) -> str:

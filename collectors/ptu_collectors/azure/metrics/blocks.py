@@ -9,7 +9,7 @@ from functools import lru_cache
 import numpy as np
 
 from ptu_collectors.azure.metrics import names
-from ptu_collectors.azure.metrics.lookup import Lookup
+from ptu_collectors.azure.metrics.lookup import SeriesLookup
 from ptu_collectors.azure.metrics.names import Family
 from ptu_collectors.azure.metrics.points import Values, as_counts, as_readings
 from ptu_collectors.azure.spelling import required
@@ -28,7 +28,7 @@ MetricNames = Mapping[Family, str]  # its name in each family
 
 
 def account_minutes(
-    account: Account, deployments: Sequence[Deployment], lookup: Lookup, families: Families
+    account: Account, deployments: Sequence[Deployment], lookup: SeriesLookup, families: Families
 ) -> AccountMinutes:
     answer, window = lookup.answer, lookup.window
     complete = (answer.first, answer.last) == (0, window.minutes)
@@ -58,7 +58,7 @@ def _has_traffic(values: Values) -> bool:
 
 
 class _Builder:
-    def __init__(self, lookup: Lookup, deployment: Deployment, preferred: Family) -> None:
+    def __init__(self, lookup: SeriesLookup, deployment: Deployment, preferred: Family) -> None:
         self.block = np.full((len(Column), lookup.window.minutes), np.nan)
         self.complete = True
         self._lookup = lookup

@@ -9,9 +9,9 @@ from msgspec.structs import replace
 
 from ptu_collectors.azure.connection import Azure, query_string
 from ptu_collectors.azure.metrics.names import Query
-from ptu_collectors.azure.metrics.points import Window, stamp
+from ptu_collectors.azure.metrics.points import MinuteRange, stamp
 from ptu_collectors.azure.metrics.replies import TOP, Answer, Resource, answer_of, decode_account, decode_batch
-from ptu_collectors.azure.metrics.support import Support, is_about_a_metric
+from ptu_collectors.azure.metrics.support import MetricSupport, is_about_a_metric
 from ptu_collectors.azure.pipeline.guard import Api
 from ptu_collectors.azure.spelling import resource_id
 from ptu_collectors.errors import CollectError, RejectedError
@@ -20,10 +20,10 @@ from ptu_domain.resources import Account
 Answers = dict[Account, Answer | CollectError]
 
 
-class Caller:
+class MetricsCaller:
     """Asks about one window. Without `batch`, it takes one account at a time and goes through Resource Manager."""
 
-    def __init__(self, azure: Azure, support: Support, window: Window, *, batch: bool) -> None:
+    def __init__(self, azure: Azure, support: MetricSupport, window: MinuteRange, *, batch: bool) -> None:
         self.window = window
         self._azure = azure
         self._support = support

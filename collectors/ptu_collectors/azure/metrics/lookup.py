@@ -6,7 +6,7 @@ import numpy as np
 from msgspec import Raw
 from numpy.typing import NDArray
 
-from ptu_collectors.azure.metrics.points import UNUSABLE, Values, Window, as_counts, as_readings, decode
+from ptu_collectors.azure.metrics.points import UNUSABLE, MinuteRange, Values, as_counts, as_readings, decode
 from ptu_collectors.azure.metrics.replies import Answer
 
 Rest = tuple[str, ...]  # the dimension values after the deployment's name
@@ -14,10 +14,10 @@ _TOTAL = ("total",)
 _WAYS_TO_MERGE: tuple[Callable[..., Values], ...] = (np.sum, np.max, np.min)
 
 
-class Lookup:
+class SeriesLookup:
     """Azure can report one deployment under two spellings, whose points may be copies or may be parts."""
 
-    def __init__(self, answer: Answer, window: Window, read_unsplit: Callable[[str], Values | None]) -> None:
+    def __init__(self, answer: Answer, window: MinuteRange, read_unsplit: Callable[[str], Values | None]) -> None:
         self.answer = answer
         self.window = window
         self.duplicate_series = 0

@@ -9,7 +9,7 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from ptu_collectors.azure.spelling import moment
+from ptu_collectors.azure.spelling import parse_time
 
 Values = NDArray[np.float64]
 
@@ -26,7 +26,7 @@ def stamp(minute: int) -> str:
     return datetime.fromtimestamp(minute * 60, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
 
 
-class Window(dict[str, int]):
+class MinuteRange(dict[str, int]):
     """The minutes asked for, as the position of each timestamp. Only unusual spellings are ever parsed."""
 
     def __init__(self, start_minute: int, end_minute: int) -> None:
@@ -39,7 +39,7 @@ class Window(dict[str, int]):
         super().__init__(zip(self.stamps, range(self.minutes), strict=True))
 
     def __missing__(self, text: str) -> int:
-        minute, seconds = divmod(int(moment(text).timestamp()), 60)
+        minute, seconds = divmod(int(parse_time(text).timestamp()), 60)
         if seconds:
             raise ValueError("a point does not start on a minute")
         position = minute - self.start_minute
@@ -48,7 +48,7 @@ class Window(dict[str, int]):
         return position
 
 
-window_of = lru_cache(maxsize=4)(Window)
+window_of = lru_cache(maxsize=4)(MinuteRange)
 
 
 @cache
@@ -60,7 +60,7 @@ def _decoder(fields: tuple[str, ...], value_type: Any) -> msgspec.json.Decoder[l
 _NUMBER = float | None
 
 
-def decode(data: msgspec.Raw, fields: tuple[str, ...], window: Window) -> list[Values]:
+def decode(data: msgspec.Raw, fields: tuple[str, ...], window: MinuteRange) -> list[Values]:
     """An array for each of `fields`, such as "total"."""
     try:
         points = _decoder(fields, _NUMBER).decode(data)

@@ -13,13 +13,13 @@ from msgspec.structs import replace
 from ptu_collectors.azure.connection import Azure
 from ptu_collectors.azure.metrics import names
 from ptu_collectors.azure.metrics.blocks import account_minutes
-from ptu_collectors.azure.metrics.calls import Answers, Caller
-from ptu_collectors.azure.metrics.lookup import Lookup
+from ptu_collectors.azure.metrics.calls import Answers, MetricsCaller
+from ptu_collectors.azure.metrics.lookup import SeriesLookup
 from ptu_collectors.azure.metrics.names import Query
 from ptu_collectors.azure.metrics.points import SHORT_MINUTES, Values, as_readings, decode, window_of
 from ptu_collectors.azure.metrics.replies import Answer
-from ptu_collectors.azure.metrics.sharing import Sharing, openai_only
-from ptu_collectors.azure.metrics.support import Support
+from ptu_collectors.azure.metrics.sharing import BatchSharing, openai_only
+from ptu_collectors.azure.metrics.support import MetricSupport
 from ptu_collectors.azure.metrics.unsplit import EmptySplits, read_unsplit
 from ptu_collectors.azure.spelling import resource_id
 from ptu_collectors.errors import CollectError, Denied, RejectedError, TooLargeError, attempt
@@ -50,9 +50,9 @@ class MetricsReader:
 
     def __init__(self, azure: Azure) -> None:
         self._azure = azure
-        self._support = Support(azure)
+        self._support = MetricSupport(azure)
         self._batch_refused_until: dict[str, float] = {}
-        self._sharing = Sharing(azure.clock)
+        self._sharing = BatchSharing(azure.clock)
         self._empty_splits = EmptySplits(azure.clock)
 
     def read(
@@ -90,7 +90,7 @@ class MetricsReader:
 
         `aggregation` is one of "total", "average", "minimum" and "maximum". A metric the account lacks is left out.
         """
-        caller = Caller(self._azure, self._support, window_of(start_minute, end_minute), batch=batch)
+        caller = MetricsCaller(self._azure, self._support, window_of(start_minute, end_minute), batch=batch)
         field = aggregation.lower()
         with _reading([account]):
             answer = caller.ask_one(account, Query(tuple(metric_names), field, tuple(split)))
@@ -137,7 +137,7 @@ class MetricsReader:
 
     def _read_whole(self, job: _Job) -> list[Result]:
         window = window_of(job.start_minute, job.end_minute)
-        caller = Caller(self._azure, self._support, window, batch=job.batch)
+        caller = MetricsCaller(self._azure, self._support, window, batch=job.batch)
         queries = names.queries_for(each for deployments in job.wanted.values() for each in deployments)
 
         def is_mixed_poll() -> bool:
@@ -154,7 +154,7 @@ class MetricsReader:
         return results
 
 
-def _ask_all(caller: Caller, accounts: Iterable[Account], queries: Iterable[Query]) -> Answers:
+def _ask_all(caller: MetricsCaller, accounts: Iterable[Account], queries: Iterable[Query]) -> Answers:
     """An account that fails one query is left out of the rest."""
     answers: Answers = {account: Answer(0, caller.window.minutes) for account in accounts}
     for query in queries:
@@ -184,12 +184,12 @@ def _may_be_about_size(error: CollectError, minutes: int) -> bool:
     return "retention" not in error.detail and (minutes > SHORT_MINUTES or bool(_ABOUT_SIZE.search(error.detail)))
 
 
-def _result(job: _Job, caller: Caller, account: Account, answer: Answer | CollectError) -> Result:
+def _result(job: _Job, caller: MetricsCaller, account: Account, answer: Answer | CollectError) -> Result:
     try:
         with _reading([account]):
             if isinstance(answer, CollectError):
                 raise answer
-            lookup = Lookup(answer, caller.window, partial(read_unsplit, caller, account))
+            lookup = SeriesLookup(answer, caller.window, partial(read_unsplit, caller, account))
             return account_minutes(account, job.wanted[account], lookup, job.families)
     except CollectError as error:
         return AccountFailure(account, error)

@@ -7,9 +7,9 @@ import numpy as np
 from msgspec import Raw, Struct, field
 
 from ptu_collectors.azure.metrics.names import Query
-from ptu_collectors.azure.metrics.points import Window
+from ptu_collectors.azure.metrics.points import MinuteRange
 from ptu_collectors.azure.pipeline.refusals import safe_code
-from ptu_collectors.azure.spelling import moment
+from ptu_collectors.azure.spelling import parse_time
 from ptu_collectors.errors import CollectError
 
 TOP = 10_000  # series for each metric and account; unless told, Azure stops at 10 and does not say so
@@ -54,7 +54,7 @@ _resource_decoder = msgspec.json.Decoder(Resource)
 _batch_decoder = msgspec.json.Decoder(_Batch)
 
 
-class Series(Struct, gc=False):
+class RawSeries(Struct, gc=False):
     dimensions: tuple[str, ...]  # in the order of the query's split, as Azure spelled them; "" for one left out
     data: Raw
 
@@ -64,7 +64,7 @@ class Answer(Struct):
 
     first: int  # the positions in the window that were answered, the last one excluded
     last: int
-    series: dict[str, list[Series]] = field(default_factory=dict)
+    series: dict[str, list[RawSeries]] = field(default_factory=dict)
     errors: dict[str, str] = field(default_factory=dict)  # of metrics worth asking for again
     points: int = 0
 
@@ -88,7 +88,7 @@ def decode_batch(body: bytes) -> dict[str, Resource]:
     return {resource.resourceid.lower(): resource for resource in _batch_decoder.decode(body).values}
 
 
-def answer_of(resource: Resource, query: Query, window: Window) -> Answer:
+def answer_of(resource: Resource, query: Query, window: MinuteRange) -> Answer:
     if resource.interval.upper() != "PT1M":
         raise CollectError("Azure answered in steps other than one minute; try again later")
     answer = Answer(*_answered_span(resource, window))
@@ -104,7 +104,7 @@ def answer_of(resource: Resource, query: Query, window: Window) -> Answer:
         elif len(metric.timeseries) >= TOP:
             answer.errors[name] = f"cut off at {TOP:,} series"
         else:
-            answer.series[name] = [Series(_dimensions(each, split), each.data) for each in metric.timeseries]
+            answer.series[name] = [RawSeries(_dimensions(each, split), each.data) for each in metric.timeseries]
             answer.points += sum(_count_points(each.data) for each in metric.timeseries)
     return answer
 
@@ -118,10 +118,10 @@ def _dimensions(series: _Series, split: list[str]) -> tuple[str, ...]:
     return tuple([given.get(name) or "" for name in split])
 
 
-def _answered_span(resource: Resource, window: Window) -> tuple[int, int]:
+def _answered_span(resource: Resource, window: MinuteRange) -> tuple[int, int]:
     """Azure shortens a span that it finds too long, and says so only here."""
     ends = resource.timespan.split("/") if resource.timespan else (resource.starttime, resource.endtime)
-    start, end = (int(moment(text).timestamp()) / 60 - window.start_minute for text in ends)
+    start, end = (int(parse_time(text).timestamp()) / 60 - window.start_minute for text in ends)
     first, last = max(0, math.ceil(start)), min(window.minutes, math.floor(end))
     if first >= last:
         raise CollectError("Azure answered for another period than the one asked for; try again later")

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from ptu_collectors.azure.metrics import names
 from ptu_collectors.azure.metrics.blocks import account_minutes
-from ptu_collectors.azure.metrics.lookup import Lookup
+from ptu_collectors.azure.metrics.lookup import SeriesLookup
 from ptu_collectors.azure.metrics.names import Query
 from ptu_collectors.azure.metrics.points import window_of
 from ptu_collectors.azure.metrics.replies import Answer
@@ -22,7 +22,7 @@ from ptu_domain.resources import Account, Deployment
 _TRUST_SECONDS = 900  # less than polls look back, so the next read of both mends anything missed meanwhile
 
 
-class Sharing:
+class BatchSharing:
     def __init__(self, clock: Callable[[], float]) -> None:
         self._clock = clock
         self._trusted_until: dict[Account, float] = {}
@@ -51,7 +51,7 @@ def _all_openai(deployments: Sequence[Deployment]) -> bool:
 
 def _openai_shows_all(result: AccountMinutes, deployments: Sequence[Deployment], answer: Answer) -> bool:
     narrowed = replace(answer, series={name: answer.series[name] for name in names.OPENAI_FAMILY & set(answer.series)})
-    lookup = Lookup(narrowed, window_of(result.start_minute, result.end_minute), lambda _: None)
+    lookup = SeriesLookup(narrowed, window_of(result.start_minute, result.end_minute), lambda _: None)
     try:
         alone = account_minutes(result.account, deployments, lookup, {}).blocks
     except CollectError:

@@ -29,7 +29,7 @@ def is_about_a_metric(error: RejectedError) -> bool:
     return bool(_ABOUT_A_METRIC.search(error.detail))
 
 
-class Support:
+class MetricSupport:
     """Definitions are looked up only after a rejection: they have a tight rate limit, and seldom tell anything."""
 
     def __init__(self, azure: Azure) -> None:

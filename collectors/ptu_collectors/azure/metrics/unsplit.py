@@ -5,9 +5,9 @@ from collections.abc import Callable, Mapping
 import numpy as np
 
 from ptu_collectors.azure.metrics import names
-from ptu_collectors.azure.metrics.calls import Caller
+from ptu_collectors.azure.metrics.calls import MetricsCaller
 from ptu_collectors.azure.metrics.names import Family, Query
-from ptu_collectors.azure.metrics.points import Values, Window, as_counts, decode
+from ptu_collectors.azure.metrics.points import MinuteRange, Values, as_counts, decode
 from ptu_collectors.azure.metrics.replies import Answer
 from ptu_collectors.errors import CollectError
 from ptu_domain.resources import Account
@@ -23,7 +23,7 @@ class EmptySplits:
         self._clock = clock
         self._idle_until: dict[Account, float] = {}
 
-    def check(self, caller: Caller, answers: Mapping[Account, Answer]) -> dict[Account, CollectError]:
+    def check(self, caller: MetricsCaller, answers: Mapping[Account, Answer]) -> dict[Account, CollectError]:
         """Returns the accounts that show no series and yet cannot be called idle."""
         empty = [account for account, answer in answers.items() if _is_empty(answer)]
         now, window = self._clock(), caller.window
@@ -43,7 +43,7 @@ class EmptySplits:
         return doubts
 
 
-def read_unsplit(caller: Caller, account: Account, metric: str) -> Values | None:
+def read_unsplit(caller: MetricsCaller, account: Account, metric: str) -> Values | None:
     answer = caller.ask_one(account, Query((metric,), "total"))
     return _sum(answer, metric, caller.window) if metric in answer.series else None
 
@@ -55,7 +55,7 @@ def _is_empty(answer: Answer) -> bool:
     return bool(splits) and all(each.dimensions[0].lower() in ("", "__empty") for split in splits for each in split)
 
 
-def _doubt(total: Answer | CollectError, window: Window) -> str | None:
+def _doubt(total: Answer | CollectError, window: MinuteRange) -> str | None:
     if isinstance(total, CollectError):
         return f"it shows no traffic by deployment, and its total is unknown: {total}"
     if total.errors or not total.series:
@@ -65,6 +65,6 @@ def _doubt(total: Answer | CollectError, window: Window) -> str | None:
     return None
 
 
-def _sum(answer: Answer, metric: str, window: Window) -> Values:
+def _sum(answer: Answer, metric: str, window: MinuteRange) -> Values:
     series = (as_counts(decode(each.data, ("total",), window)[0]) for each in answer.series[metric])
     return sum(series, np.zeros(window.minutes))

@@ -5,12 +5,12 @@ from typing import TypeVar
 
 from ptu_agent.config.settings import Settings
 from ptu_agent.providers.azure.check.fixes import Fixes
-from ptu_agent.providers.azure.check.names import Names
+from ptu_agent.providers.azure.check.names import RealNames, counted
 from ptu_agent.providers.azure.check.observations import BatchTarget, Observations, answered, every, failed
 from ptu_collectors.azure.skus import MANAGEMENT_GROUP
 from ptu_collectors.errors import CollectError, Denied
 from ptu_domain.commitments import ReservationStatus
-from ptu_domain.findings import Finding, Fix, Level, counted
+from ptu_domain.findings import Finding, Fix, Level
 from ptu_domain.periods import to_minute
 
 K = TypeVar("K")
@@ -19,7 +19,7 @@ _LOWER_BOUND = "Until they are visible or declared, cost is a lower bound at the
 
 
 class Access:
-    def __init__(self, seen: Observations, settings: Settings, names: Names) -> None:
+    def __init__(self, seen: Observations, settings: Settings, names: RealNames) -> None:
         self._seen = seen
         self._settings = settings
         self._names = names

@@ -24,5 +24,5 @@ class Claim(NamedTuple):
         if True in verdicts:
             return Assumption(self.key, self.text, Outcome.HOLDS, evidence, self.if_true)
         return Assumption(
-            self.key, self.text, Outcome.UNTOLD, (self.needs, *evidence), f"Should it not hold: {self.if_false}"
+            self.key, self.text, Outcome.CANNOT_TELL, (self.needs, *evidence), f"Should it not hold: {self.if_false}"
         )

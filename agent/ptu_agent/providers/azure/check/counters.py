@@ -8,10 +8,10 @@ import numpy as np
 
 from ptu_agent.accounting.usage.token_categories import implied_cache_share
 from ptu_agent.providers.azure.check.claims import Claim, Evidence
-from ptu_agent.providers.azure.check.names import Names
-from ptu_agent.providers.azure.check.observations import Observations, Sample, Sampled, answered
+from ptu_agent.providers.azure.check.names import RealNames, counted
+from ptu_agent.providers.azure.check.observations import Observations, SampledAccount, SampledDeployment, answered
 from ptu_collectors.azure.metrics.names import SPILLED_FLAGS
-from ptu_domain.findings import Assumption, counted
+from ptu_domain.findings import Assumption
 from ptu_domain.hourly_sums import Sum, hourly_sums
 from ptu_domain.minutes import Column
 from ptu_domain.resources import LoggedUsage
@@ -54,7 +54,7 @@ DELAY = Claim(
 )
 
 
-def counter_assumptions(seen: Observations, settle_minutes: int, names: Names) -> list[Assumption]:
+def counter_assumptions(seen: Observations, settle_minutes: int, names: RealNames) -> list[Assumption]:
     samples, usage = list(answered(seen.samples).values()), answered(seen.usage)
     return [
         CACHED.judged(found for each in samples for found in _cached(each, usage.get(each.period, []), names)),
@@ -64,7 +64,7 @@ def counter_assumptions(seen: Observations, settle_minutes: int, names: Names) -
     ]
 
 
-def _cached(sample: Sample, usage: Sequence[LoggedUsage], names: Names) -> Iterator[Evidence]:
+def _cached(sample: SampledAccount, usage: Sequence[LoggedUsage], names: RealNames) -> Iterator[Evidence]:
     logged = {each.deployment: each for each in usage if each.account_key == sample.account.key}
     for each in sample.deployments:
         log, name = logged.get(each.facts.name), names.deployment(each.facts)
@@ -83,8 +83,8 @@ def _cached(sample: Sample, usage: Sequence[LoggedUsage], names: Names) -> Itera
             yield verdict, f"{name}: {derived:.1%} of input cached by the metrics, {true:.1%} by the log"
 
 
-def _spills(sample: Sample, names: Names) -> Iterator[Evidence]:
-    sources: dict[str | None, list[Sampled]] = defaultdict(list)
+def _spills(sample: SampledAccount, names: RealNames) -> Iterator[Evidence]:
+    sources: dict[str | None, list[SampledDeployment]] = defaultdict(list)
     for each in sample.deployments:
         sources[each.facts.spillover_target].append(each)
     for target in sample.deployments:
@@ -103,7 +103,7 @@ def _spills(sample: Sample, names: Names) -> Iterator[Evidence]:
             yield True if share < 0.1 else False if share > 0.9 else None, f"{names.deployment(target.facts)} {counts}"
 
 
-def _flags(samples: Sequence[Sample], names: Names) -> Iterator[Evidence]:
+def _flags(samples: Sequence[SampledAccount], names: RealNames) -> Iterator[Evidence]:
     requests: Counter[str] = Counter()
     for sample in samples:
         requests += Counter({flag: round(number) for flag, number in sample.spillover_flags.items()})
@@ -112,7 +112,7 @@ def _flags(samples: Sequence[Sample], names: Names) -> Iterator[Evidence]:
         yield verdict, f'"{names.word(flag)}" on {counted(number, "request")}'
 
 
-def _delay(sample: Sample, settle_minutes: int, names: Names) -> Iterator[Evidence]:
+def _delay(sample: SampledAccount, settle_minutes: int, names: RealNames) -> Iterator[Evidence]:
     busy = np.flatnonzero(sample.recent_tokens > 0)
     if not busy.size:
         return

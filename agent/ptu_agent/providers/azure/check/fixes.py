@@ -3,7 +3,7 @@
 import json
 import shlex
 
-from ptu_agent.providers.azure.check.names import Names
+from ptu_agent.providers.azure.check.names import RealNames
 from ptu_agent.providers.azure.check.observations import PollTrial, failed
 from ptu_collectors.errors import UNREGISTERED_CODES, Denied
 from ptu_domain.findings import Fix
@@ -11,7 +11,7 @@ from ptu_domain.resources import Account
 
 
 class Fixes:
-    def __init__(self, object_id: str | None, names: Names) -> None:
+    def __init__(self, object_id: str | None, names: RealNames) -> None:
         self._assignee = names.private("identity", object_id) if object_id else "OBJECT_ID"
         self._names = names
 

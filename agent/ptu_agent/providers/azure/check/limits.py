@@ -4,15 +4,15 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from ptu_agent.providers.azure.check.claims import Claim, Evidence
-from ptu_agent.providers.azure.check.names import Names
+from ptu_agent.providers.azure.check.names import RealNames, counted
 from ptu_agent.providers.azure.check.observations import Observations, SizeTrial
 from ptu_collectors.errors import CollectError, RejectedError, TooLargeError
 from ptu_domain.commitments import Reservation
-from ptu_domain.findings import Assumption, counted
+from ptu_domain.findings import Assumption
 
 _API_NAMES = {True: "The batch API", False: "Resource Manager"}
 
-RESERVATIONS = Claim(
+RESERVATION_NAMES = Claim(
     "reservation_names",
     "Reservations have the SKU names and terms that the agent knows",
     "No reservation is visible.",
@@ -29,13 +29,13 @@ PORTAL = Claim(
 )
 
 
-def limit_assumptions(seen: Observations, names: Names) -> list[Assumption]:
+def limit_assumptions(seen: Observations, names: RealNames) -> list[Assumption]:
     listed = [] if isinstance(seen.reservations, CollectError) else seen.reservations
     sizes = [
         _size_claim(batch).judged(_size([each for each in seen.size_trials if each.batch is batch], names))
         for batch in _API_NAMES
     ]
-    return [*sizes, RESERVATIONS.judged(_reservation_names(listed, names)), PORTAL.judged(())]
+    return [*sizes, RESERVATION_NAMES.judged(_reservation_names(listed, names)), PORTAL.judged(())]
 
 
 def _size_claim(batch: bool) -> Claim:
@@ -48,7 +48,7 @@ def _size_claim(batch: bool) -> Claim:
     )
 
 
-def _size(trials: Sequence[SizeTrial], names: Names) -> Iterator[Evidence]:
+def _size(trials: Sequence[SizeTrial], names: RealNames) -> Iterator[Evidence]:
     for trial in trials:
         span = counted(trial.days, "day")
         if not isinstance(trial.points, CollectError):
@@ -60,7 +60,7 @@ def _size(trials: Sequence[SizeTrial], names: Names) -> Iterator[Evidence]:
             yield None, f"{span}: {names.reason(trial.points)}"
 
 
-def _reservation_names(listed: Sequence[Reservation], names: Names) -> Iterator[Evidence]:
+def _reservation_names(listed: Sequence[Reservation], names: RealNames) -> Iterator[Evidence]:
     groups = Counter((each.sku, each.listed_term, bool(each.deployment_type and each.term)) for each in listed)
     for (sku, term, is_known), number in groups.items():
         text = f"{names.word(sku)}, {names.word(term) or 'no term'}: {counted(number, 'reservation')}"

@@ -13,7 +13,7 @@ from ptu_domain.resources import Account, Deployment
 _PUBLISHERS = {"openai", "anthropic", "microsoft", "meta", "mistral ai", "deepseek", "xai", "cohere", "fireworks"}
 
 
-class Names:
+class RealNames:
     """The real ones, for the user's own terminal."""
 
     def private(self, kind: str, name: str) -> str:
@@ -42,7 +42,7 @@ class Names:
         return f"{self.account(deployment.account)}/{self.private('deployment', deployment.name)}"
 
 
-class Aliases(Names):
+class Aliases(RealNames):
     """Numbers in the order met, which say nothing of the name, as a hash would."""
 
     def __init__(self, seen: Observations, settings: Settings) -> None:
@@ -86,3 +86,7 @@ class Aliases(Names):
         for host in self._own_hosts:
             reason = host.sub(lambda found: self.private("host", found[0]), reason)
         return reason
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"

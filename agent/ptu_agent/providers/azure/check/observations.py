@@ -25,7 +25,7 @@ class PollTrial(Struct, frozen=True):
     accounts: dict[Account, CollectError | None]
 
 
-class Sampled(Struct, frozen=True):
+class SampledDeployment(Struct, frozen=True):
     """One deployment's minutes in a sample."""
 
     facts: Deployment
@@ -33,12 +33,12 @@ class Sampled(Struct, frozen=True):
     utilization: dict[str, Floats]  # by metric, as Azure gave it
 
 
-class Sample(Struct, frozen=True):
+class SampledAccount(Struct, frozen=True):
     """An account's minutes over some whole, settled hours."""
 
     account: Account
     period: Period
-    deployments: list[Sampled]
+    deployments: list[SampledDeployment]
     spillover_flags: dict[str, float]  # requests, by Azure's spelling of IsSpillover
     recent_tokens: Floats  # the account's input, in the whole minutes just before it was asked for
 
@@ -59,7 +59,7 @@ class Observations(Struct, frozen=True):
     prices: dict[str, list[RetailRow] | CollectError]  # by location
     quota: dict[BatchTarget, list[Quota] | CollectError]
     polls: dict[BatchTarget, PollTrial]
-    samples: dict[Account, Sample | CollectError]
+    samples: dict[Account, SampledAccount | CollectError]
     usage: dict[Period, list[LoggedUsage] | CollectError]  # empty with no workspace
     size_trials: list[SizeTrial]
 

@@ -19,7 +19,7 @@ def outcome_of(ask: Callable[[], T]) -> T | CollectError:
         return error
 
 
-def begin(ask: Callable[[K], T], keys: Iterable[K]) -> Callable[[], dict[K, T | CollectError]]:
+def ask_in_parallel(ask: Callable[[K], T], keys: Iterable[K]) -> Callable[[], dict[K, T | CollectError]]:
     """Starts asking about each key, and returns a function that waits for the outcomes."""
     pool = ThreadPoolExecutor(_THREADS, "check")
     futures: dict[K, Future[T]] = {key: pool.submit(ask, key) for key in keys}

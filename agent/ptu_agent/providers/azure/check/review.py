@@ -4,7 +4,7 @@ from ptu_agent.config.settings import Settings
 from ptu_agent.providers.azure.check.access import Access
 from ptu_agent.providers.azure.check.counters import counter_assumptions
 from ptu_agent.providers.azure.check.limits import limit_assumptions
-from ptu_agent.providers.azure.check.names import Names
+from ptu_agent.providers.azure.check.names import RealNames
 from ptu_agent.providers.azure.check.observations import Observations, answered
 from ptu_agent.providers.azure.check.setup import setup_findings
 from ptu_agent.providers.azure.check.utilization import utilization_assumptions
@@ -12,7 +12,7 @@ from ptu_agent.providers.azure.pricing.catalogue import Catalogue
 from ptu_domain.findings import Level, Review
 
 
-def review(seen: Observations, settings: Settings, names: Names) -> Review:
+def review(seen: Observations, settings: Settings, names: RealNames) -> Review:
     catalogue, access = Catalogue(settings.models), Access(seen, settings, names).findings()
     assumptions = (
         *utilization_assumptions(list(answered(seen.samples).values()), catalogue, names),

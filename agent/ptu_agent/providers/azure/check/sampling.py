@@ -8,7 +8,7 @@ from typing import TypeVar
 import numpy as np
 
 from ptu_agent.ingest.minutes import LONGEST_DELAY_MINUTES
-from ptu_agent.providers.azure.check.observations import Sample, Sampled, SizeTrial
+from ptu_agent.providers.azure.check.observations import SampledAccount, SampledDeployment, SizeTrial
 from ptu_agent.providers.azure.check.parallel import outcome_of
 from ptu_collectors.azure.connection import Azure
 from ptu_collectors.azure.metrics import names
@@ -41,7 +41,9 @@ def spread(items: Iterable[T], kind_of: Callable[[T], Hashable]) -> list[T]:
     return sorted(items, key=turn)
 
 
-def plan(watched: AccountDeployments, listed: AccountDeployments, settled_minute: int) -> dict[Account, Period]:
+def choose_samples(
+    watched: AccountDeployments, listed: AccountDeployments, settled_minute: int
+) -> dict[Account, Period]:
     """Accounts with PTUs, as unlike each other as can be found, and the hours to read of each."""
 
     def traits(account: Account) -> Hashable:
@@ -58,7 +60,7 @@ def plan(watched: AccountDeployments, listed: AccountDeployments, settled_minute
     }
 
 
-def sample(azure: Azure, reader: MetricsReader, deployments: Sequence[Deployment], period: Period) -> Sample:
+def sample(azure: Azure, reader: MetricsReader, deployments: Sequence[Deployment], period: Period) -> SampledAccount:
     account = deployments[0].account
     (minutes,) = reader.read({account: deployments}, period.start, period.end, {}, batch=False)
     if isinstance(minutes, AccountFailure):
@@ -73,9 +75,9 @@ def sample(azure: Azure, reader: MetricsReader, deployments: Sequence[Deployment
         if facts.created_at:
             block[:, : max(0, to_minute(facts.created_at) - period.start)] = np.nan
         own = {metric: each[facts.name] for metric, each in by_name.items() if facts.name in each}
-        sampled.append(Sampled(facts, block, own))
+        sampled.append(SampledDeployment(facts, block, own))
     flags = _spillover_flags(reader, account, period)
-    return Sample(account, period, sampled, flags, _recent_tokens(reader, account, int(azure.clock() // 60)))
+    return SampledAccount(account, period, sampled, flags, _recent_tokens(reader, account, int(azure.clock() // 60)))
 
 
 def _spillover_flags(reader: MetricsReader, account: Account, period: Period) -> dict[str, float]:

@@ -5,18 +5,20 @@ from collections.abc import Iterator, Sequence
 
 from ptu_agent.config.deployments import TAG_KEYS, TAG_PREFIX, PolicySettings, policy_for
 from ptu_agent.config.settings import Settings
-from ptu_agent.providers.azure.check.names import Names
+from ptu_agent.providers.azure.check.names import RealNames, counted
 from ptu_agent.providers.azure.check.observations import Observations, answered
 from ptu_agent.providers.azure.pricing.catalogue import Catalogue
 from ptu_agent.providers.azure.pricing.meters import match_quotes
 from ptu_agent.providers.azure.pricing.price_book import AzurePriceBook
 from ptu_collectors.azure.skus import TERMS
-from ptu_domain.findings import Finding, Level, counted
+from ptu_domain.findings import Finding, Level
 from ptu_domain.offers import TYPE_NAMES
 from ptu_domain.resources import Deployment
 
 
-def setup_findings(seen: Observations, settings: Settings, catalogue: Catalogue, names: Names) -> tuple[Finding, ...]:
+def setup_findings(
+    seen: Observations, settings: Settings, catalogue: Catalogue, names: RealNames
+) -> tuple[Finding, ...]:
     if not seen.listed:
         return ()
     watched = [each for each in seen.listed if settings.watches(each)]
@@ -36,7 +38,9 @@ def _finding(topic: str, details: Sequence[str], if_none: str, if_any: str) -> F
     return Finding(topic, Level.NOTE, if_any, tuple(details)) if details else Finding(topic, Level.OK, if_none)
 
 
-def _model_gaps(watched: Sequence[Deployment], book: AzurePriceBook, now_minute: int, names: Names) -> Iterator[str]:
+def _model_gaps(
+    watched: Sequence[Deployment], book: AzurePriceBook, now_minute: int, names: RealNames
+) -> Iterator[str]:
     for each in watched:
         kind, location, model = each.deployment_type, each.account.location, book.catalogue.find(each.model)
         if kind is None:  # batch and the like, which the agent does not value
@@ -51,7 +55,7 @@ def _model_gaps(watched: Sequence[Deployment], book: AzurePriceBook, now_minute:
             yield f"PTUs are unpriced {where}: {', '.join(terms)}"
 
 
-def _bad_tags(watched: Sequence[Deployment], names: Names) -> Iterator[str]:
+def _bad_tags(watched: Sequence[Deployment], names: RealNames) -> Iterator[str]:
     for each in watched:
         where = names.deployment(each)
         for tag in policy_for(each, ()).unreadable_tags:
@@ -61,7 +65,9 @@ def _bad_tags(watched: Sequence[Deployment], names: Names) -> Iterator[str]:
                 yield f"{where}: {names.private('tag', tag)} is not one of {', '.join(TAG_KEYS)}"
 
 
-def _unmatched(seen: Observations, watched: Sequence[Deployment], settings: Settings, names: Names) -> Iterator[str]:
+def _unmatched(
+    seen: Observations, watched: Sequence[Deployment], settings: Settings, names: RealNames
+) -> Iterator[str]:
     lists = (
         ("include", settings.include, seen.listed),
         ("exclude", settings.exclude, seen.listed),

@@ -7,8 +7,15 @@ from functools import partial
 
 from ptu_agent.config.settings import Settings
 from ptu_agent.providers.azure.check import sampling
-from ptu_agent.providers.azure.check.observations import BatchTarget, Observations, PollTrial, Sample, answered, every
-from ptu_agent.providers.azure.check.parallel import begin, outcome_of
+from ptu_agent.providers.azure.check.observations import (
+    BatchTarget,
+    Observations,
+    PollTrial,
+    SampledAccount,
+    answered,
+    every,
+)
+from ptu_agent.providers.azure.check.parallel import ask_in_parallel, outcome_of
 from ptu_collectors.azure.connection import Azure
 from ptu_collectors.azure.deployments import list_accounts, list_deployments
 from ptu_collectors.azure.metrics import names
@@ -37,28 +44,30 @@ def survey(azure: Azure, settings: Settings) -> Observations:
     if isinstance(subscriptions, NotSignedIn):
         raise subscriptions
     logger.info("Listing deployments.")
-    reservations = begin(list_reservations, [azure])
-    accounts = begin(partial(list_accounts, azure), subscriptions if isinstance(subscriptions, list) else [])()
+    reservations = ask_in_parallel(list_reservations, [azure])
+    accounts = ask_in_parallel(
+        partial(list_accounts, azure), subscriptions if isinstance(subscriptions, list) else []
+    )()
     tags = {account: found[account] for found in answered(accounts).values() for account in found}
-    deployments = begin(lambda account: list_deployments(azure, account, tags[account]), sorted(tags))()
+    deployments = ask_in_parallel(lambda account: list_deployments(azure, account, tags[account]), sorted(tags))()
 
     logger.info("Trying metrics, prices and quota.")
     now_minute, reader = int(azure.clock() // 60), MetricsReader(azure)
     settled_minute = now_minute - settings.polling.settle.minutes
     watched = _by_account([each for each in every(deployments) if settings.watches(each)])
     places = _places(watched)
-    periods = sampling.plan(watched, answered(deployments), settled_minute)
-    polls = begin(lambda place: _poll(reader, places[place], settled_minute), places)
-    samples = begin(lambda each: sampling.sample(azure, reader, watched[each], periods[each]), periods)
-    prices = begin(partial(list_retail_rows, azure), sorted({account.location for account in watched}))
+    periods = sampling.choose_samples(watched, answered(deployments), settled_minute)
+    polls = ask_in_parallel(lambda place: _poll(reader, places[place], settled_minute), places)
+    samples = ask_in_parallel(lambda each: sampling.sample(azure, reader, watched[each], periods[each]), periods)
+    prices = ask_in_parallel(partial(list_retail_rows, azure), sorted({account.location for account in watched}))
     location_of = dict(places.keys())  # one for each subscription
-    quota = begin(lambda place: list_quota(azure, *place), location_of.items())
+    quota = ask_in_parallel(lambda place: list_quota(azure, *place), location_of.items())
     usage_periods = set(periods.values()) or {Period(settled_minute - _POLL_MINUTES, settled_minute)}
     workspace_id = settings.azure.workspace_id or ""
-    usage = begin(partial(_usage, azure, workspace_id), sorted(usage_periods) if workspace_id else [])
+    usage = ask_in_parallel(partial(_usage, azure, workspace_id), sorted(usage_periods) if workspace_id else [])
     # A sample that was refused for its size still shows that the account answers.
     answering = {
-        a: periods[a] for a, got in samples().items() if isinstance(got, Sample | RejectedError | TooLargeError)
+        a: periods[a] for a, got in samples().items() if isinstance(got, SampledAccount | RejectedError | TooLargeError)
     }
     return Observations(
         now_minute=now_minute,

@@ -5,14 +5,14 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from ptu_agent.accounting.usage.token_categories import cache_shares, categorized
+from ptu_agent.accounting.usage.token_categories import by_token_category, cache_shares
 from ptu_agent.providers.azure.check.claims import Claim, Evidence
-from ptu_agent.providers.azure.check.names import Names
-from ptu_agent.providers.azure.check.observations import Sample, Sampled
+from ptu_agent.providers.azure.check.names import RealNames, counted
+from ptu_agent.providers.azure.check.observations import SampledAccount, SampledDeployment
 from ptu_agent.providers.azure.pricing.catalogue import Catalogue
 from ptu_agent.sizing.formula import normalized_tokens
 from ptu_collectors.azure.metrics.names import UTILIZATION, Family
-from ptu_domain.findings import Assumption, counted
+from ptu_domain.findings import Assumption
 from ptu_domain.hourly_sums import Sum, hourly_sums
 from ptu_domain.minutes import Column
 from ptu_domain.periods import HOUR, to_minute
@@ -60,7 +60,9 @@ MODELLED = Claim(
 )
 
 
-def utilization_assumptions(samples: Sequence[Sample], catalogue: Catalogue, names: Names) -> list[Assumption]:
+def utilization_assumptions(
+    samples: Sequence[SampledAccount], catalogue: Catalogue, names: RealNames
+) -> list[Assumption]:
     provisioned = [each for sample in samples for each in sample.deployments if each.facts.provisioned]
     return [
         IDLE.judged(found for each in provisioned for found in _idle(each, names)),
@@ -71,7 +73,7 @@ def utilization_assumptions(samples: Sequence[Sample], catalogue: Catalogue, nam
     ]
 
 
-def _idle(sampled: Sampled, names: Names) -> Iterator[Evidence]:
+def _idle(sampled: SampledDeployment, names: RealNames) -> Iterator[Evidence]:
     block = sampled.block
     stirring = (block[Column.INPUT_TOKENS] + block[Column.OUTPUT_TOKENS] != 0) | (block[Column.REQUESTS] > 0)
     padded = np.pad(stirring, _QUIET_MINUTES, constant_values=True)
@@ -84,7 +86,7 @@ def _idle(sampled: Sampled, names: Names) -> Iterator[Evidence]:
         yield bool(above <= _STRAY_SHARE * idle.sum()), f"{names.deployment(sampled.facts)}: {text}"
 
 
-def _peak(sampled: Sampled, names: Names) -> Iterator[Evidence]:
+def _peak(sampled: SampledDeployment, names: RealNames) -> Iterator[Evidence]:
     peaks = np.nan_to_num(sampled.block[Column.PEAK_UTILIZATION_PERCENT])
     if highest := float(peaks.max()):
         text, at_100 = f"{names.deployment(sampled.facts)}: highest {highest:.1f}%", np.isclose(peaks, 100)
@@ -96,7 +98,7 @@ def _peak(sampled: Sampled, names: Names) -> Iterator[Evidence]:
             yield None, text
 
 
-def _reported(provisioned: Sequence[Sampled], names: Names) -> Iterator[Evidence]:
+def _reported(provisioned: Sequence[SampledDeployment], names: RealNames) -> Iterator[Evidence]:
     groups = Counter(
         (each.facts.account.kind, names.publisher(each.facts.publisher), _filled(each))
         for each in provisioned
@@ -107,11 +109,11 @@ def _reported(provisioned: Sequence[Sampled], names: Names) -> Iterator[Evidence
         yield bool(filled), f"{kind} account, {publisher} model, {counted(number, 'deployment')}: {metrics}"
 
 
-def _filled(sampled: Sampled) -> tuple[str, ...]:
+def _filled(sampled: SampledDeployment) -> tuple[str, ...]:
     return tuple(sorted(metric for metric, values in sampled.utilization.items() if (values > 0).any()))
 
 
-def _agreement(sampled: Sampled, names: Names) -> Iterator[Evidence]:
+def _agreement(sampled: SampledDeployment, names: RealNames) -> Iterator[Evidence]:
     if len(_filled(sampled)) < len(UTILIZATION):
         return
     v2, other = (np.nan_to_num(sampled.utilization[UTILIZATION[each]]) for each in (Family.OPENAI, Family.MODELS))
@@ -121,14 +123,14 @@ def _agreement(sampled: Sampled, names: Names) -> Iterator[Evidence]:
         yield gap <= _METRIC_TOLERANCE, f"{names.deployment(sampled.facts)}: {means}, {gap:.1%} apart by the minute"
 
 
-def _modelled(sample: Sample, catalogue: Catalogue, names: Names) -> Iterator[Evidence]:
+def _modelled(sample: SampledAccount, catalogue: Catalogue, names: RealNames) -> Iterator[Evidence]:
     for each in sample.deployments:
         facts, model = each.facts, catalogue.find(each.facts.model)
         if not (facts.units and facts.modified_at and model and model.weights and model.input_tpm_per_ptu):
             continue
         sums = hourly_sums(each.block[:, None])[:, 0]
         shares = cache_shares(sums, 0.0)
-        tokens = categorized(sums[Sum.INPUT_TOKENS], sums[Sum.OUTPUT_TOKENS], shares)
+        tokens = by_token_category(sums[Sum.INPUT_TOKENS], sums[Sum.OUTPUT_TOKENS], shares)
         # Azure keeps no history of sizes, so only the hours since the last change are known to be of this one.
         usable = np.arange(*sample.period, HOUR) >= to_minute(facts.modified_at)
         usable &= ~shares.assumed & (sums[Sum.UNMETERED_MINUTES] <= _STRAY_SHARE * sums[Sum.TOKEN_MINUTES])

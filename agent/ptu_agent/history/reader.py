@@ -1,4 +1,4 @@
-"""The history as accounting reads it: `accounting.inputs.Facts`."""
+"""The history as accounting reads it: `accounting.inputs.HistoryReader`."""
 
 from collections.abc import Mapping
 from typing import TypeVar
@@ -15,7 +15,7 @@ from ptu_domain.resources import AvailableCapacity, DeletedAccount, Listing, Log
 T = TypeVar("T")
 
 
-class StoredFacts:
+class SqliteReader:
     def __init__(self, history: History) -> None:
         self._documents = history.documents
         self.deployments = history.deployments.all
