@@ -18,6 +18,7 @@ from ptu_collectors.azure.connection import default_credential
 from ptu_collectors.azure.deleted_accounts import list_deleted_accounts
 from ptu_collectors.azure.deployments import list_accounts, list_deployments
 from ptu_collectors.azure.pipeline import paging
+from ptu_collectors.azure.pipeline.guard import Api
 from ptu_collectors.azure.pipeline.limits import Pacer
 from ptu_collectors.azure.prices import list_retail_rows
 from ptu_collectors.azure.quota import list_capacity, list_quota
@@ -241,6 +242,24 @@ def test_a_compressed_reply_is_read_but_not_past_the_limit(server, azure):
     _, peak_bytes = tracemalloc.get_traced_memory()
     tracemalloc.stop()
     assert peak_bytes < 40 * 2**20
+
+
+def test_the_body_of_a_redirect_is_held_to_the_same_limit(server, azure):
+    headers = {"Content-Encoding": "gzip", "Location": server.url}
+    server.replies(Reply(gzip.compress(b" " * 2**24) * 3, 307, headers))
+    with pytest.raises(CollectError, match="limit of 32 MiB"):
+        list_subscriptions(azure)
+
+
+def test_a_large_reply_is_held_in_memory_only_once(server, azure):
+    body = b" " * 10_000_000
+    server.replies(Reply(body))
+    tracemalloc.start()
+    received = azure.get(Api.PRICES, f"{server.url}/prices")
+    _, peak_bytes = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert received == body
+    assert peak_bytes < 1.5 * len(body)
 
 
 def test_a_silent_or_dripping_server_times_out_with_no_retry(server, connect):

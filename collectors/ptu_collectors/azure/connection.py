@@ -19,7 +19,7 @@ from ptu_collectors.azure.clouds import Endpoints
 from ptu_collectors.azure.pipeline.guard import Api, ConnectionState, Guard
 from ptu_collectors.azure.pipeline.limits import Pacer
 from ptu_collectors.azure.pipeline.paging import Page, RequirePage, follow
-from ptu_collectors.azure.pipeline.session import MAX_REPLY_BYTES, open_session
+from ptu_collectors.azure.pipeline.session import MAX_REPLY_BYTES, BoundedSession
 from ptu_collectors.azure.pipeline.tokens import Tokens, object_id_in
 from ptu_collectors.errors import CollectError, NotSignedIn
 
@@ -64,7 +64,7 @@ class Azure:
         self.clock = clock
         self._credential = credential
         self._timeout_seconds = timeout_seconds
-        self._session = open_session()
+        self._session = BoundedSession()
         pacer = Pacer(clock, endpoints.allowed_reads_per_second)
         self._traffic = ConnectionState(Tokens(credential), clock, pacer, retry_wait_seconds)
         self._clients: dict[tuple[str, str], Any] = {}

@@ -1,88 +1,104 @@
-"""A pooled HTTP session whose replies are bounded in size and time, and whose reads can be interrupted."""
+"""The HTTP session. It limits the size and duration of every reply, and closing it ends the calls in progress."""
 
 import io
-import socket
 import threading
 import time
-from contextlib import suppress
+from queue import SimpleQueue
 from typing import Any
-from weakref import WeakSet
 
 import requests
 from requests.adapters import HTTPAdapter
-from urllib3.connection import HTTPConnection
 from urllib3.exceptions import HTTPError, ReadTimeoutError
 
 from ptu_collectors.errors import TooLargeError
 
-MAX_REPLY_BYTES = 32 * 2**20  # after decompression
-REPLY_TIMEOUTS = 2  # a whole reply may take this many times the longest silence allowed
+MAX_REPLY_BYTES = 32 * 2**20  # Counted after decompression.
+# The read timeout limits only the silence between bytes, so a whole reply gets a deadline of this many timeouts.
+_TIMEOUTS_PER_REPLY = 2
 _CHUNK_BYTES = 2**18
 _POOL_SIZE = 32
 
+_ResultQueue = SimpleQueue[requests.Response | Exception]
 
-class _BoundedAdapter(HTTPAdapter):
+
+class BoundedSession(requests.Session):
+    """Reads each reply into memory, within the limits. REQUESTS_CA_BUNDLE and the proxy variables apply as usual."""
+
     def __init__(self) -> None:
-        super().__init__(pool_connections=_POOL_SIZE, pool_maxsize=_POOL_SIZE)
-        self._connections: WeakSet[HTTPConnection] = WeakSet()
+        super().__init__()
+        self.auth = lambda request: request  # Without this, requests replaces the token with a login from .netrc.
+        adapter = HTTPAdapter(pool_connections=_POOL_SIZE, pool_maxsize=_POOL_SIZE)
+        self.mount("https://", adapter)
+        self.mount("http://", adapter)
+        self._waiting_calls: set[_ResultQueue] = set()
+        self._is_closed = False
         self._lock = threading.Lock()
 
-    def get_connection_with_tls_context(self, *args: Any, **kwargs: Any) -> Any:
-        pool: Any = super().get_connection_with_tls_context(*args, **kwargs)
-        connection_class = type(pool).ConnectionCls
+    def send(self, request: requests.PreparedRequest, **kwargs: Any) -> requests.Response:
+        """Make the request on a daemon thread, and wait until it finishes or the session is closed.
 
-        def tracked(**settings: Any) -> Any:
-            connection = connection_class(**settings)
-            with self._lock:
-                self._connections.add(connection)
-            return connection
+        requests cannot cancel a call, and Python waits for a thread pool's workers before it exits. If the workers made
+        the calls themselves, Ctrl-C in `ptu-agent check` would have to wait for any hanging call to time out.
+        """
+        results: _ResultQueue = SimpleQueue()
+        with self._lock:
+            if self._is_closed:
+                raise requests.ConnectionError("the session is closed")
+            self._waiting_calls.add(results)
 
-        pool.ConnectionCls = tracked
-        return pool
+        def fetch() -> None:
+            try:
+                results.put(self._fetch(request, kwargs))
+            except Exception as error:  # noqa: BLE001 - the waiting thread raises it
+                results.put(error)
 
-    def send(self, request: requests.PreparedRequest, *args: Any, **kwargs: Any) -> requests.Response:
-        if str(request.url).startswith("http:"):
-            kwargs["proxies"] = {}  # plain HTTP is for loopback, and a proxy would see the token
-        _, read_timeout_seconds = kwargs["timeout"]
-        deadline = time.monotonic() + REPLY_TIMEOUTS * read_timeout_seconds
-        response = super().send(request, *args, **kwargs)
         try:
-            body = _read_body(response, deadline)
-        except ReadTimeoutError as error:
-            raise requests.ReadTimeout from error
-        except HTTPError as error:
-            raise requests.ConnectionError from error
+            threading.Thread(target=fetch, name="azure-request", daemon=True).start()
+            result = results.get()
         finally:
-            response.close()
-        # requests has no public way to hand it a body that was read with limits.
-        vars(response).update(_content=body, _content_consumed=True)
-        return response
+            with self._lock:
+                self._waiting_calls.remove(results)
+        if isinstance(result, Exception):
+            raise result
+        return result
+
+    def get_redirect_target(self, resp: requests.Response) -> None:
+        """Ignore redirects. requests otherwise reads a redirect's body with no limit, even when not following it."""
 
     def close(self) -> None:
         with self._lock:
-            sockets = [connection.sock for connection in self._connections]
-        for open_socket in filter(None, sockets):
-            with suppress(OSError, AttributeError):  # closed meanwhile, or TLS inside a proxy's TLS
-                open_socket.shutdown(socket.SHUT_RDWR)
+            self._is_closed = True
+            for results in self._waiting_calls:
+                results.put(requests.ConnectionError("the session is closed"))
         super().close()
+
+    def _fetch(self, request: requests.PreparedRequest, options: dict[str, Any]) -> requests.Response:
+        if str(request.url).startswith("http:"):
+            options["proxies"] = {}  # Plain HTTP goes only to loopback, and a proxy would see the token.
+        _, read_timeout_seconds = options["timeout"]
+        deadline = time.monotonic() + _TIMEOUTS_PER_REPLY * read_timeout_seconds
+        options["stream"] = True  # Otherwise requests reads the whole body itself, with no limit.
+        with super().send(request, **options) as response:
+            try:
+                body = _read_body(response, deadline)
+            except ReadTimeoutError as error:
+                raise requests.ReadTimeout from error
+            except HTTPError as error:
+                raise requests.ConnectionError from error
+        response.raw = io.BytesIO(body)
+        # These headers describe the body as it was sent, and it has been decompressed since.
+        response.headers.pop("Content-Encoding", None)
+        response.headers.pop("Content-Length", None)
+        return response
 
 
 def _read_body(response: requests.Response, deadline: float) -> bytes:
-    body = io.BytesIO()  # hands over its buffer, where joining chunks would copy them
-    while chunk := response.raw.read1(_CHUNK_BYTES, decode_content=True):
-        body.write(chunk)
-        if body.tell() > MAX_REPLY_BYTES:
-            raise TooLargeError(f"the reply is over the limit of {MAX_REPLY_BYTES // 2**20} MiB")
-        if time.monotonic() > deadline:
-            raise requests.ReadTimeout
-    return body.getvalue()
-
-
-def open_session() -> requests.Session:
-    """REQUESTS_CA_BUNDLE and the proxy variables apply. Closing the session ends the reads under way."""
-    session = requests.Session()
-    session.auth = lambda request: request  # or an entry in .netrc would replace the token
-    adapter = _BoundedAdapter()
-    session.mount("https://", adapter)
-    session.mount("http://", adapter)
-    return session
+    # BytesIO returns its buffer without a copy, whereas joining a list of chunks would hold the body twice.
+    with io.BytesIO() as body:
+        while chunk := response.raw.read1(_CHUNK_BYTES, decode_content=True):
+            body.write(chunk)
+            if body.tell() > MAX_REPLY_BYTES:
+                raise TooLargeError(f"the reply is over the limit of {MAX_REPLY_BYTES // 2**20} MiB")
+            if time.monotonic() > deadline:
+                raise requests.ReadTimeout
+        return body.getvalue()
