@@ -222,9 +222,8 @@ def test_throttling_with_no_stated_wait_backs_off_until_a_call_succeeds(server, 
     assert wait() == 30
 
 
-def test_reads_keep_to_half_of_the_bucket(clock, monkeypatch):
-    monkeypatch.setattr(time, "monotonic", clock)
-    pacer = Pacer(clock, 25)
+def test_reads_keep_to_half_of_the_bucket(clock):
+    pacer = Pacer(25, clock)
     waits = [pacer.reserve("a") for _ in range(150)]
     assert (waits[124], waits[149], pacer.reserve("b")) == (0, 2, 0)
     clock.now += 3

@@ -65,7 +65,7 @@ class Azure:
         self._credential = credential
         self._timeout_seconds = timeout_seconds
         self._session = BoundedSession()
-        pacer = Pacer(clock, endpoints.allowed_reads_per_second)
+        pacer = Pacer(endpoints.allowed_reads_per_second)
         self._traffic = ConnectionState(Tokens(credential), clock, pacer, retry_wait_seconds)
         self._clients: dict[tuple[str, str], Any] = {}
         self._lock = threading.Lock()

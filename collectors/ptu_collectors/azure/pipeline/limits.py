@@ -54,21 +54,19 @@ class Holds:
 class Pacer:
     """A copy of Resource Manager's token bucket for each subscription, at a share of its size and rate."""
 
-    def __init__(self, clock: Callable[[], float], allowed_reads_per_second: float) -> None:
+    def __init__(self, allowed_reads_per_second: float, clock: Callable[[], float] = time.monotonic) -> None:
         self._clock = clock
         self._reads_per_second = _SHARE * allowed_reads_per_second
-        self._buckets: dict[str, tuple[float, float, float]] = {}
+        self._buckets: dict[str, tuple[float, float]] = {}
         self._lock = threading.Lock()
 
     def reserve(self, subscription_id: str) -> float:
         """Take one read, and return the seconds to wait before making it."""
         with self._lock:
-            now, real_now = self._clock(), time.monotonic()
-            spent, then, real_then = self._buckets.get(subscription_id, (0, now, real_now))
-            # The clock may be a simulated one, standing still or racing, while waits take real time.
-            elapsed_seconds = max(now - then, real_now - real_then)
-            spent = max(0, spent - elapsed_seconds * self._reads_per_second) + 1
-            self._buckets[subscription_id] = spent, now, real_now
+            now = self._clock()
+            spent, updated_at = self._buckets.get(subscription_id, (0, now))
+            spent = max(0, spent - (now - updated_at) * self._reads_per_second) + 1
+            self._buckets[subscription_id] = spent, now
         return max(0, spent - _SHARE * _BUCKET_READS) / self._reads_per_second
 
 
