@@ -1,4 +1,7 @@
-"""One connection to Azure for all collectors and threads. Each SDK is imported when first needed."""
+"""The connection to Azure that all collectors and threads share.
+
+Each SDK is imported when it is first needed, because importing them all takes time and memory.
+"""
 
 import logging
 import re
@@ -20,7 +23,7 @@ from ptu_collectors.azure.pipeline.guard import Api, ConnectionState, Guard
 from ptu_collectors.azure.pipeline.limits import Pacer
 from ptu_collectors.azure.pipeline.paging import Page, RequirePage, follow
 from ptu_collectors.azure.pipeline.session import MAX_REPLY_BYTES, BoundedSession
-from ptu_collectors.azure.pipeline.tokens import Tokens, object_id_in
+from ptu_collectors.azure.pipeline.tokens import TokenCache, object_id_in
 from ptu_collectors.errors import CollectError, NotSignedIn
 
 if TYPE_CHECKING:
@@ -31,13 +34,13 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 
-_LOG_QUERY_TIMEOUTS = 6  # Log Analytics may work for three minutes before it answers
+_LOG_QUERY_TIMEOUT_FACTOR = 6  # Log Analytics may take three minutes to answer a query.
 
 
 def default_credential(endpoints: Endpoints) -> TokenCredential:
     from azure.identity import DefaultAzureCredential
 
-    # It logs a page of text for a failed sign-in, which NotSignedIn says in a line.
+    # The SDK logs a page of text when a sign-in fails. NotSignedIn tells the user the same in one line.
     logging.getLogger("azure.identity").setLevel(logging.CRITICAL)
     logging.getLogger("azure.core").setLevel(logging.ERROR)
     try:
@@ -47,11 +50,13 @@ def default_credential(endpoints: Endpoints) -> TokenCredential:
 
 
 def query_string(parameters: Mapping[str, str]) -> str:
-    """azure-core sends parameters as they are given, so they are escaped here."""
+    """Return the parameters as an escaped query string, because azure-core does not escape them itself."""
     return urlencode(parameters, quote_via=quote, safe="$,")
 
 
 class Azure:
+    """Provides SDK clients that can only read, and that share one HTTP session, token cache and rate limit."""
+
     def __init__(
         self,
         credential: TokenCredential,
@@ -66,31 +71,31 @@ class Azure:
         self._timeout_seconds = timeout_seconds
         self._session = BoundedSession()
         pacer = Pacer(endpoints.allowed_reads_per_second)
-        self._traffic = ConnectionState(Tokens(credential), clock, pacer, retry_wait_seconds)
+        self._state = ConnectionState(TokenCache(credential), clock, pacer, retry_wait_seconds)
         self._clients: dict[tuple[str, str], Any] = {}
         self._lock = threading.Lock()
 
     def sign_in(self) -> None:
-        self._traffic.tokens.get(self.endpoints.resource_manager_scope)
+        self._state.tokens.get(self.endpoints.resource_manager_scope)
 
     def object_id(self) -> str | None:
-        """Of the identity that is signed in, where its token says."""
-        return object_id_in(self._traffic.tokens.get(self.endpoints.resource_manager_scope))
+        """Return the object ID of the signed-in identity, or None if its token does not include one."""
+        return object_id_in(self._state.tokens.get(self.endpoints.resource_manager_scope))
 
     def call_counts(self) -> dict[tuple[str, str], int]:
-        """Requests sent, retries included, by API and HTTP status; "error" where no whole reply came."""
-        return self._traffic.call_counts()
+        """Count the requests sent, retries included, by API and HTTP status. An incomplete reply counts as "error"."""
+        return self._state.call_counts()
 
     def close(self) -> None:
-        """Calls that are waiting or reading end with a CollectError, and so do later ones."""
-        self._traffic.closed.set()
+        """Make the calls in progress, and any later ones, fail with a CollectError."""
+        self._state.closed.set()
         self._session.close()
 
     def get(self, api: Api, url: str) -> bytes:
-        """For what the SDKs in use do not cover."""
+        """Return the body of a GET request. This is for the APIs that the SDK clients do not cover."""
         endpoint = self._endpoint(api)
         client: PipelineClient[HttpRequest, HttpResponse] = self._client(
-            (api, ""), lambda: PipelineClient(endpoint, **self._pipeline(api, endpoint))
+            (api, ""), lambda: PipelineClient(endpoint, **self._client_options(api, endpoint))
         )
         return client.send_request(HttpRequest("GET", url), stream=True).read()
 
@@ -109,25 +114,25 @@ class Azure:
 
         return self._client(
             ("cognitive_services", subscription_id),
-            lambda: CognitiveServicesManagementClient(self._credential, subscription_id, **self._management()),
+            lambda: CognitiveServicesManagementClient(self._credential, subscription_id, **self._management_options()),
         )
 
     def reservations(self) -> "ReservationsMgmtClient":
         from azure.mgmt.reservations import ReservationsMgmtClient
 
         return self._client(
-            ("reservations", ""), lambda: ReservationsMgmtClient(self._credential, **self._management())
+            ("reservations", ""), lambda: ReservationsMgmtClient(self._credential, **self._management_options())
         )
 
     def metrics(self, location: str) -> "MetricsClient":
         from azure.monitor.querymetrics import MetricsClient
 
-        if not re.fullmatch("[a-z0-9]+", location):  # it becomes part of the host that gets the token
+        if not re.fullmatch("[a-z0-9]+", location):  # It becomes part of the host name that receives the token.
             raise CollectError("its location is not the name of a region")
         endpoint = self._endpoint(Api.METRICS_BATCH).replace("{region}", location)
         return self._client(
             (Api.METRICS_BATCH, location),
-            lambda: MetricsClient(endpoint, self._credential, **self._pipeline(Api.METRICS_BATCH, endpoint)),
+            lambda: MetricsClient(endpoint, self._credential, **self._client_options(Api.METRICS_BATCH, endpoint)),
         )
 
     def logs(self) -> "LogsQueryClient":
@@ -136,7 +141,7 @@ class Azure:
         endpoint = self._endpoint(Api.LOGS)
         return self._client(
             (Api.LOGS, ""),
-            lambda: LogsQueryClient(self._credential, endpoint=endpoint, **self._pipeline(Api.LOGS, endpoint)),
+            lambda: LogsQueryClient(self._credential, endpoint=endpoint, **self._client_options(Api.LOGS, endpoint)),
         )
 
     def _client(self, key: tuple[str, str], build: Callable[[], T]) -> T:
@@ -148,24 +153,28 @@ class Azure:
 
     def _endpoint(self, api: Api) -> str:
         endpoints = self.endpoints
-        own = {Api.METRICS_BATCH: endpoints.metrics, Api.PRICES: endpoints.prices, Api.LOGS: endpoints.logs}
-        return own.get(api, endpoints.resource_manager).rstrip("/")
+        urls = {Api.METRICS_BATCH: endpoints.metrics, Api.PRICES: endpoints.prices, Api.LOGS: endpoints.logs}
+        return urls.get(api, endpoints.resource_manager).rstrip("/")
 
-    def _management(self) -> dict[str, Any]:
+    def _management_options(self) -> dict[str, Any]:
         endpoint = self._endpoint(Api.RESOURCE_MANAGER)
-        settings = self._pipeline(Api.RESOURCE_MANAGER, endpoint, ContentDecodePolicy(), RequirePage())
-        return {"base_url": endpoint, **settings}
+        options = self._client_options(Api.RESOURCE_MANAGER, endpoint, ContentDecodePolicy(), RequirePage())
+        return {"base_url": endpoint, **options}
 
-    def _pipeline(self, api: Api, endpoint: str, *outer_policies: object) -> dict[str, Any]:
-        """Giving a client its policies drops the default ones, among them the one that registers providers."""
+    def _client_options(self, api: Api, endpoint: str, *outer_policies: object) -> dict[str, Any]:
+        """Return the transport and policies for an SDK client.
+
+        Passing `policies` replaces the client's default ones, including the one that registers resource providers.
+        """
         endpoints = self.endpoints
         scopes = {Api.METRICS_BATCH: endpoints.metrics_scope, Api.PRICES: None, Api.LOGS: endpoints.logs_scope}
-        guard = Guard(self._traffic, api, endpoint, scopes.get(api, endpoints.resource_manager_scope))
+        guard = Guard(self._state, api, endpoint, scopes.get(api, endpoints.resource_manager_scope))
         transport = RequestsTransport(
             session=self._session,
             session_owner=False,
-            connection_data_block_size=MAX_REPLY_BYTES,  # the session has read the body, so hand it over in one piece
+            # The body is already in memory, and reading it as a single block avoids a copy.
+            connection_data_block_size=MAX_REPLY_BYTES,
             connection_timeout=self._timeout_seconds,
-            read_timeout=self._timeout_seconds * (_LOG_QUERY_TIMEOUTS if api is Api.LOGS else 1),
+            read_timeout=self._timeout_seconds * (_LOG_QUERY_TIMEOUT_FACTOR if api is Api.LOGS else 1),
         )
         return {"transport": transport, "policies": [UserAgentPolicy("ptu-agent"), *outer_policies, guard]}

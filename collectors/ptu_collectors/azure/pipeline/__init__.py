@@ -1,1 +1,1 @@
-"""What lies between the SDK clients and the network: limits, tokens, retries and the read-only rule."""
+"""The HTTP pipeline under the Azure SDK clients: the read-only rule, access tokens, retries and limits."""

@@ -1,4 +1,4 @@
-"""Staying inside Azure's rate limits, and waiting as long as it asks."""
+"""Keeps requests within Azure's rate limits, and stops them for a while when Azure throttles."""
 
 import math
 import threading
@@ -9,69 +9,75 @@ from email.utils import parsedate_to_datetime
 
 from ptu_collectors.errors import Throttled
 
-_SHARE = 0.5  # of Resource Manager's bucket; the rest is left to the identity's other tools
-_BUCKET_READS = 250
+_SHARE_OF_RATE_LIMIT = 0.5  # The rest is left for other tools that use the same identity.
+_BUCKET_READS = 250  # Resource Manager allows a burst of this many reads for each subscription.
 _FIRST_BACKOFF_SECONDS = 30
 _LONGEST_BACKOFF_SECONDS = 900
-_LONGEST_WAIT_SECONDS = 86_400  # a header asking for more is taken to be broken
+_LONGEST_WAIT_SECONDS = 86_400  # A header that asks for more than a day is assumed to be wrong.
 
-Key = tuple[str, str]  # an API and a subscription
+ThrottleKey = tuple[str, str]  # The name of an API and a subscription ID.
 
 
-class Holds:
-    """The time before which each API must not be asked about a subscription."""
+class Throttles:
+    """Remembers, for each API and subscription that Azure has throttled, when requests may start again."""
 
     def __init__(self, clock: Callable[[], float]) -> None:
         self._clock = clock
-        self._not_before: dict[Key, float] = {}
-        self._backoff_seconds: dict[Key, float] = {}
+        self._retry_at: dict[ThrottleKey, float] = {}
+        self._backoff_seconds: dict[ThrottleKey, float] = {}
         self._lock = threading.Lock()
 
-    def check(self, key: Key) -> None:
-        if self._clock() < self._not_before.get(key, 0):
+    def raise_if_throttled(self, key: ThrottleKey) -> None:
+        if self._clock() < self._retry_at.get(key, 0):
             raise self._error(key)
 
-    def start(self, key: Key, wait_seconds: float | None) -> Throttled:
-        """Hold for as long as Azure asked or, if it did not say, for twice as long as last time."""
+    def record(self, key: ThrottleKey, wait_seconds: float | None) -> Throttled:
+        """Block requests for as long as Azure asked, and return the error to raise.
+
+        If Azure gave no time, the wait doubles with each throttled reply until a request succeeds.
+        """
         with self._lock:
-            now, held_until = self._clock(), self._not_before.get(key, 0)
+            now, retry_at = self._clock(), self._retry_at.get(key, 0)
             if wait_seconds is None:
-                if now < held_until:  # another thread met the same refusal
+                if now < retry_at:  # Another thread has already started this wait, so do not double it.
                     return self._error(key)
                 wait_seconds = self._backoff_seconds.get(key, _FIRST_BACKOFF_SECONDS)
                 self._backoff_seconds[key] = min(2 * wait_seconds, _LONGEST_BACKOFF_SECONDS)
-            self._not_before[key] = max(held_until, now + wait_seconds)
+            self._retry_at[key] = max(retry_at, now + wait_seconds)
             return self._error(key)
 
-    def succeeded(self, key: Key) -> None:
+    def reset_backoff(self, key: ThrottleKey) -> None:
         self._backoff_seconds.pop(key, None)
 
-    def _error(self, key: Key) -> Throttled:
-        until = self._not_before[key]
+    def _error(self, key: ThrottleKey) -> Throttled:
+        until = self._retry_at[key]
         return Throttled(f"Azure is limiting requests; try again in {math.ceil(until - self._clock())} s", until)
 
 
 class Pacer:
-    """A copy of Resource Manager's token bucket for each subscription, at a share of its size and rate."""
+    """Spaces out reads so that Resource Manager does not have to throttle them.
+
+    Resource Manager limits each subscription with a token bucket. This keeps a smaller, slower bucket of the same kind.
+    """
 
     def __init__(self, allowed_reads_per_second: float, clock: Callable[[], float] = time.monotonic) -> None:
         self._clock = clock
-        self._reads_per_second = _SHARE * allowed_reads_per_second
-        self._buckets: dict[str, tuple[float, float]] = {}
+        self._reads_per_second = _SHARE_OF_RATE_LIMIT * allowed_reads_per_second
+        self._buckets: dict[str, tuple[float, float]] = {}  # The reads spent, and when that was last updated.
         self._lock = threading.Lock()
 
     def reserve(self, subscription_id: str) -> float:
-        """Take one read, and return the seconds to wait before making it."""
+        """Count one read against the subscription, and return the seconds to wait before sending it."""
         with self._lock:
             now = self._clock()
             spent, updated_at = self._buckets.get(subscription_id, (0, now))
             spent = max(0, spent - (now - updated_at) * self._reads_per_second) + 1
             self._buckets[subscription_id] = spent, now
-        return max(0, spent - _SHARE * _BUCKET_READS) / self._reads_per_second
+        return max(0, spent - _SHARE_OF_RATE_LIMIT * _BUCKET_READS) / self._reads_per_second
 
 
-def asked_wait_seconds(headers: Mapping[str, str], now_seconds: float) -> float | None:
-    """The longest wait that a reply asks for, in any of the forms that Azure uses."""
+def retry_after_seconds(headers: Mapping[str, str], now_seconds: float) -> float | None:
+    """Return the longest wait that the headers ask for. Azure gives it in seconds, in milliseconds or as a date."""
     waits = []
     for name, unit_seconds in (("retry-after", 1), ("retry-after-ms", 0.001), ("x-ms-retry-after-ms", 0.001)):
         with suppress(KeyError, ValueError):

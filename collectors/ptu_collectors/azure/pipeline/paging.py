@@ -1,4 +1,4 @@
-"""Following next links, within limits."""
+"""Reads every page of a list from Azure, up to a limit on pages and items."""
 
 from collections.abc import Callable, Iterable
 from typing import Any, Generic, TypeVar
@@ -23,7 +23,10 @@ class Page(msgspec.Struct, Generic[T], rename="camel"):
 
 
 class RequirePage(SansIOHTTPPolicy[HttpRequest, HttpResponse]):
-    """The SDKs read some replies that are no list at all as an empty one, which would look like owning nothing."""
+    """Rejects a reply that is not a page of a list.
+
+    The SDKs treat some malformed replies as an empty list, which would look as if the user had no such resources.
+    """
 
     def on_response(
         self, request: PipelineRequest[HttpRequest], response: PipelineResponse[HttpRequest, HttpResponse]
@@ -32,7 +35,7 @@ class RequirePage(SansIOHTTPPolicy[HttpRequest, HttpResponse]):
 
 
 def all_items(paged: ItemPaged[T]) -> list[T]:
-    """Every item of every page. A page may be empty and still have a next one."""
+    """Return the items of all pages. An empty page does not end the list, because it may link to another."""
     items: list[T] = []
     links: set[str] = set()
     pages: Any = paged.by_page()
@@ -47,5 +50,5 @@ def all_items(paged: ItemPaged[T]) -> list[T]:
 
 
 def follow(first_url: str, read_page: Callable[[str], tuple[str | None, Iterable[T]]]) -> list[T]:
-    """The same for a list that no SDK covers. `read_page` returns the next link and the items."""
+    """Return all items of a list that no SDK covers. `read_page` takes a URL and returns the next link and items."""
     return all_items(ItemPaged(lambda link: link or first_url, read_page))

@@ -1,4 +1,4 @@
-"""What a failed exchange means, in the collectors' own errors."""
+"""Turns HTTP error replies and network failures into CollectErrors that tell the user what to do."""
 
 import re
 
@@ -9,45 +9,49 @@ from azure.core.rest import HttpResponse
 from ptu_collectors.errors import CollectError, Denied, NotFound, NotSignedIn, RejectedError
 
 
-class _Fault(msgspec.Struct):
-    """Azure sends this either bare or wrapped in `error`."""
+class _ErrorBody(msgspec.Struct):
+    """The body of an error reply. Some APIs put the code and message at the top level, and others under `error`."""
 
     code: str | None = None
     message: str | None = None
-    error: "_Fault | None" = None
+    error: "_ErrorBody | None" = None
 
 
 def safe_code(code: str | None) -> str:
-    """An error code if it looks like one, so that nothing else from a reply reaches a message."""
+    """Return the code if it looks like an Azure error code, and an empty string otherwise.
+
+    Error messages are logged and shown to users, so they must not quote arbitrary text from a reply.
+    """
     return code if code and re.fullmatch(r"[\w.]{1,64}", code, re.ASCII) else ""
 
 
-def refusal(response: HttpResponse, *, denies_with_401: bool) -> CollectError:
+def http_error(response: HttpResponse, *, denies_with_401: bool) -> CollectError:
+    """Return the error for a failed reply. Set `denies_with_401` for an API that reports a missing role as 401."""
     try:
-        fault = msgspec.json.decode(response.read(), type=_Fault)
+        body = msgspec.json.decode(response.read(), type=_ErrorBody)
     except (ValueError, RecursionError):
-        fault = _Fault()
-    fault = fault.error or fault
-    status, code = response.status_code, safe_code(fault.code)
-    answer = f"HTTP {status} {code}".strip()
+        body = _ErrorBody()
+    body = body.error or body
+    status, code = response.status_code, safe_code(body.code)
+    summary = f"HTTP {status} {code}".strip()
     error: CollectError
     if status == 403 or (status == 401 and (denies_with_401 or "authoriz" in code.lower())):
-        error = Denied(f"access is denied ({answer})")
+        error = Denied(f"access is denied ({summary})")
     elif status == 401:
-        error = NotSignedIn(f"Azure refused the sign-in ({answer})")
+        error = NotSignedIn(f"Azure refused the sign-in ({summary})")
     elif status == 404:
-        error = NotFound(f"Azure does not know it ({answer}); check that it still exists")
+        error = NotFound(f"Azure does not know it ({summary}); check that it still exists")
     elif status in (400, 413, 501):
-        error = RejectedError(f"Azure rejected the request ({answer}); report this if it lasts", fault.message or "")
+        error = RejectedError(f"Azure rejected the request ({summary}); report this if it lasts", body.message or "")
     elif 300 <= status < 400:
-        error = CollectError(f"a redirect was refused ({answer}); check the endpoints and any proxy")
+        error = CollectError(f"a redirect was refused ({summary}); check the endpoints and any proxy")
     else:
-        error = CollectError(f"Azure gave an error ({answer}); try again later")
+        error = CollectError(f"Azure gave an error ({summary}); try again later")
     error.code, error.status = code, status
     return error
 
 
-def network_fault(cause: BaseException, host: str) -> CollectError:
+def network_error(cause: BaseException, host: str) -> CollectError:
     if isinstance(cause, requests.Timeout):
         return CollectError(f"{host} did not answer in time; try again later")
     if isinstance(cause, requests.exceptions.SSLError):

@@ -1,4 +1,4 @@
-"""Access tokens, fetched once for all threads."""
+"""Fetches access tokens and caches them for all threads."""
 
 import threading
 import time
@@ -18,7 +18,11 @@ class _Claims(msgspec.Struct):
 
 
 def object_id_in(token: str) -> str | None:
-    """Entra's tokens are JWTs today, but it does not promise that. The signature is for Azure to check."""
+    """Return the object ID of the identity that the token was issued to, or None if it cannot be read.
+
+    Microsoft Entra ID issues JWTs but does not promise that format. The signature is not verified, because the ID is
+    only shown to the user.
+    """
     try:
         _, claims, _ = token.split(".")
         return str(msgspec.json.decode(urlsafe_b64decode(claims + "=="), type=_Claims).oid)
@@ -26,7 +30,7 @@ def object_id_in(token: str) -> str | None:
         return None
 
 
-class Tokens:
+class TokenCache:
     def __init__(self, credential: TokenCredential) -> None:
         self._credential = credential
         self._tokens: dict[str, AccessToken] = {}
@@ -38,7 +42,7 @@ class Tokens:
         with self._lock:
             token = self._tokens.get(scope)
             if token is None or token.expires_on - _RENEW_EARLY_SECONDS < time.time():
-                # A failing sign-in takes seconds, so the threads that queued behind one share its outcome.
+                # A sign-in takes seconds to fail, so threads that were waiting for it fail too and do not repeat it.
                 if self._failed_at.get(scope, asked_at) > asked_at:
                     raise NotSignedIn
                 try:
@@ -48,7 +52,8 @@ class Tokens:
                     raise NotSignedIn from error
             return token.token
 
-    def discard(self, scope: str, refused: str) -> None:
+    def discard(self, scope: str, rejected_token: str) -> None:
+        """Forget a token that Azure rejected, unless another thread has already replaced it."""
         with self._lock:
-            if scope in self._tokens and self._tokens[scope].token == refused:
+            if scope in self._tokens and self._tokens[scope].token == rejected_token:
                 del self._tokens[scope]
