@@ -287,6 +287,18 @@ def test_closing_ends_a_call_under_way(stuck_in, server, connect):
         assert "closed" in str(call.exception(timeout=10))
 
 
+def test_closing_ends_a_call_that_stalls_in_the_body(server, azure):
+    def stall(out):
+        out.write(b"HTTP/1.1 200 OK\r\nContent-Length: 99999999\r\n\r\n")
+        out.write(b" " * 20_000_000)  # More than the socket's buffers hold, so the client must be reading by now.
+        azure.close()
+        server.hang(out)
+
+    server.replies(Reply(stall))
+    with ThreadPoolExecutor(1) as pool:
+        assert "closed" in str(pool.submit(list_subscriptions, azure).exception(timeout=10))
+
+
 def test_tls_is_verified_against_the_bundle_in_the_environment(server, connect, tmp_path, monkeypatch):
     key, certificate = tmp_path / "key.pem", tmp_path / "certificate.pem"
     command = f"{tool('openssl')} req -x509 -newkey ed25519 -nodes -subj /CN=test -addext subjectAltName=IP:127.0.0.1"

@@ -3,6 +3,9 @@
 import io
 import threading
 import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from functools import partial
 from queue import SimpleQueue
 from typing import Any
 
@@ -18,8 +21,6 @@ _TIMEOUTS_PER_REPLY = 2
 _CHUNK_BYTES = 2**18
 _POOL_SIZE = 32
 
-_ResultQueue = SimpleQueue[requests.Response | Exception]
-
 
 class BoundedSession(requests.Session):
     """Reads each reply into memory, within the limits. REQUESTS_CA_BUNDLE and the proxy variables apply as usual."""
@@ -30,55 +31,18 @@ class BoundedSession(requests.Session):
         adapter = HTTPAdapter(pool_connections=_POOL_SIZE, pool_maxsize=_POOL_SIZE)
         self.mount("https://", adapter)
         self.mount("http://", adapter)
-        self._waiting_calls: set[_ResultQueue] = set()
+        self._interrupts: set[Callable[[], None]] = set()
         self._is_closed = False
         self._lock = threading.Lock()
 
     def send(self, request: requests.PreparedRequest, **kwargs: Any) -> requests.Response:
-        """Make the request on a daemon thread, and wait until it finishes or the session is closed.
-
-        requests cannot cancel a call, and Python waits for a thread pool's workers before it exits. If the workers made
-        the calls themselves, Ctrl-C in `ptu-agent check` would have to wait for any hanging call to time out.
-        """
-        results: _ResultQueue = SimpleQueue()
-        with self._lock:
-            if self._is_closed:
-                raise requests.ConnectionError("the session is closed")
-            self._waiting_calls.add(results)
-
-        def fetch() -> None:
-            try:
-                results.put(self._fetch(request, kwargs))
-            except Exception as error:  # noqa: BLE001 - the waiting thread raises it
-                results.put(error)
-
-        try:
-            threading.Thread(target=fetch, name="azure-request", daemon=True).start()
-            result = results.get()
-        finally:
-            with self._lock:
-                self._waiting_calls.remove(results)
-        if isinstance(result, Exception):
-            raise result
-        return result
-
-    def get_redirect_target(self, resp: requests.Response) -> None:
-        """Ignore redirects. requests otherwise reads a redirect's body with no limit, even when not following it."""
-
-    def close(self) -> None:
-        with self._lock:
-            self._is_closed = True
-            for results in self._waiting_calls:
-                results.put(requests.ConnectionError("the session is closed"))
-        super().close()
-
-    def _fetch(self, request: requests.PreparedRequest, options: dict[str, Any]) -> requests.Response:
         if str(request.url).startswith("http:"):
-            options["proxies"] = {}  # Plain HTTP goes only to loopback, and a proxy would see the token.
-        _, read_timeout_seconds = options["timeout"]
+            kwargs["proxies"] = {}  # Plain HTTP goes only to loopback, and a proxy would see the token.
+        kwargs["stream"] = True  # Otherwise requests reads the whole body itself, with no limit.
+        _, read_timeout_seconds = kwargs["timeout"]
         deadline = time.monotonic() + _TIMEOUTS_PER_REPLY * read_timeout_seconds
-        options["stream"] = True  # Otherwise requests reads the whole body itself, with no limit.
-        with super().send(request, **options) as response:
+        response = self._wait_for_headers(partial(super().send, request, **kwargs))
+        with response, self._on_close(response.raw.shutdown):
             try:
                 body = _read_body(response, deadline)
             except ReadTimeoutError as error:
@@ -90,6 +54,51 @@ class BoundedSession(requests.Session):
         response.headers.pop("Content-Encoding", None)
         response.headers.pop("Content-Length", None)
         return response
+
+    def get_redirect_target(self, resp: requests.Response) -> None:
+        """Ignore redirects. requests otherwise reads a redirect's body with no limit, even when not following it."""
+
+    def close(self) -> None:
+        with self._lock:
+            self._is_closed = True
+            for interrupt in self._interrupts:
+                with suppress(OSError, RuntimeError, ValueError):  # urllib3 raises these if the read has just ended.
+                    interrupt()
+        super().close()
+
+    def _wait_for_headers(self, send: Callable[[], requests.Response]) -> requests.Response:
+        """Call `send` on a daemon thread, and wait until it returns or the session is closed.
+
+        requests cannot cancel a call that has no reply yet, and Python waits for a thread pool's workers before it
+        exits. Without the extra thread, Ctrl-C in `ptu-agent check` would wait for any hanging call to time out.
+        """
+        results: SimpleQueue[requests.Response | Exception] = SimpleQueue()
+
+        def run() -> None:
+            try:
+                results.put(send())
+            except Exception as error:  # noqa: BLE001 - the waiting thread raises it
+                results.put(error)
+
+        with self._on_close(lambda: results.put(requests.ConnectionError("the session is closed"))):
+            threading.Thread(target=run, name="azure-request", daemon=True).start()
+            result = results.get()
+        if isinstance(result, Exception):
+            raise result
+        return result
+
+    @contextmanager
+    def _on_close(self, interrupt: Callable[[], None]) -> Iterator[None]:
+        """Call `interrupt` if the session is closed while the block runs."""
+        with self._lock:
+            if self._is_closed:
+                raise requests.ConnectionError("the session is closed")
+            self._interrupts.add(interrupt)
+        try:
+            yield
+        finally:
+            with self._lock:
+                self._interrupts.remove(interrupt)
 
 
 def _read_body(response: requests.Response, deadline: float) -> bytes:
