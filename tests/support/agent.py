@@ -8,6 +8,7 @@ from datetime import UTC, datetime
 
 import requests
 import yaml
+from msgspec.structs import replace
 from prometheus_client.parser import text_string_to_metric_families
 
 from ptu_agent.config.settings import Settings
@@ -81,7 +82,9 @@ class Rig:
         self.settings = Settings.model_validate(self._given | {"azure": azure_settings})
         self._stack.enter_context(sole_writer(self.settings.data_dir))
         self.history = self._stack.enter_context(open_history(self.settings.data_dir, writable=True))
-        endpoints, timeout = self.settings.azure.resolved_endpoints(), self.settings.azure.timeout.seconds
+        # Requests are paced in real time, and here an hour of polls takes less than a second.
+        endpoints = replace(self.settings.azure.resolved_endpoints(), allowed_reads_per_second=1e6)
+        timeout = self.settings.azure.timeout.seconds
         azure = Azure(FakeCredential(self.clock), endpoints, self.clock, timeout, retry_wait_seconds=0)
         self.agent = Agent(self.settings, [AzureProvider(azure)], self.history, self.clock, scheduled=False)
         self._stack.callback(self.agent.stop)

@@ -17,7 +17,7 @@ from ptu_agent.history.kinds import EXTENT, HEALTH
 from ptu_agent.history.salvage import salvage
 from ptu_agent.history.store import open_history, sole_writer
 from ptu_agent.runtime.agent import Agent
-from ptu_agent.runtime.allocator import tune_allocator
+from ptu_agent.runtime.allocator import use_one_heap
 from ptu_agent.runtime.demo import open_demo
 from ptu_agent.runtime.server import serving
 
@@ -27,7 +27,7 @@ logger = logging.getLogger(__name__)
 
 
 def run_agent(opening: Callable[[], AbstractContextManager[Agent]], *, once: bool) -> None:
-    tune_allocator()
+    use_one_heap()
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     run = _print_once if once else _serve
     try:

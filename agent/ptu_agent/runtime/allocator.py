@@ -3,16 +3,14 @@
 import ctypes
 import platform
 
-_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -3, -8
+_M_ARENA_MAX = -8  # from glibc's malloc.h
 
 
-def tune_allocator() -> None:
-    """glibc gives each thread a heap that keeps its largest reply for ever, which adds a third to the agent's memory.
+def use_one_heap() -> None:
+    """Stop glibc from giving each thread a heap of its own. Call this before any thread starts.
 
-    Python's threads take turns anyway, so one heap costs nothing. Call this before any thread starts.
+    Each such heap stays as large as the largest reply that its thread has read, which adds about a tenth to the agent's
+    peak memory. Python's threads take turns anyway, so sharing one heap costs no time.
     """
     if platform.libc_ver()[0] == "glibc":
-        mallopt = ctypes.CDLL(None).mallopt
-        mallopt(_M_ARENA_MAX, 1)
-        mallopt(_M_MMAP_THRESHOLD, 4 * 2**20)
-        mallopt(_M_TRIM_THRESHOLD, 8 * 2**20)
+        ctypes.CDLL(None).mallopt(_M_ARENA_MAX, 1)

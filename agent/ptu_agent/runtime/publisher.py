@@ -1,14 +1,14 @@
 """Turns history into the one snapshot that every view shows, rendered ahead of any request."""
 
+import gzip
+import io
 import logging
 import threading
 import time
-import zlib
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from itertools import chain
 
-import zstandard
 from msgspec import Struct
 from msgspec.structs import replace
 from prometheus_client import CollectorRegistry, ProcessCollector, generate_latest
@@ -26,20 +26,22 @@ from ptu_domain.health import Health
 
 _LONGEST_SLEEP_SECONDS = 70  # longer than a poll's interval; figures still go stale if every collector hangs
 _REST_FACTOR = 15  # showing a backfill's progress takes at most a sixteenth of its time
-_GZIP = 31  # zlib's name for that framing
+_PIECE_BYTES = 2**18
 
 logger = logging.getLogger(__name__)
 
 
 class Published(Struct, frozen=True):
     snapshot: Snapshot
-    gzipped_metrics: bytes  # what Prometheus asks for
-    packed_metrics: tuple[bytes, ...]  # for other clients: tens of megabytes as text, and zstd is quick to undo
+    gzipped_metrics: bytes  # as Prometheus asks for it
     at_seconds: float
 
     @property
     def metrics(self) -> Iterator[bytes]:
-        return map(zstandard.ZstdDecompressor().decompress, self.packed_metrics)
+        """The page as text, a piece at a time, because a large estate's takes tens of megabytes."""
+        with gzip.open(io.BytesIO(self.gzipped_metrics)) as page:
+            while piece := page.read(_PIECE_BYTES):
+                yield piece
 
 
 class Publisher:
@@ -63,12 +65,10 @@ class Publisher:
         health = self._health()
         self.snapshots.refresh(int(self._clock() // 60))
         snapshot = with_kept_advice(replace(self.snapshots.snapshot(terms=terms), health=health), self._history)
-        gzip, zstd = zlib.compressobj(1, wbits=_GZIP), zstandard.ZstdCompressor(level=1)
-        gzipped, packed = [], []
-        for part in chain(render_metrics(snapshot, self._settings), [generate_latest(self._process)]):
-            gzipped.append(gzip.compress(part))
-            packed.append(bytes(memoryview(zstd.compress(part))))  # the original keeps a buffer of the text's size
-        self.current = Published(snapshot, b"".join([*gzipped, gzip.flush()]), tuple(packed), self._clock())
+        gzipped = io.BytesIO()
+        with gzip.open(gzipped, "wb", compresslevel=1) as page:
+            page.writelines(chain(render_metrics(snapshot, self._settings), [generate_latest(self._process)]))
+        self.current = Published(snapshot, gzipped.getvalue(), self._clock())
         if health.collectors:
             with suppress(HistoryError):  # on a full disk, the page is how anyone hears of it
                 self._history.documents.put(HEALTH, health)
