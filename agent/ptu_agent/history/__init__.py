@@ -1,1 +1,1 @@
-"""The second stage: everything collected, kept in SQLite for longer than Azure keeps it."""
+"""Keeps everything that was collected in SQLite, for longer than the provider keeps it."""

@@ -1,4 +1,4 @@
-"""Arrays of float64 as compressed bytes."""
+"""Compresses arrays of float64 into blobs, and back."""
 
 import numpy as np
 import zstandard
@@ -10,9 +10,10 @@ _LITTLE_ENDIAN = np.dtype("<f8")
 
 
 def pack(values: Floats) -> list[bytes]:
-    """One blob for each deployment in an array shaped (rows, deployments, times).
+    """Return one blob for each deployment in an array shaped (rows, deployments, times).
 
-    A row's first bytes are stored together, then its second, and so on: most of those runs are constant.
+    The first bytes of all of a row's numbers are stored together, then the second bytes, and so on. Most of those runs
+    are constant, so they compress well.
     """
     compressor = zstandard.ZstdCompressor(level=1, write_checksum=True)
     planes = np.ascontiguousarray(values, _LITTLE_ENDIAN)[..., None].view(np.uint8).transpose(1, 0, 3, 2)
@@ -20,7 +21,7 @@ def pack(values: Floats) -> list[bytes]:
 
 
 def unpack(blobs: list[bytes], rows: int, length: int, times: slice) -> Floats:
-    """The `times` wanted of blobs that each hold `length`, shaped (rows, blobs, times)."""
+    """Return the `times` of blobs whose rows each hold `length` numbers, shaped (rows, blobs, times)."""
     decompressor = zstandard.ZstdDecompressor()
     planes: NDArray[np.uint8] = np.empty((rows, len(blobs), 8, times.stop - times.start), np.uint8)
     for index, blob in enumerate(blobs):

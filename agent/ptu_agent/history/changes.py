@@ -1,4 +1,4 @@
-"""Which minutes' figures may have changed, so that the analysis can keep the rest."""
+"""Remembers which minutes have been written, so that accounting works out only those again."""
 
 import threading
 

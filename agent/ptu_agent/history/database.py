@@ -52,12 +52,12 @@ class Database:
             return self._connection.execute(sql, parameters).fetchall()
 
     def reading(self) -> AbstractContextManager[object]:
-        """Keeps this process's writes from landing between several queries."""
+        """Return a lock that keeps this process's writes from landing between several queries."""
         return self._lock
 
     @contextmanager
     def transaction(self) -> Iterator[sqlite3.Connection]:
-        """All or nothing. One inside another joins it."""
+        """Commit all of the block's writes or none. A transaction opened inside another becomes part of it."""
         with self._lock, explaining_sqlite_errors(self.path):
             if self._connection.in_transaction:
                 yield self._connection

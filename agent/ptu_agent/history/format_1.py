@@ -110,7 +110,12 @@ def _document_row(key: str, value_json: bytes) -> SqlRow | None:
     if name == "advice":
         return None
     kind, provider, change = _DOCUMENTS[name]
-    return kind.name, provider, part, _sealed(change(msgspec.json.decode(value_json)), kind.codec)
+    try:
+        return kind.name, provider, part, _sealed(change(msgspec.json.decode(value_json)), kind.codec)
+    except DAMAGE:
+        if kind.is_derived:
+            return None
+        raise
 
 
 def _sealed(value: object, codec: RecordCodec[Any]) -> bytes:

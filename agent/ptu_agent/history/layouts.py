@@ -38,12 +38,12 @@ def unpack_minutes(layout: Layout, blobs: list[bytes], length: int, times: slice
 
 
 def has_current_sums(layout: Layout) -> bool:
-    """Whether its sums can be used. Otherwise they have to be worked out again from its minutes."""
+    """Return whether the layout has all of today's sums. If not, they are worked out again from the minutes."""
     return layout == CURRENT_LAYOUT or set(CURRENT_LAYOUT.sum_columns.split()) <= set(layout.sum_columns.split())
 
 
 def unpack_sums(layout: Layout, blobs: list[bytes], length: int, times: slice) -> Floats:
-    """The same for hourly sums, of a layout that `has_current_sums`."""
+    """Return the `times` of hourly sums as today's columns. The layout must have them all: see `has_current_sums`."""
     return _unpack_as(CURRENT_LAYOUT.sum_columns, layout.sum_columns, blobs, length, times)
 
 

@@ -22,7 +22,7 @@ logger = logging.getLogger(__name__)
 
 
 def migrate(path: Path) -> None:
-    """For the holder of `sole_writer`. Does nothing to a history that is new or current."""
+    """Migrate the history if it is in an older format. The caller must hold `sole_writer`."""
     if not path.exists():
         return
     with explaining_sqlite_errors(path), closing(sqlite3.connect(path, isolation_level=None, timeout=30)) as source:
@@ -48,7 +48,7 @@ def migrate(path: Path) -> None:
 
 
 def _backup_path(path: Path) -> Path:
-    """A backup from an earlier migration is left alone, unless it is this very file."""
+    """Return a name that no earlier backup has. A link to this very file, from an unfinished migration, is reused."""
     first = path.with_name(f"{path.name}.format-1")
     names = chain([first], (first.with_name(f"{first.name}.{number}") for number in count(2)))
     return next(name for name in names if not name.exists() or name.samefile(path))

@@ -22,7 +22,7 @@ from ptu_domain.hourly_sums import Sum, hourly_sums
 from ptu_domain.minutes import Column
 from ptu_domain.periods import DAY, HOUR, Period, floor_to
 
-_LONGEST_OVERLAY_MINUTES = 4 * HOUR
+_MAX_OVERLAY_MINUTES = 4 * HOUR
 _DEPLOYMENTS_AT_ONCE = 250  # bounds the memory taken by a fleet-wide read
 # Averages carry noise in their last digits, which would double the size of the file.
 _AVERAGES = [
@@ -31,7 +31,7 @@ _AVERAGES = [
     Column.FIRST_RESPONSE_MS,
     Column.TOKENS_PER_SECOND,
 ]
-_AMONG = "deployment_id IN (SELECT value FROM json_each(?)) AND length_minutes = ?"
+_CHOSEN = "deployment_id IN (SELECT value FROM json_each(?)) AND length_minutes = ?"  # takes the ids as JSON
 
 
 _Field = Literal["minutes", "sums"]
@@ -67,11 +67,15 @@ class MinuteStore:
         }
 
     def read(self, ids: Sequence[int], period: Period) -> Floats:
-        """Shaped (columns, deployments, minutes), with NaN for unknown."""
+        """Return the minutes, shaped (columns, deployments, minutes), with NaN for unknown."""
         return self._overlaid("minutes", ids, period, np.full((len(Column), len(ids), period.minutes), np.nan))
 
     def sums(self, ids: Sequence[int], starts: Sequence[int], ends: Sequence[int], period: Period) -> Floats:
-        """For each stretch of a deployment, its sums in each clock hour that `period` touches: (sums, rows, hours)."""
+        """Return hourly sums, shaped (sums, rows, clock hours that `period` touches).
+
+        Each row counts one deployment from its start to its end. Whole hours come from the stored sums, and part
+        hours are summed from the minutes.
+        """
         hours = period.widened(HOUR)
         first = np.maximum(starts, period.start)[:, None]
         last = np.minimum(ends, period.end)[:, None]
@@ -97,7 +101,7 @@ class MinuteStore:
         """Lay `minutes`, shaped (columns, deployments, minutes), over what is stored. Rounds them in place."""
         minutes[_AVERAGES] = minutes[_AVERAGES].astype(np.float32)
         for part in Period(start_minute, start_minute + minutes.shape[2]).split(DAY):
-            length = DAY if part.minutes > _LONGEST_OVERLAY_MINUTES else HOUR
+            length = DAY if part.minutes > _MAX_OVERLAY_MINUTES else HOUR
             for piece in part.split(length):
                 new = minutes[..., piece.start - start_minute : piece.end - start_minute]
                 self._merge(ids, piece.widened(length), piece, new)
@@ -126,7 +130,7 @@ class MinuteStore:
         with self._database.transaction():
             stored = self.read(ids, block)
             old = stored[..., piece.start - block.start : piece.end - block.start]
-            # Traffic that the provider has once reported did happen: a later reply without it is the faulty one.
+            # Traffic that was reported once did happen, so a later reply that shows none is the one at fault.
             would_erase = (old > 0) & (new == 0)
             differs = (new != old) & ~np.isnan(new) & ~would_erase
             changed = np.flatnonzero(differs.any(axis=(0, 2))).tolist()
@@ -142,7 +146,7 @@ class MinuteStore:
         with self._database.transaction() as connection:
             if block.minutes == DAY:
                 connection.execute(
-                    f"DELETE FROM blocks WHERE {_AMONG} AND start_minute >= ? AND start_minute < ?",
+                    f"DELETE FROM blocks WHERE {_CHOSEN} AND start_minute >= ? AND start_minute < ?",
                     (json.dumps(ids), HOUR, *block),
                 )
             connection.executemany(
@@ -162,8 +166,8 @@ class MinuteStore:
             # Decoding a day only to overlay all that is wanted of it would be most of a poll's work.
             hours_held = Counter(id_ for group in hours for id_ in group.blobs)
             hours_wanted = period.widened(HOUR).minutes // HOUR
-            uncovered = [id_ for id_ in rows_of if hours_held[id_] < hours_wanted]
-            days = self._select(field, uncovered, DAY, period) if uncovered else []
+            need_day = [id_ for id_ in rows_of if hours_held[id_] < hours_wanted]
+            days = self._select(field, need_day, DAY, period) if need_day else []
         for group in (*days, *hours):
             part = period.clip(group.period)
             rows = [row for id_ in group.blobs for row in rows_of[id_]]
@@ -179,7 +183,7 @@ class MinuteStore:
     def _select(self, field: _Field, ids: list[int], length: int, period: Period) -> list[_Blocks]:
         found: dict[tuple[int, int], dict[int, bytes]] = defaultdict(dict)
         for start, layout_id, deployment_id, blob in self._database.query(
-            f"SELECT start_minute, layout_id, deployment_id, {self._sources[field]} FROM blocks WHERE {_AMONG} "
+            f"SELECT start_minute, layout_id, deployment_id, {self._sources[field]} FROM blocks WHERE {_CHOSEN} "
             "AND start_minute > ? AND start_minute < ?",
             (json.dumps(ids), length, period.start - length, period.end),
         ):

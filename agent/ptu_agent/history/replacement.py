@@ -1,6 +1,7 @@
 """Replaces the history file with one built beside it, so that there is a whole history at every moment."""
 
 import os
+import shutil
 import sqlite3
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
@@ -27,9 +28,17 @@ def new_history(path: Path) -> Iterator[sqlite3.Connection]:
 
 
 def keep_as(path: Path, kept: Path) -> None:
-    """Give the file a second name. That takes no room, and it outlasts the file's replacement."""
+    """Give the file a second name, under which it outlasts its replacement. A hard link takes no room."""
     kept.unlink(missing_ok=True)
-    os.link(path, kept)
+    try:
+        os.link(path, kept)
+    except OSError:  # some volumes have no hard links, and their history must still be upgraded
+        partial = path.with_name(f"{path.name}.copying")
+        try:
+            _sync(shutil.copyfile(path, partial))
+            partial.replace(kept)
+        finally:
+            partial.unlink(missing_ok=True)
     _sync(path.parent)
 
 

@@ -24,11 +24,14 @@ from ptu_domain.hourly_sums import known_periods
 from ptu_domain.periods import DAY, HOUR, Period, merged
 
 _UNREADABLE = (ZstdError, sqlite3.IntegrityError, *format_1.DAMAGE)
-_HIGHEST_ROW = 2**40
+_MAX_ROWID = 2**40
 
 
 def salvage(data_dir: Path) -> Path:
-    """For the holder of `sole_writer`. Returns where the damaged file now is."""
+    """Replace the history with what can be read of it, and return where the damaged file now is.
+
+    The caller must hold `sole_writer`.
+    """
     path, new = data_dir / FILE_NAME, data_dir / f"{FILE_NAME}.salvaged"
     kept = data_dir / f"{FILE_NAME}.damaged-{datetime.now(UTC):%Y%m%dT%H%M%S%fZ}"
     try:
@@ -62,11 +65,7 @@ class _Salvage:
         for id_, layout in layouts.items():
             insert(self._target, "layouts", (id_, *layout))
         for table in TABLES.keys() - {"layouts", "blocks"}:
-            for row in self._rows(table):
-                with suppress(*_UNREADABLE):
-                    for value in row[len(row) - TABLES[table].count(" BLOB ") :]:  # a table's records come last
-                        verified(value)
-                    insert(self._target, table, row)
+            self._copy_records(table)
         progress = dict(self._target.execute("SELECT id, progress FROM deployments"))
         held = self._copy_blocks(layouts, progress.keys())
         for id_, stored in progress.items():
@@ -75,6 +74,15 @@ class _Salvage:
 
     def _stored_layouts(self) -> list[Layout]:
         return [Layout(*map(str, names)) for _, *names in self._rows("layouts")]
+
+    def _copy_records(self, table: str) -> None:
+        record_columns = self._target.execute("SELECT cid FROM pragma_table_info(?) WHERE type = 'BLOB'", (table,))
+        positions = [position for (position,) in record_columns]
+        for row in self._rows(table):
+            with suppress(*_UNREADABLE):
+                for position in positions:
+                    verified(row[position])
+                insert(self._target, table, row)
 
     def _copy_blocks(self, layouts: Mapping[int, Layout], deployment_ids: Collection[int]) -> dict[int, list[Period]]:
         """Return the minutes that each deployment still has."""
@@ -102,25 +110,29 @@ class _Salvage:
 
 
 def _readable_rows(source: sqlite3.Connection, table: str) -> Iterator[tuple[Any, ...]]:
-    """Each with its rowid first. Past damage it leaps ahead until a row reads, then works back for those it leapt."""
+    """Yield each row that SQLite can read, with its rowid first.
+
+    A scan stops at a damaged page. So this skips ahead by growing steps until a row can be read again, and then reads
+    backwards for any good rows that it skipped.
+    """
 
     def first(where: str, rowid: int) -> Any:
         return source.execute(f"SELECT rowid, * FROM {table} WHERE rowid {where} LIMIT 1", (rowid,)).fetchone()
 
-    last, leap = 0, 0
-    while last + leap < _HIGHEST_ROW:
+    last, skip = 0, 0
+    while last + skip < _MAX_ROWID:
         try:
-            row = first("> ? ORDER BY rowid", last + leap)
+            row = first("> ? ORDER BY rowid", last + skip)
         except sqlite3.DatabaseError:
-            leap += 1 + leap // 8
+            skip += 1 + skip // 8
             continue
-        if leap:
+        if skip:
             with suppress(sqlite3.DatabaseError):
-                before = last + leap + 1
+                before = last + skip + 1
                 while (skipped := first("< ? ORDER BY rowid DESC", before)) and last < skipped[0] < before:
                     yield skipped
                     before = skipped[0]
         if row is None:
             return
         yield row
-        last, leap = max(row[0], last + leap + 1), 0
+        last, skip = max(row[0], last + skip + 1), 0

@@ -27,10 +27,10 @@ class History:
 
 @contextmanager
 def sole_writer(data_dir: Path) -> Iterator[None]:
-    """Hold `data_dir`, creating it if need be. The lock goes with the process, however that ends."""
+    """Lock `data_dir`, creating it if need be. The lock is released when the process ends, even by a kill."""
     with ExitStack() as stack:
         try:
-            data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)  # it shows spend
+            data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)  # private, because the history shows what is spent
             stack.enter_context(FileLock(data_dir / "agent.lock", timeout=0, thread_local=False))
         except Timeout:
             raise AlreadyRunningError(
@@ -44,7 +44,10 @@ def sole_writer(data_dir: Path) -> Iterator[None]:
 
 @contextmanager
 def open_history(data_dir: Path, *, writable: bool) -> Iterator[History]:
-    """A writer holds `sole_writer` first, and migrates an older format. A reader sees history as it was on opening."""
+    """Open the history. A writer must hold `sole_writer`, and migrates an older format.
+
+    A reader changes nothing, and sees the history as it was when it opened it.
+    """
     path = data_dir / FILE_NAME
     if not writable and not path.exists():
         raise HistoryError(

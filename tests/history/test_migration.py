@@ -1,0 +1,212 @@
+"""A history that release 0.1.0 wrote opens whole, whatever happens while it is migrated."""
+
+import errno
+import logging
+import multiprocessing
+import os
+import resource
+import shutil
+import signal
+import sqlite3
+import sys
+from contextlib import closing
+
+import pytest
+
+from ptu_agent.config.settings import Settings
+from ptu_agent.history import kinds, migration, replacement
+from ptu_agent.history.errors import DamagedHistoryError, HistoryError
+from ptu_agent.history.salvage import salvage
+from ptu_agent.history.store import open_history
+from ptu_agent.runtime.reports import build_report
+from ptu_agent.views.report.formats import RENDERERS
+from ptu_domain.delivery import SentWeeks
+from ptu_domain.weeks import Week
+from tests.support.agent import NOW, SUBSCRIPTION
+from tests.support.paths import ROOT
+
+RELEASED = ROOT / "tests" / "data" / "format-1-estate"  # see tests/data/README.md
+EXTENSIONS = {"markdown": "md", "json": "json", "csv": "csv"}
+RELEASED_REPORTS = {name: (RELEASED / f"2027-W01.{ending}").read_text() for name, ending in EXTENSIONS.items()}
+
+
+def copy_to(folder):
+    folder.mkdir(exist_ok=True)
+    return folder / shutil.copy(RELEASED / "history.sqlite", folder)
+
+
+@pytest.fixture
+def path(tmp_path):
+    return copy_to(tmp_path)
+
+
+def query(path, sql):
+    with closing(sqlite3.connect(path)) as connection, connection:
+        return connection.execute(sql).fetchall()
+
+
+def contents(path):
+    tables = [name for (name,) in query(path, "SELECT name FROM sqlite_master WHERE type = 'table'")]
+    return {table: sorted(query(path, f"SELECT * FROM {table}")) for table in tables}
+
+
+def version(path):
+    return query(path, "PRAGMA user_version")[0][0]
+
+
+def reports(folder, *, writable):
+    with open_history(folder, writable=writable) as history:
+        report = build_report(history, Settings(), Week(2027, 1), NOW)
+    return {name: RENDERERS[name](report) for name in EXTENSIONS}
+
+
+def in_a_child(task):
+    """Return the exit code of a process that runs `task`."""
+    child = multiprocessing.get_context("fork").Process(target=task)
+    child.start()
+    child.join()
+    return child.exitcode
+
+
+@pytest.fixture(scope="module")
+def before_and_after(tmp_path_factory):
+    path = copy_to(tmp_path_factory.mktemp("undisturbed"))
+    before = contents(path)
+    migration.migrate(path)
+    return before, contents(path)
+
+
+def test_the_weekly_report_after_migration_is_the_one_that_the_release_wrote(path):
+    assert reports(path.parent, writable=True) == RELEASED_REPORTS
+    assert version(path) == 2
+
+
+def test_a_command_that_only_reads_gives_the_same_report_and_leaves_the_file_as_it_is(path):
+    assert reports(path.parent, writable=False) == RELEASED_REPORTS
+    assert path.read_bytes() == (RELEASED / "history.sqlite").read_bytes()
+
+
+def test_what_no_report_shows_is_migrated_too(path):
+    with open_history(path.parent, writable=True) as history:
+        documents, deployments = history.documents, {one.facts.name: one for one in history.deployments.all()}
+        assert documents.get(kinds.SENT_REPORTS) == {"slack": SentWeeks(Week(2026, 53), frozenset({Week(2026, 53)}))}
+        assert documents.get(kinds.HEALTH).collectors["metrics"].last_success_seconds == NOW * 60
+        azure = documents.of("azure")
+        statuses = {one.facts.name: one.facts.status for one in azure.get(kinds.RESERVATIONS).revisions}
+        assert (statuses["yearly"], statuses["was-split"]) == ("active", "replaced")
+        assert (SUBSCRIPTION, "rg-ai", "main") in {one.account_key for one in azure.get(kinds.RECENT_USAGE).items}
+        assert "ProvisionedManaged" in {quota.sku for quota in azure.get(kinds.QUOTA, SUBSCRIPTION).items}
+    assert [(one.since_minute, one.tags) for one in deployments["chat"].tag_history] == [(0, {"owner": "search"})]
+    assert [deployments[name].facts.has_started for name in ("chat", "failed")] == [True, False]
+    assert deployments["chat"].progress.newest_minute == NOW - 5
+
+
+def test_the_old_file_is_kept_and_progress_is_logged(path, before_and_after, caplog):
+    with caplog.at_level(logging.INFO, "ptu_agent"):
+        migration.migrate(path)
+    backup = path.with_name("history.sqlite.format-1")
+    assert (version(backup), contents(backup)) == (1, before_and_after[0])
+    assert str(backup) in caplog.messages[0]
+    assert caplog.messages[1:-1] == [f"Migration is at {percent}%." for percent in range(10, 101, 10)]
+
+
+def test_the_backup_of_an_earlier_migration_is_not_overwritten(path):
+    earlier = path.with_name("history.sqlite.format-1")
+    earlier.write_text("an older history")
+    migration.migrate(path)
+    assert earlier.read_text() == "an older history"
+    assert version(path.with_name("history.sqlite.format-1.2")) == 1
+
+
+def test_a_disk_without_hard_links_gets_a_copy_as_its_backup(path, before_and_after, monkeypatch):
+    def refuse(*_):
+        raise OSError(errno.EPERM, "Operation not permitted")
+
+    monkeypatch.setattr(os, "link", refuse)
+    migration.migrate(path)
+    assert (contents(path.with_name("history.sqlite.format-1")), contents(path)) == before_and_after
+
+
+def test_what_a_killed_release_left_in_its_write_ahead_log_is_migrated_and_backed_up(path):
+    def write_and_die():
+        connection = sqlite3.connect(path, isolation_level=None)
+        connection.execute("UPDATE documents SET value = CAST('[1,2]' AS BLOB) WHERE key = 'extent/'")
+        os.kill(os.getpid(), signal.SIGKILL)
+
+    in_a_child(write_and_die)
+    assert path.with_name("history.sqlite-wal").stat().st_size > 0
+    with open_history(path.parent, writable=True) as history:
+        assert history.documents.get(kinds.EXTENT) == (1, 2)
+    backup = path.with_name("history.sqlite.format-1")
+    assert query(backup, "SELECT value FROM documents WHERE key = 'extent/'") == [(b"[1,2]",)]
+
+
+def migrate_until_killed(path, lines_to_run):
+    """Kill this process as it reaches a line of the migration for the first time, after so many others."""
+    reached = set()
+
+    def trace(frame, *_):
+        if frame.f_code.co_filename not in (migration.__file__, replacement.__file__):
+            return None
+        reached.add((frame.f_code.co_filename, frame.f_lineno))
+        if len(reached) > lines_to_run:
+            os.kill(os.getpid(), signal.SIGKILL)
+        return trace
+
+    sys.settrace(trace)
+    migration.migrate(path)
+
+
+def test_kill_9_at_every_line_leaves_a_whole_history_that_the_next_start_migrates(tmp_path, before_and_after):
+    before, after = before_and_after
+    versions_left = []
+    for lines in range(500):
+        path = copy_to(tmp_path / str(lines))
+        if in_a_child(lambda: migrate_until_killed(path, lines)) == 0:  # noqa: B023 - it runs at once
+            break
+        versions_left.append(version(path))
+        assert contents(path) == (before if versions_left[-1] == 1 else after)
+        migration.migrate(path)
+        assert (contents(path), contents(path.with_name("history.sqlite.format-1"))) == (after, before)
+        assert sorted(file.name for file in path.parent.iterdir()) == ["history.sqlite", "history.sqlite.format-1"]
+        shutil.rmtree(path.parent)
+    assert versions_left.count(1) > 30
+    assert 2 in versions_left
+
+
+@pytest.mark.parametrize("share_written", [0, 0.01, 0.2, 0.5, 0.95])
+def test_a_disk_that_fills_up_is_reported_and_loses_nothing(path, before_and_after, share_written):
+    def migrate_on_a_full_disk():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (int(share_written * path.stat().st_size), resource.RLIM_INFINITY))
+        with pytest.raises(HistoryError, match="free space"):
+            migration.migrate(path)
+
+    assert in_a_child(migrate_on_a_full_disk) == 0
+    assert contents(path) == before_and_after[0]
+    assert not list(path.parent.glob("*.migrating"))
+    migration.migrate(path)
+    assert contents(path) == before_and_after[1]
+
+
+def test_too_little_room_is_refused_at_once_with_the_amount_needed(path, before_and_after, monkeypatch):
+    usage = shutil.disk_usage(path)
+    monkeypatch.setattr(shutil, "disk_usage", lambda _: usage._replace(free=0))
+    with pytest.raises(HistoryError, match="needs 1 MB of free space"):
+        migration.migrate(path)
+    assert contents(path) == before_and_after[0]
+
+
+def test_a_damaged_format_1_history_is_salvaged_into_the_current_format(path, before_and_after):
+    query(path, "UPDATE documents SET value = x'7b2200' WHERE key GLOB 'quota/*'")
+    with pytest.raises(DamagedHistoryError):
+        migration.migrate(path)
+    assert version(salvage(path.parent)) == 1
+    after, salvaged = before_and_after[1], contents(path)
+    assert salvaged["blocks"] == after["blocks"]
+    assert salvaged["documents"] == [row for row in after["documents"] if row[0] != "quota"]
+    assert reports(path.parent, writable=False)["csv"] == RELEASED_REPORTS["csv"]
+
+
+def test_unreadable_advice_or_health_does_not_stop_the_migration(path):
+    query(path, "UPDATE documents SET value = x'7b2200' WHERE key GLOB 'advice/*' OR key = 'health/'")
+    assert reports(path.parent, writable=True) == RELEASED_REPORTS
