@@ -1,1 +1,1 @@
-"""Read-only collectors: one module per Azure source, each returning typed, immutable facts."""
+"""Read-only collectors: a package for each provider, with a module for each source of facts."""

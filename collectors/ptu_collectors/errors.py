@@ -1,23 +1,24 @@
-"""All that a collector raises. A message is one line, and holds neither a secret nor the body of a reply."""
+"""The errors that collectors raise. A message is one line, and never includes a secret or the body of a reply."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-
-UNREGISTERED_CODES = ("MissingSubscriptionRegistration", "SubscriptionNotRegistered")  # of a resource provider
 
 
 class CollectError(Exception):
     """Something could not be read from a provider."""
 
-    code = ""  # the provider's name for the error, where it gave one
-    status = 0  # of the HTTP reply, where there was one
+    code = ""  # the provider's error code, if it gave one
+    status = 0  # the HTTP status, if there was a reply
 
     def __init__(self, reason: str) -> None:
         super().__init__(reason)
-        self.reason = reason  # the message before `attempt` adds the action, so it names no resource
+        # `attempt` adds the action to the message but not to `reason`, so `reason` names no resource.
+        self.reason = reason
 
 
 class NotSignedIn(CollectError):  # noqa: N818
+    """There is no identity to read with, or the provider rejected it."""
+
     def __init__(self, reason: str = "Not signed in to Azure") -> None:
         super().__init__(
             f"{reason}. Run `az login`, use a managed or workload identity, "
@@ -35,7 +36,7 @@ class Denied(CollectError):  # noqa: N818
 
 
 class Throttled(CollectError):  # noqa: N818
-    """The provider is not asked again before `retry_at_seconds`, since the Unix epoch."""
+    """The provider is limiting requests, so none is sent before `retry_at_seconds` (Unix time)."""
 
     def __init__(self, message: str, retry_at_seconds: float) -> None:
         super().__init__(message)
@@ -43,15 +44,18 @@ class Throttled(CollectError):  # noqa: N818
 
 
 class NotFound(CollectError):  # noqa: N818
-    pass
+    """The provider says that the resource does not exist."""
 
 
 class TooLargeError(CollectError):
-    """The reply passes a size limit; a smaller question may succeed."""
+    """The reply exceeds a size limit. A request for less data may succeed."""
 
 
 class RejectedError(CollectError):
-    """The provider finds fault with the question. `detail` is its own wording, to be matched and never shown."""
+    """The provider rejected the request as invalid.
+
+    `detail` is the provider's own message. Code may search it, but must never show it to users.
+    """
 
     def __init__(self, message: str, detail: str) -> None:
         super().__init__(message)
@@ -60,7 +64,10 @@ class RejectedError(CollectError):
 
 @contextmanager
 def attempt(action: str, *, scope: str = "", role: str = "Reader") -> Iterator[None]:
-    """Turn whatever goes wrong inside into a CollectError that names the action, and the role that it takes."""
+    """Turn any exception in the block into a CollectError whose message names the action.
+
+    If access is denied and `scope` is given, the message also says which role to grant on that scope.
+    """
     try:
         yield
     except NotSignedIn:
@@ -70,17 +77,18 @@ def attempt(action: str, *, scope: str = "", role: str = "Reader") -> Iterator[N
         if isinstance(error, Denied) and scope:
             error.role, error.scope = role, scope
             remedy = f"; grant the {role} role on {scope}"
-        _name_action(error, action, remedy)
+        _add_action_to_message(error, action, remedy)
         raise
     except Exception as error:
-        # The SDKs raise almost anything on a reply of the wrong shape, and their messages quote it.
+        # A malformed reply can make the SDKs raise almost any exception. Its message may quote the reply, so only its
+        # type is reported.
         unexpected = CollectError(
             f"the reply is not in the expected form ({type(error).__name__}); "
             "if this lasts, check the endpoints and any proxy"
         )
-        _name_action(unexpected, action)
+        _add_action_to_message(unexpected, action)
         raise unexpected from error
 
 
-def _name_action(error: CollectError, action: str, remedy: str = "") -> None:
+def _add_action_to_message(error: CollectError, action: str, remedy: str = "") -> None:
     error.args = (" ".join(f"Could not {action}: {error.reason}{remedy}.".split()),)

@@ -1,4 +1,4 @@
-"""Where each Azure cloud answers."""
+"""The API endpoints of each Azure cloud."""
 
 from ipaddress import ip_address
 
@@ -6,7 +6,7 @@ from msgspec import Struct
 
 
 class Endpoints(Struct, frozen=True):
-    """Addresses, and the scope of the token that each takes. The defaults are the public cloud's."""
+    """The address of each API, and the token scope that it requires. The defaults are for the public cloud."""
 
     resource_manager: str = "https://management.azure.com"
     metrics: str = "https://{region}.metrics.monitor.azure.com"
@@ -16,7 +16,7 @@ class Endpoints(Struct, frozen=True):
     metrics_scope: str = "https://metrics.monitor.azure.com/.default"
     logs_scope: str = "https://api.loganalytics.io/.default"
     authority: str = "login.microsoftonline.com"
-    allowed_reads_per_second: float = 25  # by Resource Manager, for one subscription and principal
+    allowed_reads_per_second: float = 25  # Resource Manager's limit for one subscription and principal
 
 
 CLOUDS = {

@@ -1,4 +1,4 @@
-"""List prices from the Retail Prices API, which takes no token."""
+"""Reads list prices from the Retail Prices API, which needs no sign-in."""
 
 from datetime import datetime
 
@@ -11,7 +11,7 @@ from ptu_collectors.azure.pipeline.paging import follow
 from ptu_collectors.azure.spelling import location_name, parse_optional_time, parse_time
 from ptu_collectors.errors import attempt
 
-_GLOBAL_PTU = "Provisioned Managed Global"
+_GLOBAL_PTU_SKU = "Provisioned Managed Global"
 
 
 class RetailRow(Struct, frozen=True):
@@ -49,30 +49,33 @@ class _Page(Struct, rename="pascal"):
 
 
 def list_retail_rows(azure: Azure, location: str) -> list[RetailRow]:
-    """A region's Foundry rows. One with no Global reservation row gets those of the others, under their locations."""
+    """Return the Foundry price rows of a region.
+
+    If the region has no row for Global reservations, add those of the other regions. They keep their own locations.
+    """
     with attempt(f"read the list prices for {location}"):
         region = location.replace("'", "''")
-        rows = _rows(azure, f"armRegionName eq '{region}'")
+        rows = _fetch_rows(azure, f"armRegionName eq '{region}'")
         if not any(map(_is_global_reservation, rows)):
-            elsewhere = _rows(azure, f"priceType eq 'Reservation' and skuName eq '{_GLOBAL_PTU}'")
+            elsewhere = _fetch_rows(azure, f"priceType eq 'Reservation' and skuName eq '{_GLOBAL_PTU_SKU}'")
             rows += filter(_is_global_reservation, elsewhere)
         return rows
 
 
 def _is_global_reservation(row: RetailRow) -> bool:
-    return row.price_type == "Reservation" and row.meter_name.startswith(_GLOBAL_PTU)
+    return row.price_type == "Reservation" and row.meter_name.startswith(_GLOBAL_PTU_SKU)
 
 
-def _rows(azure: Azure, condition: str) -> list[RetailRow]:
+def _fetch_rows(azure: Azure, condition: str) -> list[RetailRow]:
     def read_page(url: str) -> tuple[str | None, list[RetailRow]]:
         page = msgspec.json.decode(azure.get(Api.PRICES, url), type=_Page)
-        return page.next_page_link or None, [_row(item) for item in page.items if item.currency_code == "USD"]
+        return page.next_page_link or None, [_parse_row(item) for item in page.items if item.currency_code == "USD"]
 
     parameters = {"api-version": "2023-01-01-preview", "$filter": f"serviceName eq 'Foundry Models' and {condition}"}
     return follow(f"{azure.endpoints.prices}?{query_string(parameters)}", read_page)
 
 
-def _row(item: _Item) -> RetailRow:
+def _parse_row(item: _Item) -> RetailRow:
     return RetailRow(
         product_name=item.product_name,
         meter_name=item.meter_name,

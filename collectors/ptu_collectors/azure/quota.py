@@ -1,4 +1,4 @@
-"""PTU quota, and the capacity that is there to be deployed."""
+"""Reads PTU quota, and the capacity that Azure has available for new PTUs."""
 
 from ptu_collectors.azure.accounts import subscription_items
 from ptu_collectors.azure.connection import Azure
@@ -7,22 +7,22 @@ from ptu_collectors.azure.spelling import location_name, required
 from ptu_collectors.errors import attempt
 from ptu_domain.resources import AvailableCapacity, Quota
 
-_QUOTA_TYPES = {f"openai.{sku}": kind for sku, kind in PROVISIONED_TYPES.items()}
+_QUOTA_TYPES = {f"openai.{sku}": deployment_type for sku, deployment_type in PROVISIONED_TYPES.items()}
 
 
 def list_quota(azure: Azure, subscription_id: str, location: str) -> list[Quota]:
     with attempt(f"read the quota in {location}", scope=f"/subscriptions/{subscription_id}"):
         return [
             Quota(
-                subscription_id,
-                location,
-                kind,
-                PROVISIONED_SKUS[kind],
+                subscription_id=subscription_id,
+                location=location,
+                deployment_type=deployment_type,
+                sku=PROVISIONED_SKUS[deployment_type],
                 used_units=usage.current_value,
                 limit_units=usage.limit,
             )
             for usage in subscription_items(azure.cognitive_services(subscription_id).usages.list(location))
-            if (kind := _QUOTA_TYPES.get(required(required(usage.name).value).lower()))
+            if (deployment_type := _QUOTA_TYPES.get(required(required(usage.name).value).lower()))
             and usage.current_value is not None
             and usage.limit is not None
         ]
@@ -31,21 +31,21 @@ def list_quota(azure: Azure, subscription_id: str, location: str) -> list[Quota]
 def list_capacity(
     azure: Azure, subscription_id: str, model_format: str, model: str, model_version: str
 ) -> list[AvailableCapacity]:
-    """In every region."""
+    """Return the PTUs that are available for a model version, in every region."""
     with attempt(f"read the capacity available for {model}", scope=f"/subscriptions/{subscription_id}"):
         client = azure.cognitive_services(subscription_id)
         return [
             AvailableCapacity(
                 subscription_id=subscription_id,
-                location=location_name(required(found.location)),
-                deployment_type=kind,
-                sku=PROVISIONED_SKUS[kind],
+                location=location_name(required(item.location)),
+                deployment_type=deployment_type,
+                sku=PROVISIONED_SKUS[deployment_type],
                 model=model.lower(),
                 model_version=model_version,
                 available_units=properties.available_capacity,
             )
-            for found in subscription_items(client.model_capacities.list(model_format, model, model_version))
-            if (properties := found.properties)
-            and (kind := PROVISIONED_TYPES.get((properties.sku_name or "").lower()))
+            for item in subscription_items(client.model_capacities.list(model_format, model, model_version))
+            if (properties := item.properties)
+            and (deployment_type := PROVISIONED_TYPES.get((properties.sku_name or "").lower()))
             and properties.available_capacity is not None
         ]

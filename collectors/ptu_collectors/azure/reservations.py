@@ -1,4 +1,4 @@
-"""PTU reservations, with each scope turned into subscriptions."""
+"""Lists PTU reservations, and resolves the scope of each to the subscriptions that it covers."""
 
 from collections.abc import Callable
 from functools import cache, partial
@@ -22,7 +22,7 @@ from ptu_collectors.errors import CollectError, Denied, NotFound, attempt
 from ptu_domain.commitments import Reservation, ReservationStatus, Scope
 from ptu_domain.offers import DeploymentType
 
-_TYPES = {
+_DEPLOYMENT_TYPES_BY_SKU = {
     "openai_provisioned_managed_global": DeploymentType.GLOBAL,
     "openai_provisioned_managed_datazone": DeploymentType.DATA_ZONE,
     "openai_provisioned_managed_regional": DeploymentType.REGIONAL,
@@ -37,7 +37,7 @@ _STATUSES = {
     "Merged": ReservationStatus.REPLACED,
 }
 
-_GroupMembers = Callable[[str], tuple[str, ...] | None]
+_GroupMembersLookup = Callable[[str], tuple[str, ...] | None]
 
 
 class _AppliedScope(Struct, rename="camel"):
@@ -57,7 +57,7 @@ class _Utilization(Struct):
 
 
 class _Properties(Struct, rename="camel"):
-    """The SDK passes on a value of the wrong type as it came, so the fields in use are checked against these."""
+    """The properties that the agent uses. The SDK does not check their types, so msgspec checks them here."""
 
     quantity: Annotated[int, msgspec.Meta(ge=0)]
     provisioning_state: str
@@ -80,7 +80,7 @@ class _Sku(Struct):
     name: str = ""
 
 
-class _Record(Struct):
+class _ListedReservation(Struct):
     id: str
     properties: _Properties
     location: str | None = None
@@ -92,84 +92,90 @@ class _Descendant(Struct):
 
 
 def list_reservations(azure: Azure) -> list[Reservation]:
-    """Those the identity may see, in every state. An empty list may mean that it lacks the role."""
+    """Return the visible reservations, in any state. An empty list may mean that the identity lacks the role."""
     group_members = cache(partial(_group_members, azure))
     with attempt("list reservations", role="Reservations Reader", scope="/providers/Microsoft.Capacity"):
-        records = [
-            msgspec.convert(found.as_dict(), _Record)
-            for found in all_items(azure.reservations().reservation.list_all())
-            if str(found["properties"].get("reservedResourceType")).lower() == "openaiptu"
-            or str((found.get("sku") or {}).get("name")).lower() in _TYPES
+        items = [
+            msgspec.convert(sdk_item.as_dict(), _ListedReservation)
+            for sdk_item in all_items(azure.reservations().reservation.list_all())
+            if str(sdk_item["properties"].get("reservedResourceType")).lower() == "openaiptu"
+            or str((sdk_item.get("sku") or {}).get("name")).lower() in _DEPLOYMENT_TYPES_BY_SKU
         ]
-        reservations = filter(None, (_reservation(record, group_members) for record in records))
+        reservations = filter(None, (_reservation(item, group_members) for item in items))
         return list({reservation.id: reservation for reservation in reservations}.values())
 
 
-def _reservation(record: _Record, group_members: _GroupMembers) -> Reservation | None:
-    found = record.properties
-    starts = found.benefit_start_time, found.purchase_date_time, found.purchase_date, found.effective_date_time
-    starts_at = next(filter(None, map(parse_optional_time, starts)), None)
-    ends_at = parse_optional_time(found.expiry_date_time) or parse_optional_time(found.expiry_date)
+def _reservation(item: _ListedReservation, group_members: _GroupMembersLookup) -> Reservation | None:
+    properties = item.properties
+    start_times = (
+        properties.benefit_start_time,
+        properties.purchase_date_time,
+        properties.purchase_date,
+        properties.effective_date_time,
+    )
+    starts_at = next(filter(None, map(parse_optional_time, start_times)), None)
+    ends_at = parse_optional_time(properties.expiry_date_time) or parse_optional_time(properties.expiry_date)
     if starts_at is None or ends_at is None:
-        if found.provisioning_state == "Succeeded":
+        if properties.provisioning_state == "Succeeded":
             raise CollectError("one in force has no dates; declare the reservations in the configuration")
-        return None  # a purchase that failed or is pending has never covered anything
-    full_id = record.id.rstrip("/").lower()
+        return None  # A purchase that failed or is pending has never covered anything.
+    full_id = item.id.rstrip("/").lower()
     reservation_id = full_id.rpartition("/")[2]
     return Reservation(
         provider=PROVIDER,
         id=reservation_id,
         full_id=full_id,
-        name=found.display_name or reservation_id,
-        sku=record.sku.name,
-        deployment_type=_TYPES.get(record.sku.name.lower()),
-        location=location_name(record.location or ""),
-        units=found.quantity,
-        term=_TERMS.get((found.term or "").upper()),
-        scope=_scope(found, group_members),
+        name=properties.display_name or reservation_id,
+        sku=item.sku.name,
+        deployment_type=_DEPLOYMENT_TYPES_BY_SKU.get(item.sku.name.lower()),
+        location=location_name(item.location or ""),
+        units=properties.quantity,
+        term=_TERMS.get((properties.term or "").upper()),
+        scope=_scope(properties, group_members),
         starts_at=starts_at,
         ends_at=ends_at,
-        renews=bool(found.renew),
-        status=_STATUSES.get(found.provisioning_state, ReservationStatus.INACTIVE),
-        revised_at=parse_optional_time(found.effective_date_time),
-        reported_utilization_ratios=_ratios_by_days(found.utilization),
-        listed_term=found.term or "",
+        renews=bool(properties.renew),
+        status=_STATUSES.get(properties.provisioning_state, ReservationStatus.INACTIVE),
+        revised_at=parse_optional_time(properties.effective_date_time),
+        reported_utilization_ratios=_ratios_by_days(properties.utilization),
+        listed_term=properties.term or "",
     )
 
 
-def _scope(found: _Properties, group_members: _GroupMembers) -> Scope:
-    kind = (found.applied_scope_type or "").lower()
-    if kind == "shared":
+def _scope(properties: _Properties, group_members: _GroupMembersLookup) -> Scope:
+    scope_type = (properties.applied_scope_type or "").lower()
+    if scope_type == "shared":
         return Scope(SHARED)
-    applied = found.applied_scope_properties or _AppliedScope()
+    applied = properties.applied_scope_properties or _AppliedScope()
     ids = [applied.resource_group_id, applied.subscription_id, applied.management_group_id]
-    ids += found.applied_scopes or ()
+    ids += properties.applied_scopes or ()
 
-    def named(part: str) -> list[str]:
-        return sorted({id_part(each, part) for each in ids if each} - {""})
+    def names_in_ids(part: str) -> list[str]:
+        return sorted({id_part(scope_id, part) for scope_id in ids if scope_id} - {""})
 
-    if kind == "managementgroup":
-        group = next(iter(named("managementgroups")), "")
+    if scope_type == "managementgroup":
+        group = next(iter(names_in_ids("managementgroups")), "")
         return Scope(MANAGEMENT_GROUP, group_members(group) if group else None, group)
-    subscription_ids = tuple(named("subscriptions")) or None
-    if groups := named("resourcegroups"):
+    subscription_ids = tuple(names_in_ids("subscriptions")) or None
+    if groups := names_in_ids("resourcegroups"):
         return Scope(RESOURCE_GROUP, subscription_ids, groups[0])
     return Scope(SUBSCRIPTION, subscription_ids)
 
 
 def _group_members(azure: Azure, group: str) -> tuple[str, ...] | None:
-    """The subscriptions below a management group at any depth, or None if the identity may not know."""
+    """Return the subscriptions under a management group at any depth, or None if the identity cannot list them."""
     path = f"/providers/Microsoft.Management/managementGroups/{group}/descendants"
     try:
         descendants = azure.list_resources(path, "2023-04-01", _Descendant)
     except (Denied, NotFound):
         return None
-    return tuple(sorted({id_part(each.id, "subscriptions") for each in descendants} - {""}))
+    return tuple(sorted({id_part(descendant.id, "subscriptions") for descendant in descendants} - {""}))
 
 
 def _ratios_by_days(utilization: _Utilization | None) -> dict[int, float]:
+    """Return the utilization that Azure reports for a reservation, keyed by the number of days that it covers."""
     return {
-        int(each.grain): each.value / 100
-        for each in (utilization.aggregates if utilization else None) or ()
-        if each.grain and (each.grain_unit or "").lower() == "days" and each.value is not None
+        int(aggregate.grain): aggregate.value / 100
+        for aggregate in (utilization.aggregates if utilization else None) or ()
+        if aggregate.grain and (aggregate.grain_unit or "").lower() == "days" and aggregate.value is not None
     }

@@ -1,4 +1,4 @@
-"""When each model version stops serving."""
+"""Reads the date on which each model version retires."""
 
 from datetime import datetime
 
@@ -10,15 +10,18 @@ from ptu_domain.resources import Retirement
 
 
 def list_retirements(azure: Azure, subscription_id: str, location: str) -> list[Retirement]:
-    """One for each model version and SKU with a date: the SKU's own, or else the model's."""
+    """Return a retirement for each model version and SKU that has a date. The SKU's date overrides the model's."""
     dates: dict[tuple[str, str, str], datetime] = {}
     with attempt(f"list the models in {location}", scope=f"/subscriptions/{subscription_id}"):
-        for found in subscription_items(azure.cognitive_services(subscription_id).models.list(location)):
-            model = required(found.model)
+        for item in subscription_items(azure.cognitive_services(subscription_id).models.list(location)):
+            model = required(item.model)
             model_date = parse_optional_time(model.deprecation.inference) if model.deprecation else None
             for sku in model.skus or ():
                 if date := parse_optional_time(sku.deprecation_date) or model_date:
-                    # A model is listed once for each kind of account.
+                    # Azure lists a model once for each kind of account, so keep the earliest date.
                     key = required(model.name).lower(), model.version or "", required(sku.name)
                     dates[key] = min(date, dates.get(key, date))
-    return [Retirement(location, *key, date) for key, date in dates.items()]
+    return [
+        Retirement(location=location, model=name, model_version=version, sku=sku_name, retires_at=date)
+        for (name, version, sku_name), date in dates.items()
+    ]

@@ -13,7 +13,6 @@ PROVISIONED_SKUS = {
     DeploymentType.REGIONAL: "ProvisionedManaged",
 }
 
-
 STANDARD_SKUS = {
     DeploymentType.GLOBAL: "GlobalStandard",
     DeploymentType.DATA_ZONE: "DataZoneStandard",
@@ -21,8 +20,6 @@ STANDARD_SKUS = {
 }
 
 PROVISIONED_TYPES: Mapping[str, DeploymentType] = {sku.lower(): kind for kind, sku in PROVISIONED_SKUS.items()}
-
-
 STANDARD_TYPES: Mapping[str, DeploymentType] = {sku.lower(): kind for kind, sku in STANDARD_SKUS.items()}
 
 RESOURCE_GROUP = ScopeKind(ScopeLevel.PART_OF_SUBSCRIPTION, "resource_group")
@@ -35,13 +32,18 @@ TERMS = (Term.HOURLY, *RESERVATION_TERMS)
 
 
 def without_separators(text: str) -> str:
-    """`Sweden Central` as Azure's APIs spell it: `swedencentral`."""
+    """Remove spaces, hyphens and underscores, and use lower case: `Sweden Central` becomes `swedencentral`."""
     return re.sub(r"[\s_-]", "", text).lower()
 
 
 def parse_deployment_type(text: str) -> DeploymentType:
-    for kind in DeploymentType:
-        spellings = (kind, f"{kind} provisioned", PROVISIONED_SKUS[kind], STANDARD_SKUS[kind])
+    for deployment_type in DeploymentType:
+        spellings = (
+            deployment_type,
+            f"{deployment_type} provisioned",
+            PROVISIONED_SKUS[deployment_type],
+            STANDARD_SKUS[deployment_type],
+        )
         if without_separators(text) in map(without_separators, spellings):
-            return kind
+            return deployment_type
     raise ValueError(f"{text!r} is not a deployment type: use global, data-zone, regional or the name of Azure's SKU")

@@ -1,4 +1,4 @@
-"""One spelling for what Azure writes in several."""
+"""Normalizes locations, resource ids and times, which Azure's APIs write in several forms."""
 
 from datetime import UTC, datetime
 from typing import TypeVar
@@ -20,24 +20,24 @@ def resource_id(account: Account) -> str:
 
 
 def id_part(full_id: str, kind: str) -> str:
-    """The name that follows `kind` in a resource id, or "" if there is none."""
+    """Return the name that follows `kind` in a resource id, in lower case, or "" if there is none."""
     parts = full_id.lower().strip("/").split("/")
     return dict(zip(parts[::2], parts[1::2], strict=False)).get(kind, "")
 
 
 def parse_time(value: datetime | str) -> datetime:
-    """Azure's times are UTC, whether or not they say so."""
+    """Return the time in UTC. Azure's times are in UTC even when they have no offset."""
     parsed = datetime.fromisoformat(value) if isinstance(value, str) else value
     return parsed.astimezone(UTC) if parsed.tzinfo else parsed.replace(tzinfo=UTC)
 
 
 def parse_optional_time(value: datetime | str | None) -> datetime | None:
-    """Year 1 is how .NET services write "no date"."""
+    """Return the time in UTC, or None if it is missing. .NET services write "no date" as year 1."""
     return parse_time(value) if value and not str(value).startswith("0001") else None
 
 
 def required(value: T | None) -> T:
-    """The SDKs make every field optional, even those without which a record means nothing."""
+    """Return the value, or raise ValueError if it is None. The SDKs make even essential fields optional."""
     if value is None:
         raise ValueError("a required field is missing")
     return value

@@ -1,4 +1,4 @@
-"""The subscriptions that the identity can read."""
+"""Lists the subscriptions that the identity can read."""
 
 from msgspec import Struct
 
@@ -12,7 +12,9 @@ class _Subscription(Struct, rename="camel"):
 
 
 def list_subscriptions(azure: Azure) -> list[str]:
-    """Those that are warned or past due still run, and are still billed."""
+    """Return the subscription ids. Warned and past-due ones are included, because they still run and are billed."""
     with attempt("list subscriptions", scope="/subscriptions/SUBSCRIPTION_ID"):
-        found = azure.list_resources("/subscriptions", "2022-12-01", _Subscription)
-    return sorted({each.subscription_id.lower() for each in found if each.state.lower() not in ("disabled", "deleted")})
+        subscriptions = azure.list_resources("/subscriptions", "2022-12-01", _Subscription)
+    return sorted(
+        {item.subscription_id.lower() for item in subscriptions if item.state.lower() not in ("disabled", "deleted")}
+    )

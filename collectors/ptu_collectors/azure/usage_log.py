@@ -1,4 +1,7 @@
-"""The usage log in Log Analytics: the only source of cache share on standard deployments, and of percentiles."""
+"""Reads the usage log in Log Analytics.
+
+It is the only source of latency percentiles, and of the cache share of standard deployments.
+"""
 
 from collections.abc import Mapping
 from datetime import datetime
@@ -10,8 +13,10 @@ from ptu_collectors.azure.spelling import id_part
 from ptu_collectors.errors import CollectError, attempt
 from ptu_domain.resources import LoggedUsage
 
-# Token fields are arrays of one element, which cast to null; the log has no published schema, so both forms are read.
-# A sum over nulls is 0, which would read as "nothing cached", so CachedTokens is null unless some request gave a count.
+# The token fields are arrays of one element, and casting an array to a number gives null. The log has no published
+# schema, so the query accepts plain numbers too.
+# Kusto sums nulls to 0, which would look like "nothing cached". So CachedTokens is null unless at least one request
+# reported a count.
 _QUERY = """\
 AzureDiagnostics
 | where Category == "AzureOpenAIRequestUsage"
@@ -35,7 +40,7 @@ AzureDiagnostics
 def read_usage(azure: Azure, workspace_id: str, start: datetime, end: datetime) -> list[LoggedUsage]:
     from azure.monitor.query import LogsQueryResult
 
-    # The workspace's resource id cannot be told from the id that queries use.
+    # Queries identify a workspace by a GUID, which does not reveal its resource id, so the scope is a placeholder.
     action = f"read the usage log in workspace {workspace_id}"
     with attempt(action, role="Log Analytics Reader", scope="WORKSPACE_RESOURCE_ID"):
         result = azure.logs().query_workspace(workspace_id, _QUERY, timespan=(start, end))
@@ -54,15 +59,19 @@ def _usage(row: Mapping[str, Any]) -> LoggedUsage:
         requests=int(row["Requests"]),
         input_tokens=float(row["InputTokens"]),
         cached_tokens=_number(row["CachedTokens"]),
-        first_token_seconds=_percentiles(row, "FirstTokenMs"),
-        last_token_seconds=_percentiles(row, "LastTokenMs"),
+        first_token_seconds=_percentile_seconds(row, "FirstTokenMs"),
+        last_token_seconds=_percentile_seconds(row, "LastTokenMs"),
     )
 
 
-def _percentiles(row: Mapping[str, Any], prefix: str) -> dict[str, float]:
-    return {rank: ms / 1000 for rank in ("50", "95", "99") if (ms := _number(row[prefix + rank])) is not None}
+def _percentile_seconds(row: Mapping[str, Any], prefix: str) -> dict[str, float]:
+    return {
+        percentile: ms / 1000
+        for percentile in ("50", "95", "99")
+        if (ms := _number(row[prefix + percentile])) is not None
+    }
 
 
 def _number(value: Any) -> float | None:
-    """Kusto writes a result that is not a number as the string "NaN"."""
+    """Return the value as a float, or None if it is missing, negative or not finite. Kusto writes NaN as "NaN"."""
     return float(value) if value is not None and 0 <= float(value) < float("inf") else None

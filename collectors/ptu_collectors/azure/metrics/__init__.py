@@ -1,1 +1,1 @@
-"""One-minute metrics from Azure Monitor. `reader` is the way in."""
+"""Reads one-minute metrics from Azure Monitor. The entry point is `reader.MetricsReader`."""

@@ -1,6 +1,9 @@
-"""From an account's series to a block of minutes for each deployment.
+"""Builds a block of minutes for each deployment from an account's metric series.
 
-Azure counts the same traffic in two families of metrics. Each group of columns is taken from one of them, never both.
+Azure counts the same traffic in two families of metrics, Models and OpenAI, so adding them would count it twice. Each
+group of columns (tokens, utilization, each latency, requests) comes from the first family that shows traffic, starting
+with the family that was chosen for the deployment before. If neither shows traffic, the deployment is idle, unless a
+metric that failed could have held its traffic.
 """
 
 from collections.abc import Mapping, Sequence
@@ -14,40 +17,41 @@ from ptu_collectors.azure.metrics.names import Family
 from ptu_collectors.azure.metrics.points import Values, as_counts, as_readings
 from ptu_collectors.azure.spelling import required
 from ptu_collectors.errors import CollectError
-from ptu_collectors.minutes import Families
+from ptu_collectors.minutes import PreferredFamilies
 from ptu_domain.minutes import AccountMinutes, Column
 from ptu_domain.resources import Account, Deployment
 
-_TOKENS = slice(Column.INPUT_TOKENS, Column.OUTPUT_TOKENS + 1)
-_REQUESTS = slice(Column.REQUESTS, Column.SUCCEEDED_REQUESTS + 1)
-_ORDERS = {Family.MODELS: (Family.MODELS, Family.OPENAI), Family.OPENAI: (Family.OPENAI, Family.MODELS)}
+_TOKEN_COLUMNS = slice(Column.INPUT_TOKENS, Column.OUTPUT_TOKENS + 1)
+_REQUEST_COLUMNS = slice(Column.REQUESTS, Column.SUCCEEDED_REQUESTS + 1)
+_FAMILY_ORDERS = {Family.MODELS: (Family.MODELS, Family.OPENAI), Family.OPENAI: (Family.OPENAI, Family.MODELS)}
 _LATENCIES = {Column.FIRST_RESPONSE_MS: names.FIRST_RESPONSE, Column.TOKENS_PER_SECOND: names.SPEED}
-_REASONING_LEFT_OUT = ("xai",)  # publishers whose output count is known to omit it
+_PUBLISHERS_OMITTING_REASONING = ("xai",)  # Their output metric is known to leave out reasoning tokens.
 
-MetricNames = Mapping[Family, str]  # its name in each family
+MetricNames = Mapping[Family, str]  # one metric's name in each family
 
 
 def account_minutes(
-    account: Account, deployments: Sequence[Deployment], lookup: SeriesLookup, families: Families
+    account: Account, deployments: Sequence[Deployment], lookup: SeriesLookup, families: PreferredFamilies
 ) -> AccountMinutes:
-    answer, window = lookup.answer, lookup.window
-    complete = (answer.first, answer.last) == (0, window.minutes)
-    blocks, chosen = {}, dict[str, str]()
+    """Return the minutes of an account's deployments. Any minutes that Azure's reply does not cover are unknown."""
+    answer, minute_range = lookup.answer, lookup.minute_range
+    complete = (answer.start_index, answer.end_index) == (0, minute_range.minutes)
+    blocks, chosen_families = {}, dict[str, str]()
     for deployment in deployments:
-        builder = _Builder(lookup, deployment, Family(families.get((account, deployment.name), Family.MODELS)))
+        builder = _BlockBuilder(lookup, deployment, Family(families.get((account, deployment.name), Family.MODELS)))
         if family := builder.fill():
-            chosen[deployment.name] = family
+            chosen_families[deployment.name] = family
         block = blocks[deployment.name] = builder.block
         if not complete:
-            block[:, : answer.first] = block[:, answer.last :] = np.nan
+            block[:, : answer.start_index] = block[:, answer.end_index :] = np.nan
         complete &= builder.complete
     return AccountMinutes(
         account=account,
-        start_minute=window.start_minute,
-        end_minute=window.end_minute,
+        start_minute=minute_range.start_minute,
+        end_minute=minute_range.end_minute,
         blocks=blocks,
-        families=chosen,
-        complete=complete and not lookup.undecided,
+        families=chosen_families,
+        complete=complete and not lookup.has_unresolved_duplicates,
         points=answer.points,
         duplicate_series=lookup.duplicate_series,
     )
@@ -57,63 +61,72 @@ def _has_traffic(values: Values) -> bool:
     return bool(np.count_nonzero(values > 0))
 
 
-class _Builder:
+class _BlockBuilder:
+    """Fills one deployment's block. `complete` becomes False if a failed metric leaves some columns unknown."""
+
     def __init__(self, lookup: SeriesLookup, deployment: Deployment, preferred: Family) -> None:
-        self.block = np.full((len(Column), lookup.window.minutes), np.nan)
+        self.block = np.full((len(Column), lookup.minute_range.minutes), np.nan)
         self.complete = True
         self._lookup = lookup
         self._answer = lookup.answer
         self._name = deployment.name
         self._provisioned = deployment.provisioned
         self._publisher = names.publisher(deployment)
-        self._order = _ORDERS[preferred]
+        self._family_order = _FAMILY_ORDERS[preferred]
 
     def fill(self) -> Family | None:
-        """Returns the family whose tokens were taken, if either had any."""
+        """Fill every column. Return the family that the tokens came from, or None if neither family had any."""
         family = self._fill_tokens()
         if family:
-            self._order = _ORDERS[family]
+            self._family_order = _FAMILY_ORDERS[family]
         if self._provisioned:
             self._answer.require(names.ACTIVE)
             if (active := self._lookup.totals(names.ACTIVE, self._name)) is not None:
                 self.block[Column.UNCACHED_TOKENS] = as_readings(active)
             if not self._fill_readings(Column.UTILIZATION_PERCENT, names.UTILIZATION, ("average", "maximum")):
-                self._answer.require(*self._doubts(names.UTILIZATION))
+                self._answer.require(*self._failed_metrics_needed(names.UTILIZATION))
         for column, metric in _LATENCIES.items():
-            if not self._fill_readings(column, metric, ("average",)) and self._doubts(metric):
+            if not self._fill_readings(column, metric, ("average",)) and self._failed_metrics_needed(metric):
                 self.block[column] = np.nan
                 self.complete = False
-        self._fill_requests(served=family is not None)
+        self._fill_requests(has_tokens=family is not None)
         return family
 
-    def _answered(self, *metrics: MetricNames) -> list[Family]:
+    def _answered_families(self, *metrics: MetricNames) -> list[Family]:
+        """Return the families in which Azure answered for all these metrics, in order of preference."""
         series = self._answer.series
-        return [family for family in self._order if all(metric[family] in series for metric in metrics)]
+        return [family for family in self._family_order if all(metric[family] in series for metric in metrics)]
 
-    def _covers(self, family: Family) -> bool:
+    def _covers_publisher(self, family: Family) -> bool:
+        """Return whether the family counts this deployment's model. The OpenAI family counts only OpenAI's models."""
         return family is Family.MODELS or self._publisher == "openai"
 
-    def _doubts(self, *metrics: MetricNames) -> list[str]:
-        """The failed metrics that may hold traffic which the other family does not show.
+    def _failed_metrics_needed(self, *metrics: MetricNames) -> list[str]:
+        """Return the failed metrics without which the deployment cannot be called idle.
 
-        That family's silence counts only if it covers this publisher and the account is seen to fill it.
+        A failed metric is not needed if the other family answered, covers this publisher, and has at least one series
+        for the account. That family would have shown any traffic.
         """
         errors, series = self._answer.errors, self._answer.series
-        if not errors or any(self._covers(each) and series[metrics[0][each]] for each in self._answered(*metrics)):
+        if not errors or any(
+            self._covers_publisher(family) and series[metrics[0][family]]
+            for family in self._answered_families(*metrics)
+        ):
             return []
-        covering = filter(self._covers, self._order)
+        covering = filter(self._covers_publisher, self._family_order)
         return [metric[family] for family in covering for metric in metrics if metric[family] in errors]
 
     def _counts(self, metric: str) -> Values:
         values = self._lookup.totals(metric, self._name)
-        return np.zeros(self._lookup.window.minutes) if values is None else as_counts(values)
+        return np.zeros(self._lookup.minute_range.minutes) if values is None else as_counts(values)
 
     def _fill_tokens(self) -> Family | None:
-        answered = self._answered(names.INPUT, names.OUTPUT)
+        """Fill the token columns from the first family that shows traffic, and return it. Return None if none does."""
+        answered = self._answered_families(names.INPUT, names.OUTPUT)
         if not answered:
             self._answer.require(*names.INPUT.values(), *names.OUTPUT.values())
             raise CollectError("it offers no token metrics; check that it is a Foundry or Azure OpenAI account")
-        quiet: Values | None = None
+        idle_tokens: Values | None = None
         for family in answered:
             self.block[Column.INPUT_TOKENS] = self._counts(names.INPUT[family])
             self.block[Column.OUTPUT_TOKENS] = self._counts(names.OUTPUT[family])
@@ -121,80 +134,90 @@ class _Builder:
                 self._add_cache_counts()
             elif family is Family.MODELS and self._publisher != "openai":
                 self._add_reasoning()
-            tokens = self.block[_TOKENS]
+            tokens = self.block[_TOKEN_COLUMNS]
             if _has_traffic(tokens):
-                self._doubt_missing_half(family)
+                self._mark_missing_input_unknown(family)
                 return family
-            if self._covers(family):
-                quiet = tokens.copy() if quiet is None else quiet + tokens  # zeros, and NaN where either is unusable
-        self._answer.require(*self._doubts(names.INPUT, names.OUTPUT))
-        self.block[_TOKENS] = np.nan if quiet is None else quiet
+            if self._covers_publisher(family):
+                # The sum is zero, or NaN in the minutes for which either family gave an unusable value.
+                idle_tokens = tokens.copy() if idle_tokens is None else idle_tokens + tokens
+        self._answer.require(*self._failed_metrics_needed(names.INPUT, names.OUTPUT))
+        self.block[_TOKEN_COLUMNS] = np.nan if idle_tokens is None else idle_tokens
         return None
 
-    def _doubt_missing_half(self, family: Family) -> None:
-        """Embeddings have input and no output, but nothing has output and no input."""
+    def _mark_missing_input_unknown(self, family: Family) -> None:
+        """If the deployment has no input series, mark its input as unknown in the minutes that have output.
+
+        Embedding models have input without output, but no model has output without input.
+        """
         if self._name not in self._lookup.deployments(names.INPUT[family]):
             self.block[Column.INPUT_TOKENS, self.block[Column.OUTPUT_TOKENS] > 0] = np.nan
 
     def _add_cache_counts(self) -> None:
-        """Anthropic's input count leaves out what was read from the cache or written to it."""
+        """Fill the cache columns, and add them to the input, because Anthropic's input metric leaves them out."""
         self._answer.require(names.CACHE_READ, *names.CACHE_WRITES)
         sources = {Column.CACHE_READ_TOKENS: (names.CACHE_READ,), Column.CACHE_WRITE_TOKENS: names.CACHE_WRITES}
         for column, metrics in sources.items():
             parts = [values for name in metrics if (values := self._lookup.totals(name, self._name)) is not None]
             if parts:
-                silent = np.isnan(parts).all(axis=0)
+                no_value = np.isnan(parts).all(axis=0)
                 counts = as_counts(np.array(parts)).sum(axis=0)
                 self.block[Column.INPUT_TOKENS] += counts
-                self.block[column] = np.where(silent, np.nan, counts)
+                self.block[column] = np.where(no_value, np.nan, counts)
 
     def _add_reasoning(self) -> None:
-        """The total includes reasoning tokens for every publisher, while the output count does not."""
+        """Add reasoning tokens to the output, by taking the total less the input where that is larger.
+
+        The total metric includes reasoning tokens for every publisher, but the output metric does not.
+        """
         self._answer.require(names.TOTAL)
-        inputs, outputs = self.block[_TOKENS]
+        inputs, outputs = self.block[_TOKEN_COLUMNS]
         if self._name in self._lookup.deployments(names.TOTAL):
             np.maximum(outputs, self._counts(names.TOTAL) - inputs, out=outputs)
-        elif self._publisher in _REASONING_LEFT_OUT:
+        elif self._publisher in _PUBLISHERS_OMITTING_REASONING:
             outputs[inputs + outputs > 0] = np.nan
 
     def _fill_readings(self, column: Column, metric: MetricNames, fields: tuple[str, ...]) -> bool:
-        """Fills a column for each field. False if neither family shows anything above zero."""
+        """Fill one column for each field, starting at `column`. Return whether either family shows traffic."""
         filled = False
-        for family in self._order:
+        for family in self._family_order:
             readings = self._lookup.readings(metric[family], self._name, fields)
             if readings is None:
                 continue
-            active = _has_traffic(readings[0])
-            if active or (not filled and self._covers(family)):
+            has_traffic = _has_traffic(readings[0])
+            if has_traffic or (not filled and self._covers_publisher(family)):
                 for offset, values in enumerate(readings):
                     self.block[column + offset] = values
                 filled = True
-            if active:
+            if has_traffic:
                 return True
         return False
 
-    def _fill_requests(self, *, served: bool) -> None:
-        answered = self._answered(names.REQUESTS)
-        listed = False
+    def _fill_requests(self, *, has_tokens: bool) -> None:
+        """Fill the request columns from the first family that shows requests."""
+        answered = self._answered_families(names.REQUESTS)
+        has_series = False
         for family in answered:
             metric = names.REQUESTS[family]
-            self.block[_REQUESTS] = 0
-            for rest in self._lookup.deployments(metric).get(self._name, ()):
-                listed = True
-                counts = as_counts(required(self._lookup.totals(metric, self._name, rest)))
-                for column in _request_columns(*rest):
+            self.block[_REQUEST_COLUMNS] = 0
+            for other_dimensions in self._lookup.deployments(metric).get(self._name, ()):
+                has_series = True
+                counts = as_counts(required(self._lookup.totals(metric, self._name, other_dimensions)))
+                for column in _request_columns(*other_dimensions):
                     self.block[column] += counts
             if _has_traffic(self.block[Column.REQUESTS]):
                 return
-        doubted = bool(self._doubts(names.REQUESTS))
-        self.complete &= not doubted
-        # Tokens without a single series of requests mean that the split is empty, not that nothing was throttled.
-        if doubted or (served and not listed) or not any(map(self._covers, answered)):
-            self.block[_REQUESTS] = np.nan
+        has_failed_metric = bool(self._failed_metrics_needed(names.REQUESTS))
+        self.complete &= not has_failed_metric
+        # If a deployment served tokens but has no request series, Azure's split came back empty. Its request counts are
+        # then unknown, because zeros would claim that nothing was throttled.
+        if has_failed_metric or (has_tokens and not has_series) or not any(map(self._covers_publisher, answered)):
+            self.block[_REQUEST_COLUMNS] = np.nan
 
 
 @lru_cache(maxsize=256)
 def _request_columns(status: str, is_spillover: str) -> list[Column]:
+    """Return the columns that count a request with this HTTP status and spillover flag."""
     columns = [Column.REQUESTS]
     if status == "429":
         columns.append(Column.THROTTLED_REQUESTS)

@@ -1,4 +1,4 @@
-"""Which metrics are asked for, and how."""
+"""The names of the Azure metrics that the agent reads, and the queries that fetch them."""
 
 from collections.abc import Iterable
 from enum import StrEnum
@@ -25,16 +25,16 @@ FIRST_RESPONSE = {Family.MODELS: "TimeToResponse", Family.OPENAI: "AzureOpenAITi
 SPEED = {Family.MODELS: "TokensPerSecond", Family.OPENAI: "AzureOpenAITokenPerSecond"}
 REQUESTS = {Family.MODELS: "ModelRequests", Family.OPENAI: "AzureOpenAIRequests"}
 TOTAL = "TotalTokens"
-ACTIVE = "ActiveTokens"
+ACTIVE = "ActiveTokens"  # input and output tokens, less cached ones
 CACHE_READ = "cacheReadInputTokens"
 CACHE_WRITES = ("ephemeral5mInputTokens", "ephemeral1hInputTokens")
-OPENAI_FAMILY = {ACTIVE} | {
-    each[Family.OPENAI] for each in (INPUT, OUTPUT, UTILIZATION, FIRST_RESPONSE, SPEED, REQUESTS)
+OPENAI_FAMILY_METRICS = {ACTIVE} | {
+    metric[Family.OPENAI] for metric in (INPUT, OUTPUT, UTILIZATION, FIRST_RESPONSE, SPEED, REQUESTS)
 }
 
 
 class Query(Struct, frozen=True):
-    """One call: its aggregation and its split apply to every metric in it."""
+    """The metrics to fetch in one call. The aggregation and the dimensions to split by apply to all of them."""
 
     names: tuple[str, ...]
     aggregation: str
@@ -46,12 +46,12 @@ def publisher(deployment: Deployment) -> str:
 
 
 def queries_for(deployments: Iterable[Deployment]) -> list[Query]:
-    """The three calls that cover these deployments, without the metrics that none of them can have."""
-    kinds = {(publisher(deployment), deployment.provisioned) for deployment in deployments}
-    publishers = {name for name, _ in kinds}
+    """Return the three queries that cover these deployments, leaving out metrics that none of them can have."""
+    deployments = list(deployments)
+    publishers = {publisher(deployment) for deployment in deployments}
     counters = [*INPUT.values(), *OUTPUT.values()]
     gauges = [*FIRST_RESPONSE.values(), *SPEED.values()]
-    if any(provisioned for _, provisioned in kinds):
+    if any(deployment.provisioned for deployment in deployments):
         counters.append(ACTIVE)
         gauges += UTILIZATION.values()
     if "anthropic" in publishers:

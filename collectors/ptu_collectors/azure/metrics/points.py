@@ -1,4 +1,4 @@
-"""From the bytes of one series to an array with a place for each minute."""
+"""Decodes the JSON points of one series into an array with an element for each minute."""
 
 from datetime import UTC, datetime
 from functools import cache, lru_cache
@@ -13,42 +13,46 @@ from ptu_collectors.azure.spelling import parse_time
 
 Values = NDArray[np.float64]
 
-# A decoded minute is NaN where Azure gave no value, which for a count means no traffic. A value that was given but is
-# no use must not read as that, so it is negative until `as_counts` or `as_readings` has been applied.
+# A decoded minute is NaN where Azure gave no value, which for a count means no traffic. A value that Azure gave but
+# that cannot be used must not look like no traffic, so it is negative until `as_counts` or `as_readings` is applied.
 UNUSABLE = -1.0
 
-SHORT_MINUTES = 60  # a poll is shorter than this, and a step of a backfill longer
+MAX_SHORT_READ_MINUTES = 60  # Polls read fewer minutes than this, and backfills usually read more.
 
-_stamp_of = attrgetter("timeStamp")
+_timestamp_of = attrgetter("timeStamp")
 
 
-def stamp(minute: int) -> str:
+def format_timestamp(minute: int) -> str:
     return datetime.fromtimestamp(minute * 60, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
 
 
 class MinuteRange(dict[str, int]):
-    """The minutes asked for, as the position of each timestamp. Only unusual spellings are ever parsed."""
+    """The minutes that a query asks for, as a mapping from each timestamp to its position in the range.
+
+    Timestamps in Azure's usual format are filled in beforehand, so only those in other formats need to be parsed.
+    """
 
     def __init__(self, start_minute: int, end_minute: int) -> None:
         self.start_minute = start_minute
         self.end_minute = end_minute
         self.minutes = end_minute - start_minute
-        self.is_short = self.minutes <= SHORT_MINUTES
+        self.is_short = self.minutes <= MAX_SHORT_READ_MINUTES
         times = np.arange(start_minute, end_minute).astype("datetime64[m]")
-        self.stamps: list[str] = np.datetime_as_string(times, unit="s", timezone="UTC").tolist()
-        super().__init__(zip(self.stamps, range(self.minutes), strict=True))
+        self.timestamps: list[str] = np.datetime_as_string(times, unit="s", timezone="UTC").tolist()
+        super().__init__(zip(self.timestamps, range(self.minutes), strict=True))
 
     def __missing__(self, text: str) -> int:
         minute, seconds = divmod(int(parse_time(text).timestamp()), 60)
         if seconds:
             raise ValueError("a point does not start on a minute")
         position = minute - self.start_minute
+        # The limit stops a reply with many odd timestamps from growing this cache without bound.
         if len(self) < 3 * self.minutes:
             self[text] = position
         return position
 
 
-window_of = lru_cache(maxsize=4)(MinuteRange)
+cached_minute_range = lru_cache(maxsize=4)(MinuteRange)
 
 
 @cache
@@ -57,48 +61,51 @@ def _decoder(fields: tuple[str, ...], value_type: Any) -> msgspec.json.Decoder[l
     return msgspec.json.Decoder(list[point])  # type: ignore[valid-type]
 
 
-_NUMBER = float | None
+_OPTIONAL_NUMBER = float | None
 
 
-def decode(data: msgspec.Raw, fields: tuple[str, ...], window: MinuteRange) -> list[Values]:
-    """An array for each of `fields`, such as "total"."""
+def decode(data: msgspec.Raw, fields: tuple[str, ...], minute_range: MinuteRange) -> list[Values]:
+    """Return an array of values by minute for each of `fields`, such as "total"."""
     try:
-        points = _decoder(fields, _NUMBER).decode(data)
+        points = _decoder(fields, _OPTIONAL_NUMBER).decode(data)
         columns = [np.fromiter(map(attrgetter(name), points), np.float64, len(points)) for name in fields]
     except msgspec.ValidationError:
+        # Some value is not a number. Decode the values one by one, so that only its minute is lost.
         points = _decoder(fields, msgspec.Raw).decode(data)
-        columns = [np.array([_lenient(getattr(point, name)) for point in points], np.float64) for name in fields]
-    stamps = list(map(_stamp_of, points))
-    if stamps == window.stamps:
+        columns = [np.array([_decode_value(getattr(point, name)) for point in points], np.float64) for name in fields]
+    timestamps = list(map(_timestamp_of, points))
+    if timestamps == minute_range.timestamps:
         return columns
-    positions = np.fromiter(map(window.__getitem__, stamps), np.int64, len(stamps))
-    return [_place(column, positions, window.minutes) for column in columns]
+    positions = np.fromiter(map(minute_range.__getitem__, timestamps), np.int64, len(timestamps))
+    return [_place_by_minute(column, positions, minute_range.minutes) for column in columns]
 
 
-def _lenient(value: msgspec.Raw | None) -> float | None:
+def _decode_value(value: msgspec.Raw | None) -> float | None:
     try:
-        number: float | None = None if value is None else msgspec.json.decode(value, type=_NUMBER)
+        number: float | None = None if value is None else msgspec.json.decode(value, type=_OPTIONAL_NUMBER)
     except msgspec.ValidationError:  # "NaN", "Infinity" or out of range
         return UNUSABLE
     return number
 
 
-def _place(column: Values, positions: NDArray[np.int64], minutes: int) -> Values:
-    given = (positions >= 0) & (positions < minutes) & (column == column)
-    column, positions = column[given], positions[given]
+def _place_by_minute(column: Values, positions: NDArray[np.int64], minutes: int) -> Values:
+    """Return the values at their positions in the range, with NaN elsewhere. Points outside the range are dropped."""
+    # `column == column` is False only for NaN.
+    keep = (positions >= 0) & (positions < minutes) & (column == column)
+    column, positions = column[keep], positions[keep]
     placed = np.full(minutes, np.nan)
     placed[positions] = column
-    placed[positions[placed[positions] != column]] = UNUSABLE  # one minute with two values
+    placed[positions[placed[positions] != column]] = UNUSABLE  # a minute that has two different values
     return placed
 
 
 def as_readings(values: Values) -> Values:
-    """In place: NaN wherever there is no usable value."""
+    """Replace unusable values with NaN, in place, and return the array."""
     values[values < 0] = np.nan
     return values
 
 
 def as_counts(values: Values) -> Values:
-    """In place: 0 where Azure gave no value, and NaN where it gave an unusable one."""
+    """Replace missing values with 0 and unusable ones with NaN, in place, and return the array."""
     values[values != values] = 0
     return as_readings(values)

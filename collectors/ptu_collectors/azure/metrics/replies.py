@@ -1,4 +1,7 @@
-"""The envelope of a metrics reply. The points stay as bytes, since about half of the series are never needed."""
+"""Parses a metrics reply, except for its points.
+
+The points stay as undecoded bytes, because about half of the series are never needed.
+"""
 
 import math
 
@@ -12,8 +15,10 @@ from ptu_collectors.azure.pipeline.refusals import safe_code
 from ptu_collectors.azure.spelling import parse_time
 from ptu_collectors.errors import CollectError
 
-TOP = 10_000  # series for each metric and account; unless told, Azure stops at 10 and does not say so
-_LASTING_ERRORS = ("invalidsamplingtype", "badrequest", "notfound", "metricnotfound")
+# The most series to ask for, per metric and account. By default Azure returns only 10, without saying so.
+MAX_SERIES = 10_000
+# A retry does not help with these errors, so the account is treated as not having the metric.
+_UNSUPPORTED_METRIC_CODES = ("invalidsamplingtype", "badrequest", "notfound", "metricnotfound")
 
 
 class _Name(Struct, gc=False):
@@ -38,10 +43,12 @@ class _Metric(Struct, gc=False, rename="camel"):
 
 
 class Resource(Struct, gc=False):
+    """The part of a reply that is about one account."""
+
     value: list[_Metric]
     interval: str
     resourceid: str = ""
-    timespan: str = ""  # Resource Manager's form; the batch API gives the next two
+    timespan: str = ""  # Resource Manager sets this, and the batch API sets the next two instead.
     starttime: str = ""
     endtime: str = ""
 
@@ -55,26 +62,30 @@ _batch_decoder = msgspec.json.Decoder(_Batch)
 
 
 class RawSeries(Struct, gc=False):
-    dimensions: tuple[str, ...]  # in the order of the query's split, as Azure spelled them; "" for one left out
+    # The values of the query's split dimensions, in order and as Azure spelled them. A missing one is "".
+    dimensions: tuple[str, ...]
     data: Raw
 
 
 class Answer(Struct):
-    """What Azure said about one account. A metric in neither mapping is one that the account does not have."""
+    """The series and errors that Azure returned for one account. A metric in neither is one the account lacks."""
 
-    first: int  # the positions in the window that were answered, the last one excluded
-    last: int
+    start_index: int  # the first position in the minute range that the reply covers
+    end_index: int  # exclusive
     series: dict[str, list[RawSeries]] = field(default_factory=dict)
-    errors: dict[str, str] = field(default_factory=dict)  # of metrics worth asking for again
+    errors: dict[str, str] = field(default_factory=dict)  # by metric, for failures that a retry may fix
     points: int = 0
 
     def add(self, other: "Answer") -> None:
-        self.first, self.last = max(self.first, other.first), min(self.last, other.last)
+        """Merge in the answer to another query. Only the minutes that both cover count as answered."""
+        self.start_index = max(self.start_index, other.start_index)
+        self.end_index = min(self.end_index, other.end_index)
         self.series |= other.series
         self.errors |= other.errors
         self.points += other.points
 
     def require(self, *metrics: str) -> None:
+        """Raise a CollectError if any of these metrics failed. One that the account lacks is not a failure."""
         for name in metrics:
             if name in self.errors:
                 raise CollectError(f"the metric {name} failed ({self.errors[name]}); try again later")
@@ -88,24 +99,24 @@ def decode_batch(body: bytes) -> dict[str, Resource]:
     return {resource.resourceid.lower(): resource for resource in _batch_decoder.decode(body).values}
 
 
-def answer_of(resource: Resource, query: Query, window: MinuteRange) -> Answer:
+def parse_answer(resource: Resource, query: Query, minute_range: MinuteRange) -> Answer:
     if resource.interval.upper() != "PT1M":
         raise CollectError("Azure answered in steps other than one minute; try again later")
-    answer = Answer(*_answered_span(resource, window))
-    asked = {name.lower(): name for name in query.names}
+    answer = Answer(*_answered_indexes(resource, minute_range))
+    requested_names = {name.lower(): name for name in query.names}
     split = [name.lower() for name in query.split]
     for metric in resource.value:
-        name = asked.get(metric.name.value.lower())
+        name = requested_names.get(metric.name.value.lower())
         code = metric.error_code or ("Error" if metric.error_message else "Success")
-        if name is None or code.lower() in _LASTING_ERRORS:
+        if name is None or code.lower() in _UNSUPPORTED_METRIC_CODES:
             continue
         if code.lower() != "success" or metric.timeseries is None:
             answer.errors[name] = safe_code(metric.error_code) or "an error"
-        elif len(metric.timeseries) >= TOP:
-            answer.errors[name] = f"cut off at {TOP:,} series"
+        elif len(metric.timeseries) >= MAX_SERIES:
+            answer.errors[name] = f"cut off at {MAX_SERIES:,} series"
         else:
-            answer.series[name] = [RawSeries(_dimensions(each, split), each.data) for each in metric.timeseries]
-            answer.points += sum(_count_points(each.data) for each in metric.timeseries)
+            answer.series[name] = [RawSeries(_dimensions(series, split), series.data) for series in metric.timeseries]
+            answer.points += sum(_count_points(series.data) for series in metric.timeseries)
     return answer
 
 
@@ -114,15 +125,18 @@ def _count_points(data: Raw) -> int:
 
 
 def _dimensions(series: _Series, split: list[str]) -> tuple[str, ...]:
-    given = {each.name.value.lower(): each.value for each in series.metadatavalues or ()}
-    return tuple([given.get(name) or "" for name in split])
+    values = {dimension.name.value.lower(): dimension.value for dimension in series.metadatavalues or ()}
+    return tuple([values.get(name) or "" for name in split])
 
 
-def _answered_span(resource: Resource, window: MinuteRange) -> tuple[int, int]:
-    """Azure shortens a span that it finds too long, and says so only here."""
-    ends = resource.timespan.split("/") if resource.timespan else (resource.starttime, resource.endtime)
-    start, end = (int(parse_time(text).timestamp()) / 60 - window.start_minute for text in ends)
-    first, last = max(0, math.ceil(start)), min(window.minutes, math.floor(end))
-    if first >= last:
+def _answered_indexes(resource: Resource, minute_range: MinuteRange) -> tuple[int, int]:
+    """Return the start and end of the part of the minute range that the reply covers.
+
+    Azure shortens a period that is too long, and only the reply's own start and end times show that it did.
+    """
+    timestamps = resource.timespan.split("/") if resource.timespan else (resource.starttime, resource.endtime)
+    start, end = (int(parse_time(text).timestamp()) / 60 - minute_range.start_minute for text in timestamps)
+    start_index, end_index = max(0, math.ceil(start)), min(minute_range.minutes, math.floor(end))
+    if start_index >= end_index:
         raise CollectError("Azure answered for another period than the one asked for; try again later")
-    return first, last
+    return start_index, end_index
