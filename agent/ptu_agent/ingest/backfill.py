@@ -1,4 +1,8 @@
-"""Fills whatever history lacks, newest first, and reads recent minutes again as they age."""
+"""Reads the minutes that history lacks, newest first, and reads recent minutes again as they age.
+
+Each round finds every deployment's gaps, and makes one read for each day and batch of accounts. A gap that a read does
+not close is retried after a wait that doubles each time.
+"""
 
 import threading
 from collections import Counter, defaultdict
@@ -10,8 +14,8 @@ from typing import NamedTuple
 from ptu_agent.history.kinds import EXTENT
 from ptu_agent.ingest.context import Context, Failures
 from ptu_agent.ingest.minutes import (
-    LONGEST_DELAY_MINUTES,
-    DeploymentsByAccount,
+    MAX_DELAY_MINUTES,
+    HistoriesByAccount,
     MinuteIngester,
     PartlyReadError,
     confirmed_before,
@@ -23,16 +27,16 @@ from ptu_domain.deployment_history import DeploymentHistory
 from ptu_domain.periods import DAY, HOUR, Period, floor_to, merged
 from ptu_domain.resources import Account
 
-_DEPLOYMENT_MINUTES_PER_READ = 15_000  # about 10 MB of replies
-_THREADS = 2  # providers throttle concurrent queries, and each holds its reply in memory
-_FAILURES_PER_ROUND = 2  # after which an account is left until the next
-_LONGEST_WAIT_AFTER_FAILURE_MINUTES = 10
-_LONGEST_WAIT_MINUTES = 6 * HOUR
+_MAX_DEPLOYMENT_MINUTES_PER_READ = 15_000  # about 10 MB of replies
+_THREADS = 2  # Providers throttle concurrent queries, and each thread holds a reply in memory.
+_MAX_FAILURES_PER_ROUND = 2  # An account that fails this often is skipped until the next round.
+_MAX_WAIT_AFTER_FAILURE_MINUTES = 10
+_MAX_WAIT_MINUTES = 6 * HOUR
 
 
-class _Attempt(NamedTuple):
+class _RetryState(NamedTuple):
     tries: int = 0
-    next_minute: int = 0
+    retry_at_minute: int = 0
     error: Exception | None = None
 
 
@@ -41,103 +45,137 @@ class Backfill:
         self._context = context
         self._ingester = ingester
         self._lock = threading.Lock()
-        self._attempts: dict[tuple[Account, int], _Attempt] = {}  # by the first minute of a gap that is still open
-        self._existing: set[Account] = set()
-        self._wanted = self._missing = 0  # deployment-minutes
+        # The keys are the account and the first minute of each gap that is still open.
+        self._retries: dict[tuple[Account, int], _RetryState] = {}
+        self._existing_accounts: set[Account] = set()
+        self._wanted_minutes = self._unread_minutes = 0  # summed over deployments
         self.on_progress: Callable[[], None] = lambda: None
 
     @property
     def ratio(self) -> float | None:
-        return max(0.0, 1 - self._missing / self._wanted) if self._wanted else None
+        """Return the share of the wanted deployment-minutes that has been read, or None if none are wanted."""
+        return max(0.0, 1 - self._unread_minutes / self._wanted_minutes) if self._wanted_minutes else None
 
     def collect(self) -> Failures:
-        # A deleted account's last minutes are asked for now and then. That they cannot be had is no failure.
-        self._existing = self._context.existing_accounts()
+        """Run one round of the reads that are due. Return the last error of each account that still has a gap."""
+        # The backfill still asks for a deleted account's last minutes now and then, but does not report a failure if
+        # the provider no longer has them.
+        self._existing_accounts = self._context.existing_accounts()
         reads, now = self._plan(), self._context.now_minute
         keys = [(account, period.start) for period, wanted in reads.items() for account in wanted]
-        self._attempts = {key: self._attempts.get(key, _Attempt()) for key in keys}
-        strikes: Counter[Account] = Counter()
+        self._retries = {key: self._retries.get(key, _RetryState()) for key in keys}
+        failure_counts: Counter[Account] = Counter()
         with ThreadPoolExecutor(_THREADS, "backfill") as pool:
-            for batch, period in self._due(reads, now):
-                pool.submit(self._read, batch, period, strikes)
+            for batch, period in self._due_batches(reads, now):
+                pool.submit(self._read, batch, period, failure_counts)
         self._context.history.minutes.compact(final_before(now) - HOUR)
-        return {account.name: attempt.error for (account, _), attempt in self._attempts.items() if attempt.error}
+        return {account.name: retry.error for (account, _), retry in self._retries.items() if retry.error}
 
     def forget_waits(self) -> None:
-        self._attempts = {key: attempt for key, attempt in self._attempts.items() if not attempt.error}
+        """Make the reads that ended in an error due again at once."""
+        self._retries = {key: retry for key, retry in self._retries.items() if not retry.error}
 
     def _plan(self) -> dict[Period, dict[Account, list[DeploymentHistory]]]:
+        """Return the deployments that have gaps, by the period to read and by account. Update the progress counts."""
         now, extent = self._context.now_minute, self._context.history.documents.get(EXTENT)
         reads: dict[Period, dict[Account, list[DeploymentHistory]]] = defaultdict(dict)
-        wanted = missing = 0
-        for account, records in self._ingester.by_account(self._context.watched()).items():
+        wanted_minutes = unread_minutes = 0
+        for account, deployments in self._ingester.by_account(self._context.watched()).items():
             oldest = now - self._ingester.sources[account.provider].retention_minutes
-            reach = extent.clip(Period(oldest, now - LONGEST_DELAY_MINUTES))
-            lives = [merged(span.period.clip(reach) for span in record.spans) for record in records]
-            wanted += sum(life.minutes for periods in lives for life in periods)
-            gaps = [_gaps(record, life, now) for record, life in zip(records, lives, strict=True)]
-            for period in _by_day([gap for periods in gaps for gap in periods]):
-                lacking = [r for r, own in zip(records, gaps, strict=True) if any(period.overlaps(gap) for gap in own)]
-                reads[period][account] = lacking
-                missing += _unread(lacking, period) if account in self._existing else 0
-        self._wanted, self._missing = wanted, missing
+            readable = extent.clip(Period(oldest, now - MAX_DELAY_MINUTES))
+            lifetimes = [merged(span.period.clip(readable) for span in deployment.spans) for deployment in deployments]
+            wanted_minutes += sum(part.minutes for lifetime in lifetimes for part in lifetime)
+            gaps = [
+                _gaps(deployment, lifetime, now) for deployment, lifetime in zip(deployments, lifetimes, strict=True)
+            ]
+            for period in _daily_reads([gap for periods in gaps for gap in periods]):
+                with_gaps = [
+                    deployment
+                    for deployment, deployment_gaps in zip(deployments, gaps, strict=True)
+                    if any(period.overlaps(gap) for gap in deployment_gaps)
+                ]
+                reads[period][account] = with_gaps
+                unread_minutes += _count_unread_minutes(with_gaps, period) if account in self._existing_accounts else 0
+        self._wanted_minutes, self._unread_minutes = wanted_minutes, unread_minutes
         return reads
 
-    def _due(
+    def _due_batches(
         self, reads: dict[Period, dict[Account, list[DeploymentHistory]]], now_minute: int
-    ) -> Iterator[tuple[DeploymentsByAccount, Period]]:
-        """Newest first. Accounts that the poll finds troubled come after all the rest, which they might hold up."""
-        troubled = self._ingester.troubled.copy()
-        for is_troubled, period in product((False, True), sorted(reads, key=lambda period: -period.end)):
+    ) -> Iterator[tuple[HistoriesByAccount, Period]]:
+        """Yield the batches that are due, newest first.
+
+        Accounts that are failing in the poll come after all the others, so that they cannot delay them.
+        """
+        failing_accounts = self._ingester.failing_accounts.copy()
+        for is_failing, period in product((False, True), sorted(reads, key=lambda period: -period.end)):
             due = {
-                account: records
-                for account, records in reads[period].items()
-                if (account in troubled) == is_troubled
-                and self._attempts[account, period.start].next_minute <= now_minute
+                account: deployments
+                for account, deployments in reads[period].items()
+                if (account in failing_accounts) == is_failing
+                and self._retries[account, period.start].retry_at_minute <= now_minute
             }
-            for batch in self._ingester.batches(due, _DEPLOYMENT_MINUTES_PER_READ / period.minutes):
+            for batch in self._ingester.batches(due, _MAX_DEPLOYMENT_MINUTES_PER_READ / period.minutes):
                 yield batch, period
 
-    def _read(self, wanted: DeploymentsByAccount, period: Period, strikes: Counter[Account]) -> None:
-        due = {account: records for account, records in wanted.items() if strikes[account] < _FAILURES_PER_ROUND}
-        together = {account: records for account, records in due.items() if account not in self._ingester.troubled}
-        failed = self._try(together, period, batch=True)
-        for account, records in due.items():
-            error = failed.get(account)
-            if account not in together or should_retry_alone(error):
-                error = self._try({account: records}, period, batch=False).get(account)
-            exists = account in self._existing
+    def _read(self, wanted: HistoriesByAccount, period: Period, failure_counts: Counter[Account]) -> None:
+        """Read a period for a batch of accounts, retrying them singly if need be, and set when each is next due."""
+        due = {
+            account: deployments
+            for account, deployments in wanted.items()
+            if failure_counts[account] < _MAX_FAILURES_PER_ROUND
+        }
+        batched = {
+            account: deployments
+            for account, deployments in due.items()
+            if account not in self._ingester.failing_accounts
+        }
+        batch_errors = self._read_batch(batched, period, batch=True)
+        for account, deployments in due.items():
+            error = batch_errors.get(account)
+            if account not in batched or should_retry_alone(error):
+                error = self._read_batch({account: deployments}, period, batch=False).get(account)
+            exists = account in self._existing_accounts
             error = error if exists else None
             has_failed = error is not None and not isinstance(error, PartlyReadError)
-            # Minutes that the provider will never give, or never whole, must not cost a call on every round for ever.
-            tries = self._attempts[account, period.start].tries
-            wait = min(2**tries, _LONGEST_WAIT_AFTER_FAILURE_MINUTES if has_failed else _LONGEST_WAIT_MINUTES)
+            # The provider may never return some minutes in full. The wait grows, so that they do not cost a call in
+            # every round.
+            tries = self._retries[account, period.start].tries
+            wait_minutes = min(2**tries, _MAX_WAIT_AFTER_FAILURE_MINUTES if has_failed else _MAX_WAIT_MINUTES)
             with self._lock:
-                self._attempts[account, period.start] = _Attempt(tries + 1, self._context.now_minute + wait, error)
-                strikes[account] += has_failed
-                self._missing -= _unread(records, period) if exists and not has_failed else 0
+                self._retries[account, period.start] = _RetryState(
+                    tries=tries + 1, retry_at_minute=self._context.now_minute + wait_minutes, error=error
+                )
+                if has_failed:
+                    failure_counts[account] += 1
+                elif exists:
+                    self._unread_minutes -= _count_unread_minutes(deployments, period)
         if due:
             self.on_progress()
 
-    def _try(self, wanted: DeploymentsByAccount, period: Period, *, batch: bool) -> dict[Account, Exception]:
+    def _read_batch(self, wanted: HistoriesByAccount, period: Period, *, batch: bool) -> dict[Account, Exception]:
+        """Read once, and return the errors by account. If the whole read raises, every account gets that error."""
         failed: dict[Account, Exception] = {}
-        error = failure_of(lambda: failed.update(self._ingester.read(wanted, period, batch=batch, live=False)))
+        error = failure_of(lambda: failed.update(self._ingester.read(wanted, period, batch=batch, is_poll=False)))
         return dict.fromkeys(wanted, error) if error else failed
 
 
-def _gaps(record: DeploymentHistory, life: list[Period], now_minute: int) -> list[Period]:
-    progress = record.progress
-    done = list(progress.confirmed)
-    for periods, good_from in (
+def _gaps(deployment: DeploymentHistory, lifetime: list[Period], now_minute: int) -> list[Period]:
+    """Return the parts of a deployment's lifetime that have not been read, or are due to be read again.
+
+    A minute is read again when it is old enough to be final, and once more when it is old enough to be confirmed.
+    """
+    progress = deployment.progress
+    up_to_date = list(progress.confirmed)
+    for periods, reread_before in (
         (progress.final, confirmed_before(now_minute)),
         (progress.read, final_before(now_minute)),
     ):
-        done += [period.clip(Period(good_from, period.end)) for period in periods]
-    return [gap for period in life for gap in period.without(done)]
+        up_to_date += [period.clip(Period(reread_before, period.end)) for period in periods]
+    return [gap for period in lifetime for gap in period.without(up_to_date)]
 
 
-def _by_day(gaps: list[Period]) -> list[Period]:
-    """One read for each day, from its first missing minute to its last."""
+def _daily_reads(gaps: list[Period]) -> list[Period]:
+    """Return one period for each day that has gaps, from its first missing minute to its last."""
     days: dict[int, Period] = {}
     for gap in merged(gaps):
         for part in gap.split(DAY):
@@ -146,7 +184,14 @@ def _by_day(gaps: list[Period]) -> list[Period]:
     return list(days.values())
 
 
-def _unread(records: Sequence[DeploymentHistory], period: Period) -> int:
-    """The deployment-minutes in `period` that have never been read. Reading one again is no step of the backfill."""
-    lived = [(record, span.period.clip(period)) for record in records for span in record.spans]
-    return sum(gap.minutes for record, part in lived if part.minutes for gap in part.without(record.progress.read))
+def _count_unread_minutes(deployments: Sequence[DeploymentHistory], period: Period) -> int:
+    """Count the deployment-minutes in `period` that have never been read. Rereads do not count towards progress."""
+    existing_periods = [
+        (deployment, span.period.clip(period)) for deployment in deployments for span in deployment.spans
+    ]
+    return sum(
+        gap.minutes
+        for deployment, part in existing_periods
+        if part.minutes
+        for gap in part.without(deployment.progress.read)
+    )

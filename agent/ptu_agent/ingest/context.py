@@ -1,4 +1,4 @@
-"""What every collecting job works with."""
+"""The types that all collecting jobs share, and the context that they run in."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -22,14 +22,16 @@ class Context:
     settings: Settings
     history: History
     clock: Callable[[], float]
-    max_wait_seconds: float | None  # how long a job waits for its slowest part; None waits for the call to time out
+    # How long a job waits for its slowest part. With None, it waits until the call ends or times out.
+    max_wait_seconds: float | None
 
     @property
     def now_minute(self) -> int:
         return int(self.clock() // 60)
 
     def existing_accounts(self) -> set[Account]:
-        return {record.facts.account for record in self.history.deployments.all() if record.exists}
+        return {deployment.facts.account for deployment in self.history.deployments.all() if deployment.exists}
 
     def watched(self) -> list[DeploymentHistory]:
-        return [record for record in self.history.deployments.all() if self.settings.watches(record.facts)]
+        """Return the deployments that the config's filters select, including deleted ones."""
+        return [deployment for deployment in self.history.deployments.all() if self.settings.watches(deployment.facts)]

@@ -7,11 +7,15 @@ from ptu_agent.config.values import Duration
 from ptu_agent.ingest.context import Failures
 from ptu_agent.ingest.parallel import ParallelTasks
 
-_EARLY_SHARE = 0.95  # a tick that comes a moment early should not put the work off until the next
+# A part is due after this share of its interval, so that a run that starts slightly early does not skip it.
+_DUE_AFTER_SHARE = 0.95
 
 
 class DueParts:
-    """A job is called often and reads only its parts that are due, so a part that failed or is new is soon read."""
+    """Remembers when each part of a job last succeeded.
+
+    The job runs often but reads only the parts that are due, so a part that failed or is new is read soon.
+    """
 
     def __init__(self, clock: Callable[[], float]) -> None:
         self._clock = clock
@@ -19,6 +23,7 @@ class DueParts:
         self._read_at_seconds: dict[tuple[str, str], float] = {}
 
     def run(self, job: str, every: Duration, parts: Mapping[str, Callable[[], None]]) -> Failures:
+        """Run in parallel the parts that have not succeeded within `every`, and return their failures."""
         now = self._clock()
 
         def read(part: str) -> None:
@@ -26,8 +31,10 @@ class DueParts:
             self._read_at_seconds[job, part] = now
 
         due = [
-            part for part in parts if now - self._read_at_seconds.get((job, part), 0) >= every.seconds * _EARLY_SHARE
+            part
+            for part in parts
+            if now - self._read_at_seconds.get((job, part), 0) >= every.seconds * _DUE_AFTER_SHARE
         ]
-        # Nothing waits on these jobs, and some of their lists take a minute to read.
-        failures = self._tasks.run({(job, part): partial(read, part) for part in due}, None)
+        # There is no time limit, because no other job waits for these and some lists take a minute to read.
+        failures = self._tasks.run({(job, part): partial(read, part) for part in due}, max_wait_seconds=None)
         return {part: error for (_, part), error in failures.items()}

@@ -1,4 +1,4 @@
-"""The one wrapper around every job: it times the job, logs its failures and keeps its health."""
+"""Wraps every job to time it, log its failures and track its health."""
 
 import logging
 import time
@@ -9,37 +9,47 @@ from ptu_agent.ingest.context import Failures
 from ptu_agent.ingest.parallel import failures_of
 from ptu_domain.health import CollectorHealth, Problem
 
-_MOST_PROBLEMS = 20
+_MAX_PROBLEMS = 20
 
 logger = logging.getLogger(__name__)
 
 
 class JobMonitor:
-    def __init__(self, clock: Callable[[], float], before_restart: Mapping[str, CollectorHealth]) -> None:
+    def __init__(self, clock: Callable[[], float], health_before_restart: Mapping[str, CollectorHealth]) -> None:
         self._clock = clock
-        self._last_success_seconds = {name: health.last_success_seconds for name, health in before_restart.items()}
-        self.health: dict[str, CollectorHealth] = {}  # of the jobs that have finished a run
+        self._last_success_seconds = {
+            name: health.last_success_seconds for name, health in health_before_restart.items()
+        }
+        self.health: dict[str, CollectorHealth] = {}  # by job, once it has finished a run
         self.is_stopping = False
         self.damage: DamagedHistoryError | None = None
 
     def run(self, name: str, job: Callable[[], Failures]) -> Failures:
         started = time.monotonic()
         failures = failures_of(job)
-        self.damage = next((one for one in failures.values() if isinstance(one, DamagedHistoryError)), self.damage)
-        if not self.is_stopping:  # calls cut short by a shutdown are no news
-            self._record(name, failures, time.monotonic() - started)
+        self.damage = next(
+            (error for error in failures.values() if isinstance(error, DamagedHistoryError)), self.damage
+        )
+        if not self.is_stopping:  # A shutdown interrupts calls, and those failures are not worth reporting.
+            self._update_health(name, failures, time.monotonic() - started)
         return failures
 
-    def _record(self, name: str, failures: Failures, duration_seconds: float) -> None:
-        last = self.health.get(name, CollectorHealth())
+    def _update_health(self, name: str, failures: Failures, duration_seconds: float) -> None:
+        previous = self.health.get(name, CollectorHealth())
+        # Subjects that failed with the same message become one problem, under the subject that sorts first.
         subjects = {str(error): subject for subject, error in sorted(failures.items(), reverse=True)}
-        problems = tuple(Problem(subject, message) for message, subject in sorted(subjects.items()))[:_MOST_PROBLEMS]
-        for problem in set(problems) - set(last.problems):  # once, and not on every poll
+        problems = tuple(Problem(subject, message) for message, subject in sorted(subjects.items()))[:_MAX_PROBLEMS]
+        # Log a problem when it first appears, and not on every run.
+        for problem in set(problems) - set(previous.problems):
             logger.warning("%s: %s", name, problem.message)
         if not failures:
             self._last_success_seconds[name] = self._clock()
-            if last.problems:
+            if previous.problems:
                 logger.info("%s: working again", name)
         self.health[name] = CollectorHealth(
-            not failures, self._last_success_seconds.get(name), duration_seconds, last.errors + len(failures), problems
+            success=not failures,
+            last_success_seconds=self._last_success_seconds.get(name),
+            duration_seconds=duration_seconds,
+            errors=previous.errors + len(failures),
+            problems=problems,
         )

@@ -1,4 +1,4 @@
-"""Every collector as a named job."""
+"""Combines the providers' collectors, the poll and the backfill into named jobs."""
 
 from collections.abc import Sequence
 
@@ -13,7 +13,7 @@ from ptu_agent.ingest.provider import Provider
 from ptu_agent.ingest.retention import forget_old_days
 from ptu_domain.health import Health
 
-# The order of a first run, in which each job may need those before it. Any other job comes after these.
+# The first run starts the jobs in this order, because each may need the ones before it. Other jobs follow.
 _FIRST_JOBS = ("deployments", "reservations", "metrics", "prices", "backfill")
 
 
@@ -30,7 +30,7 @@ class Ingest:
         for provider in providers:
             for name, job in provider.jobs(context).items():
                 by_name.setdefault(name, []).append(job)
-        self.jobs = {name: _as_one(jobs) for name, jobs in by_name.items() if jobs}
+        self.jobs = {name: _combine(jobs) for name, jobs in by_name.items() if jobs}
         self.monitor = JobMonitor(context.clock, context.history.documents.get(HEALTH).collectors)
 
     def run(self, name: str) -> Failures:
@@ -40,7 +40,13 @@ class Ingest:
         counts = (count for provider in self._providers for count in provider.call_counts().items())
         calls = sorted((api, status, count) for (api, status), count in counts)
         collectors, ingester = dict(sorted(self.monitor.health.copy().items())), self._ingester
-        return Health(collectors, self.backfill.ratio, tuple(calls), ingester.points, ingester.duplicate_series)
+        return Health(
+            collectors=collectors,
+            backfill_ratio=self.backfill.ratio,
+            api_calls=tuple(calls),
+            points=ingester.points,
+            duplicate_series=ingester.duplicate_series,
+        )
 
     def _backfill_and_forget(self) -> Failures:
         failures = self.backfill.collect()
@@ -48,8 +54,8 @@ class Ingest:
         return failures
 
 
-def _as_one(jobs: Sequence[Job]) -> Job:
-    """Run several providers' jobs of one name together. One that fails does not keep the others from running."""
+def _combine(jobs: Sequence[Job]) -> Job:
+    """Return one job that runs several providers' jobs in turn. If one fails, the others still run."""
 
     def collect() -> Failures:
         failures: dict[str, Exception] = {}

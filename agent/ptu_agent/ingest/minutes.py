@@ -1,4 +1,4 @@
-"""Reads accounts' minutes into history, and notes how far each deployment has been read."""
+"""Reads accounts' minutes into history, and stores how far each deployment has been read."""
 
 import threading
 from collections import defaultdict
@@ -15,21 +15,27 @@ from ptu_domain.minutes import AccountMinutes
 from ptu_domain.periods import DAY, HOUR, Period, floor_to
 from ptu_domain.resources import Account
 
-# Some accounts' minutes arrive this late, and read as zero until they do.
-LONGEST_DELAY_MINUTES = 30
+# Some accounts' metrics arrive up to this late, and the provider reports zeros until they do.
+MAX_DELAY_MINUTES = 30
 _FINAL_AFTER_MINUTES = 2 * HOUR
-_SILENT_MINUTES = 10
+_SILENT_AFTER_MINUTES = 10
 
-DeploymentsByAccount = Mapping[Account, Sequence[DeploymentHistory]]
+HistoriesByAccount = Mapping[Account, Sequence[DeploymentHistory]]
 
 
 def final_before(now_minute: int) -> int:
-    """Minutes before this are not expected to change. It moves by the hour, so each is read once more, in bulk."""
+    """Return the minute before which metrics are not expected to change.
+
+    It advances an hour at a time, so that the backfill reads a whole hour again in one call.
+    """
     return floor_to(now_minute - _FINAL_AFTER_MINUTES, HOUR)
 
 
 def confirmed_before(now_minute: int) -> int:
-    """Each day is read a last time a day after it ends, as a provider can answer with zeros during its own outage."""
+    """Return the minute before which metrics are read for the last time.
+
+    Each day is read once more a day after it ends, because a provider can report zeros during its own outage.
+    """
     return floor_to(now_minute - DAY, DAY)
 
 
@@ -40,93 +46,107 @@ class MinuteIngester:
         self._lock = threading.Lock()
         self.points = 0
         self.duplicate_series = 0
-        self.silent: set[Account] = set()  # in the newest minutes of their last poll
-        self.troubled: set[Account] = set()  # asked for apart until they answer, so that they spoil no batch
+        # These accounts had no traffic in the newest minutes of their last poll.
+        self.silent_accounts: set[Account] = set()
+        # These accounts are read singly until they answer, so that they cannot make a whole batch fail.
+        self.failing_accounts: set[Account] = set()
 
-    def by_account(self, records: Iterable[DeploymentHistory]) -> dict[Account, list[DeploymentHistory]]:
-        """Group the deployments whose provider is being read."""
+    def by_account(self, deployments: Iterable[DeploymentHistory]) -> dict[Account, list[DeploymentHistory]]:
+        """Group the deployments by account, leaving out those of providers that are not being read."""
         grouped = defaultdict(list)
-        for record in records:
-            if record.facts.account.provider in self.sources:
-                grouped[record.facts.account].append(record)
+        for deployment in deployments:
+            if deployment.facts.account.provider in self.sources:
+                grouped[deployment.facts.account].append(deployment)
         return grouped
 
-    def batches(self, wanted: DeploymentsByAccount, most_deployments: float) -> Iterator[DeploymentsByAccount]:
-        """Split into what one call can ask for: a limited number of accounts, of one subscription and region."""
+    def batches(self, wanted: HistoriesByAccount, max_deployments: float) -> Iterator[HistoriesByAccount]:
+        """Yield batches that one call can read: a limited number of accounts, all in one subscription and region."""
         regions: dict[tuple[str, str, str], list[Account]] = defaultdict(list)
         for account in sorted(wanted):
             regions[account.provider, account.subscription_id, account.location].append(account)
         for (provider, _, _), accounts in regions.items():
             batch: dict[Account, Sequence[DeploymentHistory]] = {}
             for account in accounts:
-                size = sum(map(len, batch.values())) + len(wanted[account])
-                if batch and (len(batch) == self.sources[provider].accounts_per_batch or size > most_deployments):
+                deployment_count = sum(map(len, batch.values())) + len(wanted[account])
+                if batch and (
+                    len(batch) == self.sources[provider].accounts_per_batch or deployment_count > max_deployments
+                ):
                     yield batch
                     batch = {}
                 batch[account] = wanted[account]
             yield batch
 
     def read(
-        self, wanted: DeploymentsByAccount, period: Period, *, batch: bool, live: bool
+        self, wanted: HistoriesByAccount, period: Period, *, batch: bool, is_poll: bool
     ) -> dict[Account, Exception]:
-        """Read one batch. Return the accounts that failed, in whole or in part."""
+        """Read one batch into history. Return an error for each account that failed, in whole or in part."""
         if not wanted:
             return {}
         source = self.sources[next(iter(wanted)).provider]
         now = self._context.now_minute
-        deployments = {account: [record.facts for record in records] for account, records in wanted.items()}
+        facts = {account: [deployment.facts for deployment in deployments] for account, deployments in wanted.items()}
         families = {
-            (account, record.facts.name): record.progress.family
-            for account, records in wanted.items()
-            for record in records
-            if record.progress.family
+            (account, deployment.facts.name): deployment.progress.family
+            for account, deployments in wanted.items()
+            for deployment in deployments
+            if deployment.progress.family
         }
         failures: dict[Account, Exception] = {}
-        for result in source.read(deployments, *period, families, batch=batch):
+        for result in source.read(facts, *period, families, batch=batch):
             if isinstance(result, AccountFailure):
                 failures[result.account] = result.error
                 continue
-            self._store(result, wanted[result.account], now, live=live)
+            self._store(result, wanted[result.account], now, is_poll=is_poll)
             if not result.complete:
                 failures[result.account] = PartlyReadError(result.account)
         return failures
 
     def _store(
-        self, result: AccountMinutes, records: Sequence[DeploymentHistory], now_minute: int, *, live: bool
+        self, result: AccountMinutes, deployments: Sequence[DeploymentHistory], now_minute: int, *, is_poll: bool
     ) -> None:
-        minutes = np.stack([result.blocks[record.facts.name] for record in records], axis=1)
-        if live:
-            busy = np.flatnonzero(is_busy(minutes).any(axis=0))
-            is_silent = not busy.size or minutes.shape[2] - busy[-1] > _SILENT_MINUTES
-            (self.silent.add if is_silent else self.silent.discard)(result.account)
-            # One that fell silent minutes ago cannot be told from one whose data is late, so its silence waits.
-            if busy.size and now_minute - result.start_minute - busy[-1] <= LONGEST_DELAY_MINUTES:
-                minutes = minutes[..., : busy[-1] + 1]
+        minutes = np.stack([result.blocks[deployment.facts.name] for deployment in deployments], axis=1)
+        if is_poll:
+            busy_indexes = np.flatnonzero(is_busy(minutes).any(axis=0))
+            is_silent = not busy_indexes.size or minutes.shape[2] - busy_indexes[-1] > _SILENT_AFTER_MINUTES
+            if is_silent:
+                self.silent_accounts.add(result.account)
+            else:
+                self.silent_accounts.discard(result.account)
+            # If the traffic stopped only recently, the data for the later minutes may just be late. Leave those minutes
+            # unknown for now, so that they are not stored as idle.
+            if busy_indexes.size and now_minute - result.start_minute - busy_indexes[-1] <= MAX_DELAY_MINUTES:
+                minutes = minutes[..., : busy_indexes[-1] + 1]
         history = self._context.history
-        history.minutes.write([record.id for record in records], result.start_minute, minutes)
-        steps = {}
-        for row, record in enumerate(records):
+        history.minutes.write([deployment.id for deployment in deployments], result.start_minute, minutes)
+        progress_updates = {}
+        for row, deployment in enumerate(deployments):
             read = known_periods(minutes[:, row], result.start_minute)
-            whole = read if result.complete else []
-            news = ReadProgress(
-                polled_minute=now_minute if live and read else 0,
+            fully_read = read if result.complete else []
+            new_progress = ReadProgress(
+                polled_minute=now_minute if is_poll and read else 0,
                 read=tuple(read),
-                final=tuple(period.clip(Period(0, final_before(now_minute))) for period in whole),
-                confirmed=tuple(period.clip(Period(0, confirmed_before(now_minute))) for period in whole),
-                family=result.families.get(record.facts.name),
+                final=tuple(period.clip(Period(0, final_before(now_minute))) for period in fully_read),
+                confirmed=tuple(period.clip(Period(0, confirmed_before(now_minute))) for period in fully_read),
+                family=result.families.get(deployment.facts.name),
             )
-            steps[record.id] = news.added_to
-        history.deployments.advance(steps)
+            progress_updates[deployment.id] = new_progress.added_to
+        history.deployments.advance(progress_updates)
         with self._lock:
             self.points += result.points
             self.duplicate_series += result.duplicate_series
 
 
 class PartlyReadError(CollectError):
+    """An account's minutes were stored, but some metrics or minutes were missing from the reply."""
+
     def __init__(self, account: Account) -> None:
         super().__init__(f"Some metrics of {account.name} were left out. They are asked for again.")
 
 
 def should_retry_alone(error: Exception | None) -> bool:
-    """One account can fail or hang a whole batch. Asking each by itself finds out which, and serves the rest."""
+    """Return whether an account that got this error in a batch should be read again by itself.
+
+    One account can make a whole batch fail or hang. Reading each by itself finds that account, and gets the others'
+    data.
+    """
     return isinstance(error, CollectError) and not isinstance(error, Throttled | NotSignedIn | PartlyReadError)

@@ -1,4 +1,9 @@
-"""Runs a collector's parts side by side, so that one that fails or hangs costs only its own data."""
+"""Runs the parts of a recurring job in parallel, so that one that fails or hangs does not affect the others.
+
+This is for the running agent. A task stores its own results, so only failures are returned. The wait can be limited,
+and a task that is still running is remembered from one run to the next. A provider's one-off check needs none of that,
+and has a simpler helper that returns results.
+"""
 
 import logging
 import threading
@@ -18,11 +23,14 @@ logger = logging.getLogger(__name__)
 
 
 class NoAnswerError(CollectError):
+    """A task was still running when the wait for it ended."""
+
     def __init__(self) -> None:
         super().__init__("The provider has not answered yet. The call goes on, and is made again if it fails.")
 
 
 def failure_of(task: Callable[[], object]) -> Exception | None:
+    """Run the task and return its error, or None. An unexpected exception is logged and becomes a CollectError."""
     try:
         task()
     except (CollectError, UserError) as error:
@@ -47,7 +55,11 @@ class ParallelTasks:
         self._lock = threading.Lock()
 
     def run(self, tasks: Mapping[K, Callable[[], object]], max_wait_seconds: float | None) -> dict[K, Exception]:
-        """The failures, by key. A task that outlasts the patience goes on, and no twin is started while it does."""
+        """Run the tasks and return their failures by key.
+
+        A task that takes longer than `max_wait_seconds` is reported as a NoAnswerError but keeps running. Until it
+        ends, later runs do not start another task with the same key.
+        """
         pool = ThreadPoolExecutor(_THREADS, "collector")
         with self._lock:
             self._running = {key: future for key, future in self._running.items() if not future.done()}

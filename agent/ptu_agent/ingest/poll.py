@@ -5,8 +5,8 @@ from functools import partial
 from ptu_agent.history.kinds import EXTENT
 from ptu_agent.ingest.context import Context, Failures
 from ptu_agent.ingest.minutes import (
-    LONGEST_DELAY_MINUTES,
-    DeploymentsByAccount,
+    MAX_DELAY_MINUTES,
+    HistoriesByAccount,
     MinuteIngester,
     should_retry_alone,
 )
@@ -15,7 +15,7 @@ from ptu_domain.periods import Period
 from ptu_domain.resources import Account
 
 _REREAD_MINUTES = 20
-_LONGEST_POLL_MINUTES = LONGEST_DELAY_MINUTES + 5  # anything older is the backfill's
+_MAX_POLL_MINUTES = MAX_DELAY_MINUTES + 5  # The backfill reads anything older.
 
 
 class Poll:
@@ -25,40 +25,52 @@ class Poll:
         self._tasks = ParallelTasks()
 
     def collect(self) -> Failures:
-        context, troubled = self._context, self._ingester.troubled
-        end = context.now_minute - context.settings.polling.settle.minutes
+        """Read the accounts in batches, and then retry singly the accounts of any batch that failed."""
+        context, failing_accounts = self._context, self._ingester.failing_accounts
+        end_minute = context.now_minute - context.settings.polling.settle.minutes
         wanted = self._ingester.by_account(
-            r for r in context.watched() if r.spans[-1].period.end > end - _LONGEST_POLL_MINUTES
+            deployment
+            for deployment in context.watched()
+            if deployment.spans[-1].period.end > end_minute - _MAX_POLL_MINUTES
         )
-        together = {account: records for account, records in wanted.items() if account not in troubled}
-        apart = {account: records for account, records in wanted.items() if account in troubled}
-        failures = self._read([*self._ingester.batches(together, float("inf"))], apart, end)
-        doubted = {a: records for a, records in together.items() if should_retry_alone(failures.get(a))}
-        failures = {account: error for account, error in failures.items() if account not in doubted}
-        failures |= self._read([], doubted, end)
-        troubled -= wanted.keys() - failures.keys()
-        troubled |= doubted.keys() & failures.keys()
-        context.history.documents.update(EXTENT, partial(self._extended, end))
-        existing = context.existing_accounts()  # a deleted account's metrics go with it
+        batched = {account: deployments for account, deployments in wanted.items() if account not in failing_accounts}
+        single = {account: deployments for account, deployments in wanted.items() if account in failing_accounts}
+        failures = self._read([*self._ingester.batches(batched, float("inf"))], single, end_minute)
+        to_retry = {
+            account: deployments
+            for account, deployments in batched.items()
+            if should_retry_alone(failures.get(account))
+        }
+        failures = {account: error for account, error in failures.items() if account not in to_retry}
+        failures |= self._read([], to_retry, end_minute)
+        # These two lines update the ingester's set in place. The backfill reads it too.
+        failing_accounts -= wanted.keys() - failures.keys()
+        failing_accounts |= to_retry.keys() & failures.keys()
+        context.history.documents.update(EXTENT, partial(self._extend_extent, end_minute))
+        # A deleted account's metrics are deleted with it, so failing to read them is not reported.
+        existing = context.existing_accounts()
         return {account.name: error for account, error in failures.items() if account in existing}
 
     def _read(
-        self, batched: list[DeploymentsByAccount], apart: DeploymentsByAccount, end_minute: int
+        self, batches: list[HistoriesByAccount], single: HistoriesByAccount, end_minute: int
     ) -> dict[Account, Exception]:
         failures: dict[Account, Exception] = {}
 
-        def read(wanted: DeploymentsByAccount, *, batch: bool) -> None:
-            newest = min(record.progress.newest_minute or 0 for records in wanted.values() for record in records)
-            # A silent account may be a late one, whose traffic a short look back would never reach.
-            newest = 0 if self._ingester.silent & wanted.keys() else newest
-            start = max(end_minute - _LONGEST_POLL_MINUTES, min(end_minute - _REREAD_MINUTES, newest - 2))
-            failures.update(self._ingester.read(wanted, Period(start, end_minute), batch=batch, live=True))
+        def read(wanted: HistoriesByAccount, *, batch: bool) -> None:
+            newest_read = min(
+                deployment.progress.newest_minute or 0 for deployments in wanted.values() for deployment in deployments
+            )
+            # An account that shows no traffic may only have late data, so read as far back as a poll can.
+            newest_read = 0 if self._ingester.silent_accounts & wanted.keys() else newest_read
+            start = max(end_minute - _MAX_POLL_MINUTES, min(end_minute - _REREAD_MINUTES, newest_read - 2))
+            failures.update(self._ingester.read(wanted, Period(start, end_minute), batch=batch, is_poll=True))
 
-        tasks = {(tuple(wanted), True): partial(read, wanted, batch=True) for wanted in batched}
-        tasks |= {((account,), False): partial(read, {account: apart[account]}, batch=False) for account in apart}
-        unfinished = self._tasks.run(tasks, self._context.max_wait_seconds)
-        return failures | {account: error for (accounts, _), error in unfinished.items() for account in accounts}
+        tasks = {(tuple(wanted), True): partial(read, wanted, batch=True) for wanted in batches}
+        tasks |= {((account,), False): partial(read, {account: single[account]}, batch=False) for account in single}
+        task_errors = self._tasks.run(tasks, self._context.max_wait_seconds)
+        return failures | {account: error for (accounts, _), error in task_errors.items() for account in accounts}
 
-    def _extended(self, end_minute: int, extent: Period) -> Period:
-        wanted_from = end_minute - max(self._context.settings.backfill.minutes, _LONGEST_POLL_MINUTES)
+    def _extend_extent(self, end_minute: int, extent: Period) -> Period:
+        """Return history's extent, extended to `end_minute` and back to the start of the configured backfill."""
+        wanted_from = end_minute - max(self._context.settings.backfill.minutes, _MAX_POLL_MINUTES)
         return Period(min(extent.start or end_minute, wanted_from), end_minute)

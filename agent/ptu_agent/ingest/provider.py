@@ -10,7 +10,7 @@ from ptu_collectors.minutes import MinuteSource
 class Provider(Protocol):
     @property
     def name(self) -> str:
-        """As in `Account.provider`."""
+        """Return the name that `Account.provider` holds for this provider's accounts."""
 
     @property
     def minutes(self) -> MinuteSource: ...

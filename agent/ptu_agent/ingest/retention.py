@@ -1,4 +1,4 @@
-"""Drops the days that have passed the retention."""
+"""Deletes the days of history that are older than the retention period."""
 
 from functools import partial
 
@@ -9,12 +9,15 @@ from ptu_domain.periods import DAY, FOREVER, Period, floor_to
 
 
 def forget_old_days(history: History, retention_minutes: int) -> None:
-    records = history.deployments.all()
-    # Counted from what a provider has answered for, so that a clock set years ahead deletes nothing.
-    newest = max((record.progress.newest_minute or 0 for record in records), default=0)
+    deployments = history.deployments.all()
+    # Count back from the newest minute that a provider returned, and not from the host's clock, so that a clock set
+    # years ahead deletes nothing.
+    newest = max((deployment.progress.newest_minute or 0 for deployment in deployments), default=0)
     kept = Period(floor_to(newest - retention_minutes, DAY), FOREVER)
     if kept.start > history.documents.get(EXTENT).start:
-        history.deployments.advance({record.id: partial(ReadProgress.within, kept=[kept]) for record in records})
+        history.deployments.advance(
+            {deployment.id: partial(ReadProgress.within, kept=[kept]) for deployment in deployments}
+        )
         history.minutes.forget(kept.start)
         history.documents.forget(DAILY_USAGE, kept.start)
         history.documents.update(EXTENT, kept.clip)
