@@ -1,1 +1,1 @@
-"""All that is particular to a cloud, apart from its collectors."""
+"""The code that is specific to each cloud, apart from its collectors."""

@@ -1,4 +1,4 @@
-"""The one place that lists the providers."""
+"""Builds every provider and its price book. No other module lists the providers."""
 
 from typing import TYPE_CHECKING
 

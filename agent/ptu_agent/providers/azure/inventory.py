@@ -23,7 +23,7 @@ class Inventory:
         self._tasks = ParallelTasks()
 
     def collect(self) -> Failures:
-        """Only a listing that succeeds deletes anything."""
+        """List everything and update history. A listing that fails marks nothing as deleted."""
         context = self._context
         failures: dict[str, Exception] = {}
         try:
@@ -34,46 +34,62 @@ class Inventory:
         if not subscription_ids and not failures:
             failures[""] = CollectError("This identity can read no subscription. Grant it the Reader role on one.")
         if not context.settings.azure.subscriptions:
-            # A revoked role takes a subscription off the list, and deletes nothing in it.
-            held = [record.facts.account.subscription_id for record in _existing(context.watched())]
-            subscription_ids = list(dict.fromkeys(subscription_ids + held))
-        self._documents.update(SUBSCRIPTIONS, lambda last: {id_: last.get(id_, 0) for id_ in subscription_ids})
+            # Azure stops listing a subscription when the role on it is revoked. Its deployments still exist, so keep
+            # trying it.
+            in_history = [
+                deployment.facts.account.subscription_id for deployment in _existing_on_azure(context.watched())
+            ]
+            subscription_ids = list(dict.fromkeys(subscription_ids + in_history))
+        self._documents.update(SUBSCRIPTIONS, lambda stored: {id_: stored.get(id_, 0) for id_ in subscription_ids})
         tasks = {id_: partial(self._list_subscription, id_, failures) for id_ in subscription_ids}
+        # Wait a little longer than each subscription waits for its accounts, so that a slow account is reported by
+        # name.
         failures |= self._tasks.run(tasks, context.max_wait_seconds and context.max_wait_seconds * 1.2)
-        self._drop_all_but(subscription_ids)
+        self._drop_other_subscriptions(subscription_ids)
         return dict(failures)
 
     def _list_subscription(self, subscription_id: str, failures: dict[str, Exception]) -> None:
         context = self._context
         accounts = list_accounts(self._azure, subscription_id)
-        names = {account.key for account in accounts}
-        for account in {record.facts.account for record in _existing(context.history.deployments.all())}:
-            if account.subscription_id == subscription_id and account.key not in names:
+        listed_keys = {account.key for account in accounts}
+        for account in {
+            deployment.facts.account for deployment in _existing_on_azure(context.history.deployments.all())
+        }:
+            if account.subscription_id == subscription_id and account.key not in listed_keys:
                 context.history.deployments.record_listing(account, [], context.now_minute)
         tasks = {account: partial(self._list_account, account, tags) for account, tags in accounts.items()}
         failed = self._tasks.run(tasks, context.max_wait_seconds)
         failures |= {account.name: error for account, error in failed.items()}
         if not failed:
-            self._documents.update(SUBSCRIPTIONS, lambda last: last | {subscription_id: context.now_minute})
+            self._documents.update(SUBSCRIPTIONS, lambda stored: stored | {subscription_id: context.now_minute})
 
     def _list_account(self, account: Account, tags: dict[str, str]) -> None:
         try:
             listed = list_deployments(self._azure, account, tags)
-        except NotFound:  # deleted since the accounts were listed
+        except NotFound:  # The account was deleted after the accounts were listed.
             listed = []
         self._context.history.deployments.record_listing(account, listed, self._context.now_minute)
 
-    def _drop_all_but(self, subscription_ids: list[str]) -> None:
-        """Stop carrying what the config has left out. Should it return, its record heals."""
+    def _drop_other_subscriptions(self, subscription_ids: list[str]) -> None:
+        """Mark the deployments of all other subscriptions as deleted, as of when they were last listed.
+
+        Those subscriptions have been removed from the config. If one is added back, the next listing restores its
+        deployments' history.
+        """
         dropped = {
-            record.facts.account: record.progress.listed_minute
-            for record in _existing(self._context.history.deployments.all())
-            if record.facts.account.subscription_id not in subscription_ids
+            deployment.facts.account: deployment.progress.listed_minute
+            for deployment in _existing_on_azure(self._context.history.deployments.all())
+            if deployment.facts.account.subscription_id not in subscription_ids
         }
         for account, listed_minute in dropped.items():
             self._context.history.deployments.record_listing(account, [], listed_minute)
 
 
-def _existing(records: Iterable[DeploymentHistory]) -> list[DeploymentHistory]:
-    """Another provider's deployments are absent from Azure's listings, and must not be taken for deleted."""
-    return [record for record in records if record.exists and record.facts.account.provider == PROVIDER]
+def _existing_on_azure(deployments: Iterable[DeploymentHistory]) -> list[DeploymentHistory]:
+    """Return the Azure deployments that still exist.
+
+    Azure's listings never include another provider's deployments, which must not be marked as deleted for that.
+    """
+    return [
+        deployment for deployment in deployments if deployment.exists and deployment.facts.account.provider == PROVIDER
+    ]

@@ -1,4 +1,7 @@
-"""The slow-moving sources: reservations, prices, quota, model retirements, deleted accounts and the usage log."""
+"""The jobs for Azure's slowly changing sources.
+
+These are reservations, prices, quota, capacity, model retirements, deleted accounts and the usage log.
+"""
 
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
@@ -45,62 +48,71 @@ class Listings:
         return self._parts.run("reservations", self._polling.reservations, {"": self._read_reservations})
 
     def prices(self) -> Failures:
-        locations = {facts.account.location for facts in self._deployed()}
+        locations = {facts.account.location for facts in self._watched_deployments()}
         revisions = self._documents.get(kinds.RESERVATIONS).revisions
         locations |= {revision.facts.location for revision in revisions} - {"", "global"}
-        return self._parts.run("prices", self._polling.prices, {at: partial(self._read_prices, at) for at in locations})
+        return self._parts.run(
+            "prices", self._polling.prices, {location: partial(self._read_prices, location) for location in locations}
+        )
 
     def quota(self) -> Failures:
-        return self._each("quota", self._polling.quota, kinds.QUOTA, self._subscriptions(), self._quota_of)
+        return self._store_listings("quota", self._polling.quota, kinds.QUOTA, self._subscriptions(), self._quota_of)
 
     def capacity(self) -> Failures:
-        return self._each("capacity", _DAILY, kinds.CAPACITY, self._subscriptions(), self._capacity_of)
+        return self._store_listings("capacity", _DAILY, kinds.CAPACITY, self._subscriptions(), self._capacity_of)
 
     def retirements(self) -> Failures:
-        subscription_in = {facts.account.location: facts.account.subscription_id for facts in self._deployed()}
-        return self._each(
+        subscription_by_location = {
+            facts.account.location: facts.account.subscription_id for facts in self._watched_deployments()
+        }
+        return self._store_listings(
             "retirements",
             _DAILY,
             kinds.RETIREMENTS,
-            subscription_in,
-            lambda location: list_retirements(self._azure, subscription_in[location], location),
+            subscription_by_location,
+            lambda location: list_retirements(self._azure, subscription_by_location[location], location),
         )
 
     def deleted_accounts(self) -> Failures:
         read = partial(list_deleted_accounts, self._azure)
         subscription_ids = self._documents.get(kinds.SUBSCRIPTIONS)
-        return self._each("deleted_accounts", self._polling.quota, kinds.DELETED_ACCOUNTS, subscription_ids, read)
+        return self._store_listings(
+            "deleted_accounts", self._polling.quota, kinds.DELETED_ACCOUNTS, subscription_ids, read
+        )
 
     def usage_log(self) -> Failures:
         return self._parts.run("usage_log", _HOURLY, {"": self._read_usage_log})
 
     def _read_reservations(self) -> None:
-        def record(listed: Sequence[Reservation]) -> None:
+        def store(listed: Sequence[Reservation]) -> None:
             now = self._context.now_minute
             self._documents.update(kinds.RESERVATIONS, lambda history: after_listing(history, listed, now))
 
         try:
-            record(list_reservations(self._azure))
+            store(list_reservations(self._azure))
         except Denied:
-            record([])
-            if self._context.settings.reservations is None:  # declaring them is the remedy for the missing role
+            store([])
+            # Declaring reservations in the config is the remedy for a missing role, so it is then no failure.
+            if self._context.settings.reservations is None:
                 raise
 
     def _read_prices(self, location: str) -> None:
         rows, now = list_retail_rows(self._azure, location), self._context.now_minute
         fresh = match_quotes(rows, Catalogue(self._context.settings.models), now)
         self._documents.update(
-            kinds.QUOTES, lambda last: Listing(now, tuple(merge_quotes(last.items, fresh, now))), location
+            kinds.QUOTES, lambda stored: Listing(now, tuple(merge_quotes(stored.items, fresh, now))), location
         )
 
     def _quota_of(self, subscription_id: str) -> list[Quota]:
-        locations = sorted({facts.account.location for facts in self._deployed(subscription_id)})
+        locations = sorted({facts.account.location for facts in self._watched_deployments(subscription_id)})
         return [quota for location in locations for quota in list_quota(self._azure, subscription_id, location)]
 
     def _capacity_of(self, subscription_id: str) -> list[AvailableCapacity]:
-        deployed, catalogue = self._deployed(subscription_id), Catalogue(self._context.settings.models)
+        deployed, catalogue = self._watched_deployments(subscription_id), Catalogue(self._context.settings.models)
         locations = {facts.account.location for facts in deployed}
-        sizable = [f for f in deployed if f.provisioned or ((model := catalogue.find(f.model)) and model.sizes)]
+        sizable = [
+            facts for facts in deployed if facts.provisioned or ((model := catalogue.find(facts.model)) and model.sizes)
+        ]
         return [
             capacity
             for model in sorted({(facts.publisher, facts.model, facts.model_version) for facts in sizable})
@@ -109,11 +121,14 @@ class Listings:
         ]
 
     def _read_usage_log(self) -> None:
-        """By day, so that a past week keeps the cache share that it had."""
+        """Store the usage of the last 24 hours, and of each day that was not yet complete when it was last read.
+
+        Usage is stored by day, so that a past week keeps the cache share that it had.
+        """
         now = self._context.now_minute
         self._documents.put(kinds.RECENT_USAGE, self._usage(Period(now - DAY, now)))
-        history = Period(max(self._context.history.documents.get(kinds.EXTENT).start, now - 93 * DAY), now)
-        for day in reversed(list(history.widened(DAY).split(DAY))):
+        readable = Period(max(self._context.history.documents.get(kinds.EXTENT).start, now - 93 * DAY), now)
+        for day in reversed(list(readable.widened(DAY).split(DAY))):
             if self._documents.get(kinds.DAILY_USAGE, day.start).minute < day.end + _LOG_DELAY_MINUTES:
                 self._documents.put(kinds.DAILY_USAGE, self._usage(day), day.start)
                 self._context.history.changes.add(day)
@@ -123,18 +138,18 @@ class Listings:
         usage = read_usage(self._azure, workspace_id, to_datetime(period.start), to_datetime(period.end))
         return Listing(self._context.now_minute, tuple(usage))
 
-    def _deployed(self, subscription_id: str | None = None) -> list[Deployment]:
+    def _watched_deployments(self, subscription_id: str | None = None) -> list[Deployment]:
         existing = [
-            record.facts
-            for record in self._context.watched()
-            if record.exists and record.facts.account.provider == PROVIDER
+            deployment.facts
+            for deployment in self._context.watched()
+            if deployment.exists and deployment.facts.account.provider == PROVIDER
         ]
         return [facts for facts in existing if subscription_id in (None, facts.account.subscription_id)]
 
     def _subscriptions(self) -> set[str]:
-        return {facts.account.subscription_id for facts in self._deployed()}
+        return {facts.account.subscription_id for facts in self._watched_deployments()}
 
-    def _each(
+    def _store_listings(
         self,
         job: str,
         every: Duration,
@@ -142,6 +157,8 @@ class Listings:
         parts: Iterable[str],
         read: Callable[[str], list[T]],
     ) -> Failures:
+        """Call `read` for each part that is due, and store its result as a document of this kind."""
+
         def store(part: str) -> None:
             items = tuple(read(part))
             self._documents.put(kind, Listing(self._context.now_minute, items), part)

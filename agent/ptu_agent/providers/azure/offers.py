@@ -5,7 +5,7 @@ from ptu_domain.offers import DeploymentType, Offer, Overflow
 
 
 def azure_offers(*, global_crosses_regions: bool) -> dict[DeploymentType, Offer]:
-    """Each deployment type has reservations of its own, which cover any model."""
+    """Return the offer for each deployment type. Each type has its own reservations, which cover any model."""
     return {
         deployment_type: Offer(
             sku=sku,

@@ -1,4 +1,4 @@
-"""Azure, as the running agent sees it."""
+"""Azure's implementation of the `Provider` interface."""
 
 from azure.core.credentials import TokenCredential
 
@@ -23,22 +23,23 @@ class AzureProvider:
 
     def jobs(self, context: Context) -> dict[str, Job]:
         polling, listings = context.settings.polling, Listings(context, self._azure)
-        tick = polling.deployments.seconds
+        # The listing jobs run at least as often as the deployments job, but read only the parts that are due.
+        interval_seconds = polling.deployments.seconds
         jobs = {
-            "deployments": Job(Inventory(context, self._azure).collect, tick),
-            "reservations": Job(listings.reservations, min(tick, polling.reservations.seconds)),
-            "prices": Job(listings.prices, min(tick, polling.prices.seconds)),
-            "quota": Job(listings.quota, min(tick, polling.quota.seconds)),
-            "capacity": Job(listings.capacity, tick),
-            "retirements": Job(listings.retirements, tick),
-            "deleted_accounts": Job(listings.deleted_accounts, min(tick, polling.quota.seconds)),
+            "deployments": Job(Inventory(context, self._azure).collect, interval_seconds),
+            "reservations": Job(listings.reservations, min(interval_seconds, polling.reservations.seconds)),
+            "prices": Job(listings.prices, min(interval_seconds, polling.prices.seconds)),
+            "quota": Job(listings.quota, min(interval_seconds, polling.quota.seconds)),
+            "capacity": Job(listings.capacity, interval_seconds),
+            "retirements": Job(listings.retirements, interval_seconds),
+            "deleted_accounts": Job(listings.deleted_accounts, min(interval_seconds, polling.quota.seconds)),
         }
         if context.settings.azure.workspace_id:
-            jobs["usage_log"] = Job(listings.usage_log, tick)
+            jobs["usage_log"] = Job(listings.usage_log, interval_seconds)
         return jobs
 
 
 def connect(settings: AzureSettings, credential: TokenCredential | None = None) -> Azure:
-    """Without a credential, sign in as the Azure SDK does by default."""
+    """Return a connection to Azure. Without `credential`, it uses the Azure SDK's default sign-in."""
     endpoints = settings.resolved_endpoints()
     return Azure(credential or default_credential(endpoints), endpoints, timeout_seconds=settings.timeout.seconds)

@@ -1,1 +1,5 @@
-"""`ptu-agent check`: `survey` and `sampling` ask Azure, `review` judges what they saw, and `bundle` writes it down."""
+"""The `ptu-agent check` command for Azure.
+
+`survey` and `sampling` read from Azure, `review` turns their observations into findings, and `bundle` writes those to a
+file for bug reports.
+"""

@@ -1,4 +1,4 @@
-"""The file for a bug report. It holds the fields named here and no others, and every name in it is an alias."""
+"""Writes the file for a bug report. It holds only the fields listed here, and aliases replace all private names."""
 
 import platform
 import re
@@ -26,15 +26,15 @@ _LIBRARIES = (
 )
 
 
-def write_bundle(path: Path, seen: Observations, settings: Settings) -> None:
-    names = Aliases(seen, settings)
+def write_bundle(path: Path, observations: Observations, settings: Settings) -> None:
+    names = Aliases(observations, settings)
     document = {
         "versions": {"ptu-agent": __version__, "python": platform.python_version()}
-        | {n: version(n) for n in _LIBRARIES},
-        "checked_at": to_datetime(seen.now_minute),
+        | {library: version(library) for library in _LIBRARIES},
+        "checked_at": to_datetime(observations.now_minute),
         "cloud": settings.azure.cloud,
-        **msgspec.structs.asdict(review(seen, settings, names)),
-        "deployments": [_deployment(each, settings, names) for each in seen.listed],
+        **msgspec.structs.asdict(review(observations, settings, names)),
+        "deployments": [_deployment(deployment, settings, names) for deployment in observations.listed],
     }
     try:
         path.write_bytes(msgspec.json.format(msgspec.json.encode(document)) + b"\n")
@@ -47,10 +47,10 @@ def _deployment(facts: Deployment, settings: Settings, names: Aliases) -> dict[s
     return {
         "name": names.deployment(facts),
         "subscription": names.subscription(facts.account.subscription_id),
-        "location": names.word(facts.account.location),
+        "location": names.azure_term(facts.account.location),
         "account_kind": facts.account.kind,
-        "sku": names.word(facts.sku),
-        "state": names.word(facts.state),
+        "sku": names.azure_term(facts.sku),
+        "state": names.azure_term(facts.state),
         "units": facts.units,
         "publisher": names.publisher(facts.publisher),
         "model": names.model(facts.model),

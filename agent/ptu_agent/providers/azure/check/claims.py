@@ -1,28 +1,35 @@
-"""An assumption about Azure, and the rule by which evidence decides it."""
+"""Describes an assumption about Azure, and decides from evidence whether it holds."""
 
 from collections.abc import Iterable
 from typing import NamedTuple
 
 from ptu_domain.findings import Assumption, Outcome
 
-Evidence = tuple[bool | None, str]  # for the claim, against it, or neither; and what was seen
+# The first item is True if the evidence supports the claim, False if it contradicts the claim, and None if it is
+# inconclusive. The second says what was observed.
+Evidence = tuple[bool | None, str]
 
 
 class Claim(NamedTuple):
     key: str
     text: str
-    needs: str  # why nothing can be told, when nothing was observed
-    if_true: str
+    if_no_evidence: str  # why the check cannot tell
+    if_true: str  # what that means for the agent's figures
     if_false: str
 
-    def judged(self, observations: Iterable[Evidence]) -> Assumption:
-        """One observation against it is enough to refute it, and it never holds without one in its favour."""
-        found = sorted(observations, key=lambda each: (False, True, None).index(each[0]))
-        verdicts, evidence = {verdict for verdict, _ in found}, tuple(text for _, text in found)
-        if False in verdicts:
-            return Assumption(self.key, self.text, Outcome.FAILS, evidence, self.if_false)
-        if True in verdicts:
-            return Assumption(self.key, self.text, Outcome.HOLDS, evidence, self.if_true)
+    def judge(self, evidence: Iterable[Evidence]) -> Assumption:
+        """Return the outcome: the claim fails if any evidence contradicts it, or else holds if any supports it."""
+        # List the contradicting evidence first, and the inconclusive evidence last.
+        ordered = sorted(evidence, key=lambda item: (False, True, None).index(item[0]))
+        results, texts = {result for result, _ in ordered}, tuple(text for _, text in ordered)
+        if False in results:
+            return Assumption(self.key, self.text, Outcome.FAILS, texts, self.if_false)
+        if True in results:
+            return Assumption(self.key, self.text, Outcome.HOLDS, texts, self.if_true)
         return Assumption(
-            self.key, self.text, Outcome.CANNOT_TELL, (self.needs, *evidence), f"Should it not hold: {self.if_false}"
+            self.key,
+            self.text,
+            Outcome.CANNOT_TELL,
+            (self.if_no_evidence, *texts),
+            f"Should it not hold: {self.if_false}",
         )

@@ -1,11 +1,12 @@
-"""The az commands that give the identity what it lacks."""
+"""Builds the az commands that grant the identity the access that it lacks."""
 
 import json
 import shlex
 
 from ptu_agent.providers.azure.check.names import RealNames
 from ptu_agent.providers.azure.check.observations import PollTrial, failed
-from ptu_collectors.errors import UNREGISTERED_CODES, Denied
+from ptu_collectors.azure.error_codes import UNREGISTERED_CODES
+from ptu_collectors.errors import Denied
 from ptu_domain.findings import Fix
 from ptu_domain.resources import Account
 
@@ -16,8 +17,8 @@ class Fixes:
         self._names = names
 
     def reader(self, subscription_id: str | None) -> Fix:
-        named = self._names.subscription(subscription_id) if subscription_id else "SUBSCRIPTION_ID"
-        command = self._grant("Reader", f"/subscriptions/{named}")
+        subscription = self._names.subscription(subscription_id) if subscription_id else "SUBSCRIPTION_ID"
+        command = self._grant("Reader", f"/subscriptions/{subscription}")
         return Fix("To read the accounts, deployments, quota and metrics of a subscription", (command,))
 
     def account_reader(self, account: Account, role: str) -> Fix:
@@ -30,16 +31,28 @@ class Fixes:
         return Fix("To read an account", (self._grant(role, scope),))
 
     def for_metrics(self, subscription_id: str, poll: PollTrial) -> list[Fix]:
-        """The batch API answers 401 for want of a role on the whole subscription, and 403 for want of the provider."""
-        subscription, errors, batch = self._names.subscription(subscription_id), failed(poll.accounts), poll.batch_error
-        lacks_role = isinstance(batch, Denied) and (batch.status == 401 or "authoriz" in batch.code.lower())
-        if lacks_role:  # which then covers its accounts too
+        """Return the fixes for a trial poll's errors.
+
+        The batch API answers 401 if the identity has no role on the whole subscription, and 403 if the subscription has
+        not registered the Microsoft.Insights resource provider.
+        """
+        subscription, errors, batch_error = (
+            self._names.subscription(subscription_id),
+            failed(poll.accounts),
+            poll.batch_error,
+        )
+        lacks_role = isinstance(batch_error, Denied) and (
+            batch_error.status == 401 or "authoriz" in batch_error.code.lower()
+        )
+        if lacks_role:  # A role on the subscription covers its accounts too.
             grant = self._grant("Monitoring Reader", f"/subscriptions/{subscription}")
             fixes = [Fix("To read the metrics of a subscription by batch", (grant,))]
         else:
             denied = [account for account, error in errors.items() if isinstance(error, Denied)]
             fixes = [self.account_reader(account, "Monitoring Reader") for account in denied]
-        if (isinstance(batch, Denied) and not lacks_role) or any(e.code in UNREGISTERED_CODES for e in errors.values()):
+        if (isinstance(batch_error, Denied) and not lacks_role) or any(
+            error.code in UNREGISTERED_CODES for error in errors.values()
+        ):
             register = [
                 "az",
                 "provider",
@@ -61,10 +74,24 @@ class Fixes:
         return Fix("To see which subscriptions a reservation covers", (self._grant("Management Group Reader", scope),))
 
     def workspace(self, workspace_id: str) -> Fix:
-        """Queries name a workspace by a GUID, while a role needs its resource id."""
+        """Return the commands that find a workspace's resource id and grant a role on it.
+
+        The config has only the GUID that queries use, but a role assignment needs the resource id.
+        """
         literal = json.dumps(self._names.private("workspace", workspace_id)).replace("`", r"\`")
-        find = ["az", "monitor", "log-analytics", "workspace", "list", "--query", f"[?customerId==`{literal}`].id"]
-        commands = shlex.join([*find, "--output", "tsv"]), self._grant("Log Analytics Reader", "WORKSPACE_RESOURCE_ID")
+        find_command = [
+            "az",
+            "monitor",
+            "log-analytics",
+            "workspace",
+            "list",
+            "--query",
+            f"[?customerId==`{literal}`].id",
+        ]
+        commands = (
+            shlex.join([*find_command, "--output", "tsv"]),
+            self._grant("Log Analytics Reader", "WORKSPACE_RESOURCE_ID"),
+        )
         return Fix("To read the usage log: the first command prints WORKSPACE_RESOURCE_ID", commands)
 
     def _grant(self, role: str, scope: str) -> str:

@@ -1,11 +1,11 @@
-"""Every name in a review passes through one of these, so the same review can be written with real names or aliases."""
+"""Supplies every name that a review prints, so that the same review can use real names or aliases."""
 
 import re
 from collections import Counter
 from urllib.parse import urlsplit
 
 from ptu_agent.config.settings import Settings
-from ptu_agent.providers.azure.check.observations import Observations, every
+from ptu_agent.providers.azure.check.observations import Observations, all_listed_items
 from ptu_agent.providers.azure.pricing.catalogue import Catalogue
 from ptu_collectors.errors import CollectError
 from ptu_domain.resources import Account, Deployment
@@ -14,13 +14,14 @@ _PUBLISHERS = {"openai", "anthropic", "microsoft", "meta", "mistral ai", "deepse
 
 
 class RealNames:
-    """The real ones, for the user's own terminal."""
+    """Returns names unchanged, for the user's own terminal."""
 
     def private(self, kind: str, name: str) -> str:
+        """Return the text to show for a name that may identify the user. `kind` says what it is the name of."""
         return name
 
-    def word(self, text: str) -> str:
-        """One of Azure's own terms: a region, a SKU, an error code."""
+    def azure_term(self, text: str) -> str:
+        """Return the text to show for one of Azure's own terms, such as a region, a SKU or an error code."""
         return text
 
     def model(self, name: str) -> str:
@@ -43,35 +44,39 @@ class RealNames:
 
 
 class Aliases(RealNames):
-    """Numbers in the order met, which say nothing of the name, as a hash would."""
+    """Replaces private names with aliases such as `account-1`.
 
-    def __init__(self, seen: Observations, settings: Settings) -> None:
+    Aliases are numbered in order of first use. Unlike a hash, a number reveals nothing about the name.
+    """
+
+    def __init__(self, observations: Observations, settings: Settings) -> None:
         self._aliases: dict[tuple[str, str], str] = {}
         self._counts: Counter[str] = Counter()
         self._public_models = Catalogue()
-        self._known: dict[str, str] = {}
-        # Met beforehand, so that they are recognised should Azure put one where a term of its own belongs.
-        for subscription_id in seen.accounts:
+        self._aliases_by_name: dict[str, str] = {}
+        # Assign these aliases first, so that `azure_term` recognizes a private name if Azure returns it in place of one
+        # of its own terms.
+        for subscription_id in observations.accounts:
             self.subscription(subscription_id)
-        for account in every(seen.accounts):
+        for account in all_listed_items(observations.accounts):
             self.account(account)
             self.private("group", account.resource_group)
-        for deployment in seen.listed:
+        for deployment in observations.listed:
             self.deployment(deployment)
         urls = settings.azure.endpoints.model_dump(exclude_none=True).values()
         hosts = [re.escape(urlsplit(url).hostname or url).replace(re.escape("{region}"), r"\w+") for url in urls]
-        self._own_hosts = [re.compile(host, re.IGNORECASE) for host in sorted(hosts, key=len, reverse=True)]
+        self._configured_hosts = [re.compile(host, re.IGNORECASE) for host in sorted(hosts, key=len, reverse=True)]
 
     def private(self, kind: str, name: str) -> str:
         key = kind, name.lower()
         if key not in self._aliases:
             self._counts[kind] += 1
-            self._aliases[key] = self._known[name.lower()] = f"{kind}-{self._counts[kind]}"
+            self._aliases[key] = self._aliases_by_name[name.lower()] = f"{kind}-{self._counts[kind]}"
         return self._aliases[key]
 
-    def word(self, text: str) -> str:
-        if text.lower() in self._known:
-            return self._known[text.lower()]
+    def azure_term(self, text: str) -> str:
+        if text.lower() in self._aliases_by_name:
+            return self._aliases_by_name[text.lower()]
         return text if re.fullmatch(r"\w{0,64}", text, re.ASCII) else self.private("text", text)
 
     def model(self, name: str) -> str:
@@ -81,12 +86,17 @@ class Aliases(RealNames):
         return name if name.lower() in _PUBLISHERS else self.private("publisher", name)
 
     def reason(self, error: CollectError) -> str:
-        """A reason is the collectors' own wording, but for a host and for Azure's code, which is in brackets."""
-        reason = re.sub(r"(?<=\()[^)]*", lambda found: " ".join(map(self.word, found[0].split())), error.reason)
-        for host in self._own_hosts:
-            reason = host.sub(lambda found: self.private("host", found[0]), reason)
+        """Return the error's reason with aliases.
+
+        The collectors write the reason themselves. Only a host name, or Azure's error code in parentheses, can hold a
+        private name.
+        """
+        reason = re.sub(r"(?<=\()[^)]*", lambda match: " ".join(map(self.azure_term, match[0].split())), error.reason)
+        for host in self._configured_hosts:
+            reason = host.sub(lambda match: self.private("host", match[0]), reason)
         return reason
 
 
 def counted(number: int, noun: str) -> str:
+    """Return the number with its noun, such as "1 account" or "2 accounts"."""
     return f"{number:,} {noun}{'' if number == 1 else 's'}"

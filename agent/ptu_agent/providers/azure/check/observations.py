@@ -1,4 +1,4 @@
-"""What a check saw in Azure. Where a question failed, its error stands in for the answer."""
+"""The data that a check read from Azure. Where a call failed, its error takes the place of the result."""
 
 from collections.abc import Iterable, Iterator, Mapping
 from typing import TypeVar
@@ -15,11 +15,11 @@ from ptu_domain.resources import Account, Deployment, LoggedUsage, Quota
 K = TypeVar("K")
 T = TypeVar("T")
 
-BatchTarget = tuple[str, str]  # a subscription and a location, which is what one batch call covers
+SubscriptionLocation = tuple[str, str]  # One batch call covers one subscription id and location.
 
 
 class PollTrial(Struct, frozen=True):
-    """A trial of the agent's poll, on some accounts of one place."""
+    """The errors from trying the agent's poll on some accounts of one subscription and location."""
 
     batch_error: CollectError | None
     accounts: dict[Account, CollectError | None]
@@ -39,11 +39,13 @@ class SampledAccount(Struct, frozen=True):
     account: Account
     period: Period
     deployments: list[SampledDeployment]
-    spillover_flags: dict[str, float]  # requests, by Azure's spelling of IsSpillover
-    recent_tokens: Floats  # the account's input, in the whole minutes just before it was asked for
+    spillover_flags: dict[str, float]  # request counts, by Azure's spelling of IsSpillover
+    recent_tokens: Floats  # the account's input tokens in each of the last whole minutes before the sample
 
 
 class SizeTrial(Struct, frozen=True):
+    """The result of reading several days of an account's minutes in one call."""
+
     batch: bool
     days: int
     points: int | CollectError
@@ -57,18 +59,18 @@ class Observations(Struct, frozen=True):
     deployments: dict[Account, list[Deployment] | CollectError]
     reservations: list[Reservation] | CollectError
     prices: dict[str, list[RetailRow] | CollectError]  # by location
-    quota: dict[BatchTarget, list[Quota] | CollectError]
-    polls: dict[BatchTarget, PollTrial]
+    quota: dict[SubscriptionLocation, list[Quota] | CollectError]
+    polls: dict[SubscriptionLocation, PollTrial]
     samples: dict[Account, SampledAccount | CollectError]
-    usage: dict[Period, list[LoggedUsage] | CollectError]  # empty with no workspace
+    usage: dict[Period, list[LoggedUsage] | CollectError]  # empty if no workspace is configured
     size_trials: list[SizeTrial]
 
     @property
     def listed(self) -> list[Deployment]:
-        return list(every(self.deployments))
+        return list(all_listed_items(self.deployments))
 
     @property
-    def is_listed_whole(self) -> bool:
+    def is_listing_complete(self) -> bool:
         outcomes = self.subscriptions, *self.accounts.values(), *self.deployments.values()
         return not any(isinstance(outcome, CollectError) for outcome in outcomes)
 
@@ -81,6 +83,6 @@ def failed(outcomes: Mapping[K, object]) -> dict[K, CollectError]:
     return {key: outcome for key, outcome in outcomes.items() if isinstance(outcome, CollectError)}
 
 
-def every(outcomes: Mapping[K, Iterable[T] | CollectError]) -> Iterator[T]:
-    """The items of all the lists that were read."""
+def all_listed_items(outcomes: Mapping[K, Iterable[T] | CollectError]) -> Iterator[T]:
+    """Yield the items of all the lists that were read successfully."""
     return (item for outcome in outcomes.values() if not isinstance(outcome, CollectError) for item in outcome)

@@ -1,4 +1,4 @@
-"""Judges what a check saw. Pure: it asks Azure nothing."""
+"""Turns a check's observations into findings. It makes no calls to Azure."""
 
 from ptu_agent.config.settings import Settings
 from ptu_agent.providers.azure.check.access import Access
@@ -12,16 +12,16 @@ from ptu_agent.providers.azure.pricing.catalogue import Catalogue
 from ptu_domain.findings import Level, Review
 
 
-def review(seen: Observations, settings: Settings, names: RealNames) -> Review:
-    catalogue, access = Catalogue(settings.models), Access(seen, settings, names).findings()
+def review(observations: Observations, settings: Settings, names: RealNames) -> Review:
+    catalogue, access = Catalogue(settings.models), Access(observations, settings, names).findings()
     assumptions = (
-        *utilization_assumptions(list(answered(seen.samples).values()), catalogue, names),
-        *counter_assumptions(seen, settings.polling.settle.minutes, names),
-        *limit_assumptions(seen, names),
+        *utilization_assumptions(list(answered(observations.samples).values()), catalogue, names),
+        *counter_assumptions(observations, settings.polling.settle.minutes, names),
+        *limit_assumptions(observations, names),
     )
     return Review(
         is_ready=all(finding.level is not Level.FAILED for finding in access),
         access=access,
-        setup=setup_findings(seen, settings, catalogue, names),
+        setup=setup_findings(observations, settings, catalogue, names),
         assumptions=assumptions,
     )

@@ -7,7 +7,7 @@ from typing import TypeVar
 
 import numpy as np
 
-from ptu_agent.ingest.minutes import LONGEST_DELAY_MINUTES
+from ptu_agent.ingest.minutes import MAX_DELAY_MINUTES
 from ptu_agent.providers.azure.check.observations import SampledAccount, SampledDeployment, SizeTrial
 from ptu_agent.providers.azure.check.parallel import outcome_of
 from ptu_collectors.azure.connection import Azure
@@ -22,41 +22,45 @@ from ptu_domain.resources import Account, Deployment
 
 T = TypeVar("T")
 
-_ACCOUNTS = 6
-_DEPLOYMENT_MINUTES = 30_000  # in one sample: a day of 20 deployments
+_MAX_ACCOUNTS = 6
+_MAX_DEPLOYMENT_MINUTES = 30_000  # in one sample: a day of 20 deployments
 _RECENT_MINUTES = 2 * HOUR
 _TRIAL_DAYS = (1, 7, 30)
-_TRIAL_POINTS = 500_000  # about 25 MB
-_TOKEN_METRICS = (names.INPUT[Family.OPENAI], names.OUTPUT[Family.OPENAI])  # which both kinds of account define
+_MAX_TRIAL_POINTS = 500_000  # about 25 MB
+# Both kinds of account define these metrics.
+_TOKEN_METRICS = (names.INPUT[Family.OPENAI], names.OUTPUT[Family.OPENAI])
 
 
-def spread(items: Iterable[T], kind_of: Callable[[T], Hashable]) -> list[T]:
-    """The first of each kind, then the second of each, and so on."""
-    met: Counter[Hashable] = Counter()
+def interleave(items: Iterable[T], kind_of: Callable[[T], Hashable]) -> list[T]:
+    """Return the items reordered: the first of each kind, then the second of each kind, and so on."""
+    counts: Counter[Hashable] = Counter()
 
-    def turn(item: T) -> int:
-        met[kind_of(item)] += 1
-        return met[kind_of(item)]
+    def rank_in_kind(item: T) -> int:
+        counts[kind_of(item)] += 1
+        return counts[kind_of(item)]
 
-    return sorted(items, key=turn)
+    return sorted(items, key=rank_in_kind)
 
 
 def choose_samples(
     watched: AccountDeployments, listed: AccountDeployments, settled_minute: int
 ) -> dict[Account, Period]:
-    """Accounts with PTUs, as unlike each other as can be found, and the hours to read of each."""
+    """Return the accounts to sample, each with the hours to read.
+
+    Accounts with PTUs are preferred, and are chosen to differ in kind, publishers and use of spillover.
+    """
 
     def traits(account: Account) -> Hashable:
-        provisioned = [each for each in watched[account] if each.provisioned]
-        spills = any(each.spillover_target for each in provisioned)
+        provisioned = [deployment for deployment in watched[account] if deployment.provisioned]
+        spills = any(deployment.spillover_target for deployment in provisioned)
         return account.kind, frozenset(map(names.publisher, provisioned)), spills
 
-    with_units = [account for account in watched if any(each.provisioned for each in watched[account])]
-    end = floor_to(settled_minute - LONGEST_DELAY_MINUTES, HOUR)
+    with_units = [account for account in watched if any(deployment.provisioned for deployment in watched[account])]
+    end = floor_to(settled_minute - MAX_DELAY_MINUTES, HOUR)
     return {
         # A reply holds every deployment of the account, watched or not.
-        account: Period(end - min(DAY, max(HOUR, floor_to(_DEPLOYMENT_MINUTES // len(listed[account]), HOUR))), end)
-        for account in spread(with_units or watched, traits)[:_ACCOUNTS]
+        account: Period(end - min(DAY, max(HOUR, floor_to(_MAX_DEPLOYMENT_MINUTES // len(listed[account]), HOUR))), end)
+        for account in interleave(with_units or watched, traits)[:_MAX_ACCOUNTS]
     }
 
 
@@ -66,25 +70,34 @@ def sample(azure: Azure, reader: MetricsReader, deployments: Sequence[Deployment
     if isinstance(minutes, AccountFailure):
         raise minutes.error
     utilization = reader.read_raw(account, list(names.UTILIZATION.values()), "average", [names.DEPLOYMENT], *period)
-    by_name = {
-        metric: {name.lower(): values for (name,), values in each.items()} for metric, each in utilization.items()
+    utilization_by_metric = {
+        metric: {name.lower(): values for (name,), values in series.items()} for metric, series in utilization.items()
     }
     sampled = []
     for facts in deployments:
         block = minutes.blocks[facts.name]
         if facts.created_at:
             block[:, : max(0, to_minute(facts.created_at) - period.start)] = np.nan
-        own = {metric: each[facts.name] for metric, each in by_name.items() if facts.name in each}
-        sampled.append(SampledDeployment(facts, block, own))
+        deployment_utilization = {
+            metric: series[facts.name] for metric, series in utilization_by_metric.items() if facts.name in series
+        }
+        sampled.append(SampledDeployment(facts, block, deployment_utilization))
     flags = _spillover_flags(reader, account, period)
-    return SampledAccount(account, period, sampled, flags, _recent_tokens(reader, account, int(azure.clock() // 60)))
+    return SampledAccount(
+        account=account,
+        period=period,
+        deployments=sampled,
+        spillover_flags=flags,
+        recent_tokens=_recent_tokens(reader, account, int(azure.clock() // 60)),
+    )
 
 
 def _spillover_flags(reader: MetricsReader, account: Account, period: Period) -> dict[str, float]:
     flags: dict[str, float] = {}
     for series in reader.read_raw(account, list(names.REQUESTS.values()), "total", ["IsSpillover"], *period).values():
         for (flag,), values in series.items():
-            flags[flag] = max(flags.get(flag, 0), float(np.nansum(values)))  # both metrics count the same requests
+            # Both families count the same requests, so take the larger count and not the sum.
+            flags[flag] = max(flags.get(flag, 0), float(np.nansum(values)))
     return flags
 
 
@@ -98,10 +111,13 @@ def _recent_tokens(reader: MetricsReader, account: Account, now_minute: int) -> 
 
 
 def try_sizes(reader: MetricsReader, periods: Mapping[Account, Period], listed: AccountDeployments) -> list[SizeTrial]:
-    """Ever longer reads of the largest account, one at a time, until one fails or the next would be too large."""
+    """Read longer and longer periods of the largest account, through each API.
+
+    The reads are made one at a time, and stop when one fails or the next would be too large.
+    """
     if not periods:
         return []
-    account = max(periods, key=lambda each: len(listed[each]))
+    account = max(periods, key=lambda candidate: len(listed[candidate]))
     end, points_per_day = periods[account].end, len(listed[account]) * len(_TOKEN_METRICS) * DAY
 
     def count_points(days: int, *, batch: bool) -> int:
@@ -112,7 +128,7 @@ def try_sizes(reader: MetricsReader, periods: Mapping[Account, Period], listed: 
 
     trials = []
     for batch in (True, False):
-        for days in (days for days in _TRIAL_DAYS if days * points_per_day <= _TRIAL_POINTS):
+        for days in (days for days in _TRIAL_DAYS if days * points_per_day <= _MAX_TRIAL_POINTS):
             trials.append(SizeTrial(batch, days, outcome_of(partial(count_points, days, batch=batch))))
             if isinstance(trials[-1].points, CollectError):
                 break

@@ -1,4 +1,4 @@
-"""Asks Azure all that a check needs. It judges nothing."""
+"""Reads from Azure everything that a check needs. `review` draws the conclusions."""
 
 import logging
 from collections import defaultdict
@@ -8,12 +8,12 @@ from functools import partial
 from ptu_agent.config.settings import Settings
 from ptu_agent.providers.azure.check import sampling
 from ptu_agent.providers.azure.check.observations import (
-    BatchTarget,
     Observations,
     PollTrial,
     SampledAccount,
+    SubscriptionLocation,
+    all_listed_items,
     answered,
-    every,
 )
 from ptu_agent.providers.azure.check.parallel import ask_in_parallel, outcome_of
 from ptu_collectors.azure.connection import Azure
@@ -31,8 +31,8 @@ from ptu_collectors.minutes import AccountDeployments, AccountFailure
 from ptu_domain.periods import Period, to_datetime
 from ptu_domain.resources import Account, Deployment, LoggedUsage
 
-_PLACES = 40
-_ACCOUNTS_PER_PLACE = 10
+_MAX_BATCHES = 40
+_MAX_ACCOUNTS_PER_BATCH = 10
 _POLL_MINUTES = 15
 
 logger = logging.getLogger(__name__)
@@ -48,26 +48,30 @@ def survey(azure: Azure, settings: Settings) -> Observations:
     accounts = ask_in_parallel(
         partial(list_accounts, azure), subscriptions if isinstance(subscriptions, list) else []
     )()
-    tags = {account: found[account] for found in answered(accounts).values() for account in found}
+    tags = {account: listed[account] for listed in answered(accounts).values() for account in listed}
     deployments = ask_in_parallel(lambda account: list_deployments(azure, account, tags[account]), sorted(tags))()
 
     logger.info("Trying metrics, prices and quota.")
     now_minute, reader = int(azure.clock() // 60), MetricsReader(azure)
     settled_minute = now_minute - settings.polling.settle.minutes
-    watched = _by_account([each for each in every(deployments) if settings.watches(each)])
-    places = _places(watched)
+    watched = _by_account([deployment for deployment in all_listed_items(deployments) if settings.watches(deployment)])
+    batches = _trial_batches(watched)
     periods = sampling.choose_samples(watched, answered(deployments), settled_minute)
-    polls = ask_in_parallel(lambda place: _poll(reader, places[place], settled_minute), places)
-    samples = ask_in_parallel(lambda each: sampling.sample(azure, reader, watched[each], periods[each]), periods)
+    polls = ask_in_parallel(lambda key: _try_poll(reader, batches[key], settled_minute), batches)
+    samples = ask_in_parallel(
+        lambda account: sampling.sample(azure, reader, watched[account], periods[account]), periods
+    )
     prices = ask_in_parallel(partial(list_retail_rows, azure), sorted({account.location for account in watched}))
-    location_of = dict(places.keys())  # one for each subscription
-    quota = ask_in_parallel(lambda place: list_quota(azure, *place), location_of.items())
+    location_by_subscription = dict(batches.keys())  # Quota is tried in only one location of each subscription.
+    quota = ask_in_parallel(lambda key: list_quota(azure, *key), location_by_subscription.items())
     usage_periods = set(periods.values()) or {Period(settled_minute - _POLL_MINUTES, settled_minute)}
     workspace_id = settings.azure.workspace_id or ""
     usage = ask_in_parallel(partial(_usage, azure, workspace_id), sorted(usage_periods) if workspace_id else [])
-    # A sample that was refused for its size still shows that the account answers.
-    answering = {
-        a: periods[a] for a, got in samples().items() if isinstance(got, SampledAccount | RejectedError | TooLargeError)
+    # If Azure rejected a sample as too large, the account is still reachable for the size trials.
+    reachable = {
+        account: periods[account]
+        for account, outcome in samples().items()
+        if isinstance(outcome, SampledAccount | RejectedError | TooLargeError)
     }
     return Observations(
         now_minute=now_minute,
@@ -76,7 +80,7 @@ def survey(azure: Azure, settings: Settings) -> Observations:
         accounts=accounts,
         deployments=deployments,
         samples=samples(),
-        size_trials=sampling.try_sizes(reader, answering, answered(deployments)),
+        size_trials=sampling.try_sizes(reader, reachable, answered(deployments)),
         polls=answered(polls()),
         reservations=reservations()[azure],
         prices=prices(),
@@ -86,39 +90,45 @@ def survey(azure: Azure, settings: Settings) -> Observations:
 
 
 def _by_account(deployments: Sequence[Deployment]) -> AccountDeployments:
-    """The accounts with the largest provisioned deployments come first."""
+    """Group the deployments by account. The accounts with the largest provisioned deployments come first."""
     grouped = defaultdict(list)
-    for deployment in sorted(deployments, key=lambda each: -(each.units or 0)):
+    for deployment in sorted(deployments, key=lambda deployment: -(deployment.units or 0)):
         grouped[deployment.account].append(deployment)
     return dict(grouped)
 
 
-def _places(watched: AccountDeployments) -> dict[BatchTarget, AccountDeployments]:
-    """Roles are mostly granted by subscription, so each has one place tried before any has a second."""
-    grouped: dict[BatchTarget, list[Account]] = defaultdict(list)
+def _trial_batches(watched: AccountDeployments) -> dict[SubscriptionLocation, AccountDeployments]:
+    """Return the accounts to try a poll on, by subscription and location.
+
+    Roles are mostly granted by subscription, so every subscription gets one location before any gets a second.
+    """
+    grouped: dict[SubscriptionLocation, list[Account]] = defaultdict(list)
     for account in watched:
         grouped[account.subscription_id, account.location].append(account)
     return {
-        place: {account: watched[account] for account in grouped[place][:_ACCOUNTS_PER_PLACE]}
-        for place in sampling.spread(grouped, lambda place: place[0])[:_PLACES]
+        key: {account: watched[account] for account in grouped[key][:_MAX_ACCOUNTS_PER_BATCH]}
+        for key in sampling.interleave(grouped, lambda key: key[0])[:_MAX_BATCHES]
     }
 
 
-def _poll(reader: MetricsReader, wanted: AccountDeployments, end_minute: int) -> PollTrial:
-    """As the agent does it: by batch, and then apart for the accounts that this left unread."""
+def _try_poll(reader: MetricsReader, wanted: AccountDeployments, end_minute: int) -> PollTrial:
+    """Poll as the agent does: first by batch, and then singly for the accounts that failed."""
     start_minute = end_minute - _POLL_MINUTES
 
     def read(accounts: AccountDeployments, *, batch: bool) -> dict[Account, CollectError | None]:
         results = reader.read(accounts, start_minute, end_minute, {}, batch=batch)
-        return {each.account: each.error if isinstance(each, AccountFailure) else None for each in results}
+        return {result.account: result.error if isinstance(result, AccountFailure) else None for result in results}
 
-    # The reader falls back from a refused batch without a word, so the refusal is asked for by itself.
-    question = next(iter(wanted)), [names.INPUT[Family.OPENAI]], "total", (), start_minute, end_minute
-    probe = outcome_of(partial(reader.read_raw, *question, batch=True))
+    # If the batch API denies access, `read` silently falls back to Resource Manager. So call the batch API directly
+    # first, to see its error.
+    probe_arguments = next(iter(wanted)), [names.INPUT[Family.OPENAI]], "total", (), start_minute, end_minute
+    probe = outcome_of(partial(reader.read_raw, *probe_arguments, batch=True))
     if isinstance(probe, CollectError):
         return PollTrial(probe, read(wanted, batch=False))
     errors = read(wanted, batch=True)
-    return PollTrial(None, errors | read({each: wanted[each] for each in wanted if errors[each]}, batch=False))
+    return PollTrial(
+        None, errors | read({account: wanted[account] for account in wanted if errors[account]}, batch=False)
+    )
 
 
 def _usage(azure: Azure, workspace_id: str, period: Period) -> list[LoggedUsage]:

@@ -1,4 +1,4 @@
-"""The shape of `az monitor metrics list -o json`, and its series summed on one grid."""
+"""Parses the output of `az monitor metrics list -o json`, and sums its series by interval."""
 
 import re
 from datetime import UTC, datetime, timedelta
@@ -18,8 +18,8 @@ HOW_TO_EXPORT = (
     "--dimension ModelDeploymentName --top 1000 --interval 1m --start-time T0 --end-time T1 -o json"
 )
 _DEPLOYMENT = "modeldeploymentname"
-_DEFAULT_TOP = 10  # series, beyond which Azure drops the rest without a word
-_LONGEST_REPLY = 31 * DAY  # Azure cuts a longer request to its end, also without a word
+_DEFAULT_TOP = 10  # Without --top, Azure returns only this many series and does not say so.
+_MAX_REPLY_MINUTES = 31 * DAY  # Azure returns only the last 31 days of a longer period, and does not say so.
 
 
 class _Name(Struct):
@@ -46,7 +46,7 @@ class _Series(Struct):
 
     @property
     def dimensions(self) -> dict[str, str]:
-        return {each.name.value.lower(): each.value.lower() for each in self.metadatavalues or ()}
+        return {dimension.name.value.lower(): dimension.value.lower() for dimension in self.metadatavalues or ()}
 
     @property
     def deployment(self) -> str:
@@ -75,7 +75,7 @@ class _Body(Struct):
 
 
 class Reply:
-    """`wants_all` says that deployments missing from the file are wanted too."""
+    """An exported reply. Set `wants_all` if the user wants every deployment, including any that the file omits."""
 
     def __init__(self, text: str, wants_all: bool) -> None:
         body = _decode(text)
@@ -90,33 +90,38 @@ class Reply:
             ) from None
         times = {point.time for metric in body.value for series in metric.timeseries for point in series.data}
         first, last = (to_minute(min(times)), to_minute(max(times))) if times else (start, start)
-        idle_lead = max(0, first - max(start, end - _LONGEST_REPLY))
-        self.start_minute = first - floor_to(idle_lead, self.interval_minutes)
+        idle_minutes_before = max(0, first - max(start, end - _MAX_REPLY_MINUTES))
+        self.start_minute = first - floor_to(idle_minutes_before, self.interval_minutes)
         end = max(end, last + self.interval_minutes)
         limits.check_span((end - self.start_minute) * 60)
         if not 0 <= self.start_minute < end < FOREVER:
             raise UserError(f"The times are too far from today. {HOW_TO_EXPORT}")
-        self._length = (end - self.start_minute) // self.interval_minutes
+        self._interval_count = (end - self.start_minute) // self.interval_minutes
 
     def totals(self, metric: ExportedMetric, deployments: set[str]) -> Floats:
-        """A point without a value, in a metric that succeeded, is an idle interval."""
+        """Return the metric's total for these deployments in each interval.
+
+        If the metric succeeded, an interval without a value counts as idle.
+        """
         name = metric.name.value
         if (metric.error_code or "success").strip().lower() != "success":
             cause = f"{metric.error_code} {metric.error_message or ''}".strip()
             raise UserError(f"Azure failed to read {name}: {cause!r}. Export it again.")
-        series = [each for each in metric.timeseries if each.deployment in deployments]
-        whole = all(len(each.dimensions) == 1 for each in series) and len(series) == len(deployments)
-        if len(metric.timeseries) == _DEFAULT_TOP and (self._wants_all or not whole):
+        selected = [series for series in metric.timeseries if series.deployment in deployments]
+        has_every_series = all(len(series.dimensions) == 1 for series in selected) and len(selected) == len(deployments)
+        if len(metric.timeseries) == _DEFAULT_TOP and (self._wants_all or not has_every_series):
             raise UserError(
                 f"{name} has exactly {_DEFAULT_TOP} series, where az stops by default, so some traffic may be missing. "
                 f"Name each deployment that you want, in a file made this way. {HOW_TO_EXPORT}"
             )
-        points = [point for each in series for point in each.data]
-        if any(p.total is None and (p.average or p.minimum or p.maximum or p.count) for p in points):
+        points = [point for series in selected for point in series.data]
+        if any(
+            point.total is None and (point.average or point.minimum or point.maximum or point.count) for point in points
+        ):
             raise UserError(f"{name} has an Average or the like but no Total, which counts tokens. {HOW_TO_EXPORT}")
         minutes = np.array([point.time.timestamp() // 60 for point in points], np.int64)
-        slots = (minutes - self.start_minute) // self.interval_minutes
-        return np.bincount(slots, [point.total or 0.0 for point in points], self._length).astype(np.float64)
+        intervals = (minutes - self.start_minute) // self.interval_minutes
+        return np.bincount(intervals, [point.total or 0.0 for point in points], self._interval_count).astype(np.float64)
 
 
 def _decode(text: str) -> _Body:
@@ -133,7 +138,7 @@ def _minute(moment: datetime) -> int:
 
 
 def _interval_minutes(text: str) -> int:
-    """Azure writes PT1M, and some versions of az rewrite that as 0:01:00 or as 1 day, 0:00:00."""
+    """Parse an interval. Azure writes `PT1M`, and some versions of az write `0:01:00` or `1 day, 0:00:00`."""
     if clock := re.fullmatch(r"(?:(\d) days?, )?(\d+):(\d\d):00", text):
         minutes = int(clock[1] or 0) * DAY + int(clock[2]) * HOUR + int(clock[3])
     else:

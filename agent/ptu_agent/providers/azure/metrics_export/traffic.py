@@ -1,4 +1,4 @@
-"""Traffic from the output of `az monitor metrics list -o json`: which metrics count, and for which deployments."""
+"""Turns the output of `az monitor metrics list -o json` into traffic, by choosing its deployments and metrics."""
 
 import numpy as np
 
@@ -12,7 +12,8 @@ from ptu_domain.hourly_sums import Sum
 from ptu_domain.periods import HOUR
 from ptu_domain.traffic import RecordedTraffic
 
-_FAMILIES = (("InputTokens", "OutputTokens"), ("ProcessedPromptTokens", "GeneratedTokens"))  # the same traffic twice
+# Azure counts the same traffic in both of these families of metrics.
+_FAMILIES = (("InputTokens", "OutputTokens"), ("ProcessedPromptTokens", "GeneratedTokens"))
 _CACHE_READ = "cachereadinputtokens"
 _CACHE_WRITES = ("ephemeral5minputtokens", "ephemeral1hinputtokens")
 _ACTIVE = "activetokens"
@@ -39,7 +40,7 @@ def read_azure_json(text: str, options: ReadOptions, remarks: Remarks) -> Record
 
 
 def _read_tokens(reply: Reply, chosen: set[str], remarks: Remarks) -> Counts:
-    """Each deployment is read from the first family that has its traffic, and from that one alone."""
+    """Return the input and output tokens. Each deployment's come only from the first family that has its traffic."""
     unread, problems, parts = set(chosen), [], []
     for names in _FAMILIES:
         inputs, outputs = (reply.metrics.get(name.lower()) for name in names)
@@ -64,26 +65,37 @@ def _read_tokens(reply: Reply, chosen: set[str], remarks: Remarks) -> Counts:
 
 
 def _read_cache(reply: Reply, chosen: set[str], counts: Counts, remarks: Remarks) -> Counts:
-    """Only some deployments report these metrics, so one counts only if it covers all that were chosen."""
+    """Return the cache reads and writes that the export shows.
+
+    Only some deployments report these metrics, so cache reads are taken only from a metric that every chosen deployment
+    reports.
+    """
     metrics = {name: reply.metrics[name] for name in (_CACHE_READ, *_CACHE_WRITES, _ACTIVE) if name in reply.metrics}
     totals = {name: reply.totals(metric, chosen) for name, metric in metrics.items()}
-    covering = {name for name, metric in metrics.items() if chosen <= metric.busy_deployments}
+    reported_by_all = {name for name, metric in metrics.items() if chosen <= metric.busy_deployments}
     cache = {}
     if writes := [totals[name] for name in _CACHE_WRITES if name in totals]:
         cache[Role.CACHE_WRITE] = np.sum(writes, axis=0)
-    if _CACHE_READ in covering:
+    if _CACHE_READ in reported_by_all:
         remarks.understood.append("Cached tokens are cacheReadInputTokens.")
         cache[Role.CACHED] = totals[_CACHE_READ]
-    elif _ACTIVE in covering and any(chosen):  # unsplit, it would pass off standard deployments' tokens as cached
+    elif _ACTIVE in reported_by_all and any(chosen):
+        # This needs a split by deployment. Standard deployments report no active tokens, so in an account's total
+        # all their tokens would look cached.
         remarks.understood.append("Cached tokens are input and output less ActiveTokens, hour by hour.")
         cache[Role.CACHED] = _cached_from_active(counts, totals[_ACTIVE], reply.interval_minutes)
-    elif unread := [metric.name.value for name, metric in reply.metrics.items() if "cache" in name or name == _ACTIVE]:
-        remarks.warnings.append(f"No count of cached tokens can be had from {', '.join(map(repr, unread))}.")
+    elif unusable := [
+        metric.name.value for name, metric in reply.metrics.items() if "cache" in name or name == _ACTIVE
+    ]:
+        remarks.warnings.append(f"No count of cached tokens can be had from {', '.join(map(repr, unusable))}.")
     return cache
 
 
 def _cached_from_active(counts: Counts, active: Floats, interval_minutes: int) -> Floats:
-    """One request's counters may land in different minutes, so the share is taken over an hour."""
+    """Return the cached tokens in each interval, derived from the active (uncached) tokens.
+
+    Azure may count one request's metrics in different minutes, so the cache share is worked out by the hour.
+    """
     inputs, outputs = counts[Role.INPUT], counts[Role.OUTPUT]
     hours = np.arange(len(active)) * interval_minutes // HOUR
     series = {

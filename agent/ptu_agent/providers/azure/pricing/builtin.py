@@ -40,7 +40,7 @@ class _PtuEntry(_Dated):
     places: tuple[str, ...] = ()
 
 
-class _Factor(Struct, forbid_unknown_fields=True):
+class _LocationFactor(Struct, forbid_unknown_fields=True):
     type: DeploymentType
     places: tuple[str, ...]
     factor: float
@@ -54,7 +54,7 @@ class _TokensFile(Struct):
 
 class _PlacesFile(Struct):
     as_of: date
-    token_factors: list[_Factor]
+    token_factors: list[_LocationFactor]
     ptus: list[_PtuEntry]
     groups: dict[str, frozenset[str]]
 
@@ -63,12 +63,18 @@ _Entry = TypeVar("_Entry", bound=_Dated)
 
 
 def in_public_cloud(location: str) -> bool:
-    """Global deployments cost the same throughout the public cloud, and something else in the sovereign ones."""
+    """Return whether a location is in the public cloud, throughout which Global deployments cost the same.
+
+    The sovereign clouds have prices of their own.
+    """
     return not location.startswith(("usgov", "usdod", "china"))
 
 
 class BuiltInPrices:
-    """Model names are lower case, and `version` is empty unless the model's price depends on it."""
+    """Looks up the prices in `data/tokens.toml` and `data/places.toml`, whose comments explain the fields.
+
+    Model names are in lower case, and `version` is empty unless the model's price depends on it.
+    """
 
     def __init__(self) -> None:
         tokens = read_data_file("tokens.toml", _TokensFile)
@@ -89,42 +95,53 @@ class BuiltInPrices:
         return entry.global_price(tier) if entry else None
 
     def tokens(
-        self, model: str, version: str, kind: DeploymentType, location: str, at_minute: int, tier: Tier
+        self, model: str, version: str, deployment_type: DeploymentType, location: str, at_minute: int, tier: Tier
     ) -> TokenPrice | None:
         entry = _in_force(self._tokens.get((model, version), ()), at_minute)
-        if entry is None or (kind is DeploymentType.REGIONAL and not self.has_regional_meter(model, version, tier)):
+        if entry is None or (
+            deployment_type is DeploymentType.REGIONAL and not self.has_regional_meter(model, version, tier)
+        ):
             return None
-        price, factor = entry.global_price(tier), self._factor(entry, kind, location)
+        price, factor = entry.global_price(tier), self._location_factor(entry, deployment_type, location)
         if price is None or factor is None:
             return None
         return TokenPrice(scaled(price, factor), PriceSource("built-in", self._tokens_as_of, entry.note))
 
-    def ptu(self, kind: DeploymentType, location: str, term: Term, at_minute: int) -> PtuPrice | None:
-        entries = (entry for entry in self._places.ptus if entry.type is kind and self._within(location, entry.places))
+    def ptu(self, deployment_type: DeploymentType, location: str, term: Term, at_minute: int) -> PtuPrice | None:
+        entries = (
+            entry
+            for entry in self._places.ptus
+            if entry.type is deployment_type and self._is_in_places(location, entry.places)
+        )
         entry = _in_force(entries, at_minute)
         if entry is None or term not in entry.price:
             return None
         return PtuPrice(entry.price[term], PriceSource("built-in", self._places.as_of))
 
-    def _factor(self, entry: _TokenEntry, kind: DeploymentType, location: str) -> float | ByCategory[float] | None:
-        if kind is DeploymentType.GLOBAL:
+    def _location_factor(
+        self, entry: _TokenEntry, deployment_type: DeploymentType, location: str
+    ) -> float | ByCategory[float] | None:
+        """Return the factor on the Global price for this type and location, or None if it has no price there."""
+        if deployment_type is DeploymentType.GLOBAL:
             return 1 if in_public_cloud(location) else None
-        if location in entry.factors.get(kind, {}):
-            return entry.factors[kind][location]
+        if location in entry.factors.get(deployment_type, {}):
+            return entry.factors[deployment_type][location]
         for row in self._places.token_factors:
-            if row.type is kind and self._within(location, row.places):
+            if row.type is deployment_type and self._is_in_places(location, row.places):
                 return row.recent if entry.recent else row.factor
         return None
 
-    def _within(self, location: str, places: tuple[str, ...]) -> bool:
+    def _is_in_places(self, location: str, places: tuple[str, ...]) -> bool:
+        """Return whether the location is one of these regions or groups. No places means the whole public cloud."""
         if not places:
             return in_public_cloud(location)
         return any(location in self._places.groups.get(place, {place}) for place in places)
 
 
 def _in_force(entries: Iterable[_Entry], at_minute: int) -> _Entry | None:
-    begun = (entry for entry in entries if first_minute(entry.since) <= at_minute)
-    return max(begun, key=lambda entry: first_minute(entry.since), default=None)
+    """Return the latest entry that had taken effect by `at_minute`, or None."""
+    started = (entry for entry in entries if first_minute(entry.since) <= at_minute)
+    return max(started, key=lambda entry: first_minute(entry.since), default=None)
 
 
 @cache

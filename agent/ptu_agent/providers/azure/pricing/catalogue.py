@@ -36,9 +36,10 @@ class Catalogue:
         self.as_of, models = _built_in()
         self._models = {model.name.lower(): model for model in models}
         for name, override in overrides.items():
-            # Until the config says otherwise, nothing may rely on spillover or on cache writes being plain input.
+            # For a model that the catalogue lacks, assume no spillover and a separate charge for cache writes, unless
+            # the config says otherwise.
             model = self.find(name) or Model(name.strip(), supports_spillover=False, charges_cache_writes=True)
-            self._models[model.name.lower()] = _corrected(model, override)
+            self._models[model.name.lower()] = _apply_override(model, override)
 
     @property
     def models(self) -> tuple[Model, ...]:
@@ -52,12 +53,15 @@ class Catalogue:
         return self._models.get(name.strip().lower())
 
     def suggestion(self, name: str) -> str:
-        """A sentence naming the nearest model, with a space before it, or nothing."""
+        """Return " Did you mean ...?" with the closest model name, or "" if none is close."""
         nearest = difflib.get_close_matches(name.strip().lower(), self._models, n=1)
         return f" Did you mean {self._models[nearest[0]].name}?" if nearest else ""
 
     def require(self, name: str, *, images: bool = False) -> Model:
-        """A model whose throughput, weights and sizes are all known. With `images`, an image model will do too."""
+        """Return the model, or raise a UserError unless its throughput, weights and sizes are all known.
+
+        With `images`, an image model is accepted too.
+        """
         model = self.find(name)
         if model is None:
             raise UserError(f"Unknown model {name!r}.{self.suggestion(name)} A new one can be added {_HOW_TO_ADD}.")
@@ -73,25 +77,31 @@ class Catalogue:
         return model
 
 
-def _corrected(model: Model, override: ModelOverride) -> Model:
-    stated = {
+def _apply_override(model: Model, override: ModelOverride) -> Model:
+    overridden = {
         key: value
         for key in ("target_tokens_per_second", "supports_spillover", "charges_cache_writes")
         if (value := getattr(override, key)) is not None
     }
     if override.retires:
-        stated |= {"retires": override.retires, "retires_by_version": {}}
-    sizes = {DeploymentType(kind): SizeRule(rule.minimum, rule.step) for kind, rule in override.sizes.items()}
-    return msgspec.structs.replace(model, sizes=model.sizes | sizes, **stated, **_capacity(model, override))
+        overridden |= {"retires": override.retires, "retires_by_version": {}}
+    sizes = {
+        DeploymentType(deployment_type): SizeRule(rule.minimum, rule.step)
+        for deployment_type, rule in override.sizes.items()
+    }
+    return msgspec.structs.replace(model, sizes=model.sizes | sizes, **overridden, **_capacity_fields(model, override))
 
 
-def _capacity(model: Model, override: ModelOverride) -> dict[str, Any]:
-    """Throughput and weights come whole or not at all: a default weight would be a guess."""
-    stated = [getattr(override, key) for key in _CAPACITY_KEYS]
-    if all(value is None for value in stated):
+def _capacity_fields(model: Model, override: ModelOverride) -> dict[str, Any]:
+    """Return the model's throughput and weights with the override applied, or nothing if it sets none of them.
+
+    Raise a UserError if any of them is still unknown, because a default weight would be a guess.
+    """
+    overridden = [getattr(override, key) for key in _CAPACITY_KEYS]
+    if all(value is None for value in overridden):
         return {}
     known = (model.input_tpm_per_ptu, *(model.weights[1:] if model.weights else (None, None, None)))
-    values: list[Any] = [old if new is None else new for new, old in zip(stated, known, strict=True)]
+    values: list[Any] = [old if new is None else new for new, old in zip(overridden, known, strict=True)]
     if missing := [key for key, value in zip(_CAPACITY_KEYS, values, strict=True) if value is None]:
         raise UserError(
             f"models.{model.name} also needs {', '.join(missing)}, which the catalogue does not have. "

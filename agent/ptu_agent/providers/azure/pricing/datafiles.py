@@ -1,4 +1,4 @@
-"""Reading the dated files in `data/`."""
+"""Reads the TOML files in `data/`."""
 
 import tomllib
 from pathlib import Path

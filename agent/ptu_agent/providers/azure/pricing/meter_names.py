@@ -1,8 +1,8 @@
-"""Reading a token meter's name, such as `5.6 luna ShortCo Cd Wr Std DZ 1M Tokens`.
+"""Parses a token meter's name, such as `5.6 luna ShortCo Cd Wr Std DZ 1M Tokens`.
 
-Azure abbreviates freely and orders the words as it likes. Once the known words are taken out, what is left must be
-the whole name of a model. So long context, Flex, fine-tuning, audio and every variant yet to be invented are rejected
-without being listed.
+Azure uses many abbreviations, in no fixed order. The parser removes the words that it knows, and what remains must be
+the whole name of a model. This rejects long context, Flex, fine-tuning, audio and any future variant, without needing a
+list of them.
 """
 
 import re
@@ -41,7 +41,7 @@ _IMAGE_CATEGORIES = {
     ("cached", "input", "text"): "cache_read",
     ("image", "output"): "output",
 }
-_OTHER_FAMILIES = ("llama", "deepseek")
+_OTHER_PRODUCT_WORDS = ("llama", "deepseek")
 
 
 class TokenMeter(NamedTuple):
@@ -56,38 +56,45 @@ class MeterNames:
     def __init__(self, catalogue: Catalogue) -> None:
         self._models: dict[str, list[tuple[Model, str]]] = defaultdict(list)
         for model in catalogue.models:
-            stem = _stem(model.name.lower().removeprefix("deepseek").removesuffix("instruct"))
+            compact_name = _compact_name(model.name.lower().removeprefix("deepseek").removesuffix("instruct"))
             if len(model.versions) <= 1:
-                self._models[stem].append((model, ""))
-            for version in model.versions:  # meters write 2024-11-20 as 1120
-                self._models[stem + _stem(version[5:])].append((model, model.priced_version(version)))
+                self._models[compact_name].append((model, ""))
+            for version in model.versions:  # Meters write the version 2024-11-20 as 1120.
+                self._models[compact_name + _compact_name(version[5:])].append((model, model.priced_version(version)))
 
     def read(self, product_name: str, meter_name: str) -> TokenMeter | None:
+        """Return what the meter charges for, or None unless it is clearly a token price of one known model."""
         words = _words(meter_name)
-        candidates = self._models.get(_stem("".join(word for word in words if word not in _MEANINGS)), [])
-        if len(candidates) != 1 or _family(candidates[0][0]) not in product_name.lower():
+        candidates = self._models.get(_compact_name("".join(word for word in words if word not in _MEANINGS)), [])
+        if len(candidates) != 1 or _product_word(candidates[0][0]) not in product_name.lower():
             return None
         model, version = candidates[0]
         meanings = [_MEANINGS[word] for word in words if word in _MEANINGS]
-        kinds = [meaning for meaning in meanings if isinstance(meaning, DeploymentType)]
+        deployment_types = [meaning for meaning in meanings if isinstance(meaning, DeploymentType)]
         tiers = [meaning for meaning in meanings if isinstance(meaning, Tier)] or [Tier.STANDARD]
-        rest = tuple(sorted(meaning for meaning in meanings if meaning not in {*kinds, *tiers, "short"}))
-        category = (_IMAGE_CATEGORIES if model.image_weights else _TEXT_CATEGORIES).get(rest)
-        if len(kinds) != 1 or len(tiers) != 1 or category is None:
+        category_words = tuple(
+            sorted(meaning for meaning in meanings if meaning not in {*deployment_types, *tiers, "short"})
+        )
+        category = (_IMAGE_CATEGORIES if model.image_weights else _TEXT_CATEGORIES).get(category_words)
+        if len(deployment_types) != 1 or len(tiers) != 1 or category is None:
             return None
-        return TokenMeter(model.name.lower(), version, kinds[0], tiers[0], category)
+        return TokenMeter(model.name.lower(), version, deployment_types[0], tiers[0], category)
 
 
 def _words(meter_name: str) -> list[str]:
+    """Return the words of a meter's name without its unit, or an empty list if it does not end in "tokens"."""
     name, endings = re.subn(r"(\b1[mk] )?\btokens$", "", " ".join(meter_name.lower().replace("-", " ").split()))
     return name.replace("data zone", "datazone").replace("batchoutp", "batch outp").split() if endings else []
 
 
-def _stem(name: str) -> str:
-    """Newer meters drop the dots and spaces: gpt-5.6-luna is also `56luna`."""
+def _compact_name(name: str) -> str:
+    """Remove separators and a leading "gpt", because newer meters write gpt-5.6-luna as `56luna`."""
     return re.sub(r"[\s.-]", "", name).removeprefix("gpt")
 
 
-def _family(model: Model) -> str:
-    """A word of the product's name. Other publishers number their models too."""
-    return next((family for family in _OTHER_FAMILIES if model.name.lower().startswith(family)), "openai")
+def _product_word(model: Model) -> str:
+    """Return the word that the product's name must contain for this model.
+
+    A meter may name a model only by its number, and different publishers use the same numbers.
+    """
+    return next((word for word in _OTHER_PRODUCT_WORDS if model.name.lower().startswith(word)), "openai")

@@ -1,4 +1,4 @@
-"""From rows of the Retail Prices API to quotes. A row that cannot be placed for certain is left out."""
+"""Turns rows of the Retail Prices API into quotes. A row whose meaning is not certain is left out."""
 
 import math
 import re
@@ -24,16 +24,18 @@ _PTU_METERS = {
     "provisioned managed regional unit": DeploymentType.REGIONAL,
 }
 _RESERVATION_TERMS = {"1 Month": Term.MONTH, "1 Year": Term.YEAR}
-_PLACEHOLDER = 0.01  # Azure has published rows at this price beside the real ones
-_PLAUSIBLE_FACTOR = 10  # the steepest real cut so far was fivefold; a wrong unit is a thousandfold
+_PLACEHOLDER_PRICE = 0.01  # Azure has published placeholder rows at this price next to the real ones.
+# A price is rejected if it differs from the built-in one by more than this factor. The largest real price cut so far
+# was by a factor of 5, and a wrong unit is off by a factor of 1,000.
+_MAX_PLAUSIBLE_FACTOR = 10
 
 
-class _Offer(NamedTuple):
+class _DatedAmount(NamedTuple):
     start_minute: int
     amount: float
 
 
-class _Priced(NamedTuple):
+class _TokenProduct(NamedTuple):
     location: str
     model: str
     version: str
@@ -42,7 +44,7 @@ class _Priced(NamedTuple):
 
 
 def match_quotes(rows: Iterable[RetailRow], catalogue: Catalogue, now_minute: int) -> list[Quote]:
-    """The prices in force now, for the catalogue's models and for PTUs. The order of the rows does not matter."""
+    """Return the prices in force now, for the catalogue's models and for PTUs. The order of rows does not matter."""
     current = [row for row in rows if _in_force(row, now_minute)]
     quotes = [*_token_quotes(current, catalogue, now_minute), *_ptu_quotes(current, now_minute)]
     return sorted(quotes, key=lambda quote: quote.key)
@@ -50,88 +52,107 @@ def match_quotes(rows: Iterable[RetailRow], catalogue: Catalogue, now_minute: in
 
 def _in_force(row: RetailRow, now_minute: int) -> bool:
     ended = row.effective_until is not None and to_minute(row.effective_until) <= now_minute
-    begun = to_minute(row.effective_from) <= now_minute
-    return begun and not ended and row.tier_minimum_units == 0 and 0 < row.price < math.inf
+    started = to_minute(row.effective_from) <= now_minute
+    return started and not ended and row.tier_minimum_units == 0 and 0 < row.price < math.inf
 
 
 def _token_quotes(rows: list[RetailRow], catalogue: Catalogue, now_minute: int) -> Iterator[Quote]:
-    read = cache(MeterNames(catalogue).read)  # each name comes once for every region
-    offers: dict[_Priced, dict[str, list[_Offer]]] = defaultdict(lambda: defaultdict(list))
+    read = cache(MeterNames(catalogue).read)  # The same meter name appears in every region.
+    candidates: dict[_TokenProduct, dict[str, list[_DatedAmount]]] = defaultdict(lambda: defaultdict(list))
     for row in rows:
         meter = read(row.product_name, row.meter_name)
         if meter and (amount := _per_million(row, meter, now_minute)):
-            priced = _Priced(row.location, meter.model, meter.version, meter.deployment_type, meter.tier)
-            offers[priced][meter.category].append(_Offer(to_minute(row.effective_from), amount))
+            product = _TokenProduct(
+                location=row.location,
+                model=meter.model,
+                version=meter.version,
+                deployment_type=meter.deployment_type,
+                tier=meter.tier,
+            )
+            candidates[product][meter.category].append(_DatedAmount(to_minute(row.effective_from), amount))
 
-    for priced, by_category in offers.items():
-        for category in _charged_as_input(priced, catalogue, now_minute):
+    for product, by_category in candidates.items():
+        for category in _charged_as_input(product, catalogue, now_minute):
             if "plain_input" in by_category:
                 by_category.setdefault(category, by_category["plain_input"])
         if len(by_category) == len(ByCategory._fields):
-            subject = token_subject(priced.model, priced.version, priced.deployment_type, priced.tier)
-            yield _quote(priced.location, subject, [by_category[category] for category in ByCategory._fields])
+            subject = token_subject(product.model, product.version, product.deployment_type, product.tier)
+            yield _quote(product.location, subject, [by_category[category] for category in ByCategory._fields])
 
 
 def _per_million(row: RetailRow, meter: TokenMeter, now_minute: int) -> float | None:
-    """The row's price, if its unit is clear and the built-in book makes it believable."""
+    """Return the row's price per million tokens.
+
+    Return None if its unit is unclear, or if the price is implausible compared with the built-in one.
+    """
     named_units = set(re.findall(r"\b1[KM]\b", row.meter_name.upper()))
     unit = row.unit_of_measure
     if row.price_type != "Consumption" or unit not in _UNITS_PER_MILLION or named_units - {unit}:
         return None
     amount = round(row.price * _UNITS_PER_MILLION[unit], 10)
-    listed = built_in_prices().global_tokens(meter.model, meter.version, meter.tier, now_minute)
-    if row.price == _PLACEHOLDER:
-        return amount if listed and math.isclose(amount, getattr(listed, meter.category)) else None
-    listed = listed or built_in_prices().global_tokens(meter.model, meter.version, Tier.STANDARD, now_minute)
-    return amount if listed is None or _plausible(amount, getattr(listed, meter.category)) else None
+    built_in = built_in_prices().global_tokens(meter.model, meter.version, meter.tier, now_minute)
+    if row.price == _PLACEHOLDER_PRICE:
+        return amount if built_in and math.isclose(amount, getattr(built_in, meter.category)) else None
+    built_in = built_in or built_in_prices().global_tokens(meter.model, meter.version, Tier.STANDARD, now_minute)
+    return amount if built_in is None or _is_plausible(amount, getattr(built_in, meter.category)) else None
 
 
-def _charged_as_input(priced: _Priced, catalogue: Catalogue, now_minute: int) -> Iterator[str]:
-    """The categories known to have no meter of their own. Any other that lacks one leaves the price incomplete."""
-    model = catalogue.find(priced.model)
+def _charged_as_input(product: _TokenProduct, catalogue: Catalogue, now_minute: int) -> Iterator[str]:
+    """Yield the token categories that are known to have no meter, and so cost the same as plain input.
+
+    If any other category has no meter, the price is incomplete and gets no quote.
+    """
+    model = catalogue.find(product.model)
     if model and not model.charges_cache_writes:
         yield "cache_write"
-    listed = built_in_prices().global_tokens(priced.model, priced.version, priced.tier, now_minute)
-    if listed and listed.cache_read == listed.plain_input:
+    built_in = built_in_prices().global_tokens(product.model, product.version, product.tier, now_minute)
+    if built_in and built_in.cache_read == built_in.plain_input:
         yield "cache_read"
 
 
 def _ptu_quotes(rows: list[RetailRow], now_minute: int) -> Iterator[Quote]:
-    offers: dict[tuple[str, str], list[_Offer]] = defaultdict(list)
-    spares: dict[tuple[str, str], list[_Offer]] = defaultdict(list)
+    candidates: dict[tuple[str, str], list[_DatedAmount]] = defaultdict(list)
+    fallbacks: dict[tuple[str, str], list[_DatedAmount]] = defaultdict(list)
     for row in rows:
-        kind, term = _PTU_METERS.get(row.meter_name.lower()), _term(row)
-        if kind is None or term is None:
+        deployment_type, term = _PTU_METERS.get(row.meter_name.lower()), _term(row)
+        if deployment_type is None or term is None:
             continue
-        listed = built_in_prices().ptu(DeploymentType.GLOBAL, "", term, now_minute)
-        if listed is None or not _plausible(row.price, listed.amount):
+        built_in = built_in_prices().ptu(DeploymentType.GLOBAL, "", term, now_minute)
+        if built_in is None or not _is_plausible(row.price, built_in.amount):
             continue
-        key, offer = (row.location, ptu_subject(kind, term)), _Offer(to_minute(row.effective_from), row.price)
+        key, candidate = (
+            (row.location, ptu_subject(deployment_type, term)),
+            _DatedAmount(to_minute(row.effective_from), row.price),
+        )
         if re.search("openai|provisioned throughput reservation", row.product_name.lower()):
-            offers[key].append(offer)
+            candidates[key].append(candidate)
         elif re.search("llama|deepseek|grok", row.product_name.lower()) and in_public_cloud(row.location):
-            spares[key].append(offer)  # these products repeat the hourly meter, at the same price
-    for (location, subject), candidates in (spares | offers).items():
-        yield _quote(location, subject, [candidates])
+            # These products repeat the hourly PTU meter at the same price, so they can replace a missing row.
+            fallbacks[key].append(candidate)
+    for (location, subject), subject_candidates in (fallbacks | candidates).items():
+        yield _quote(location, subject, [subject_candidates])
 
 
 def _term(row: RetailRow) -> Term | None:
-    if row.price_type == "Reservation":  # its unit says an hour, but its price is for the whole term
+    if row.price_type == "Reservation":  # The row's unit says one hour, but its price is for the whole term.
         return _RESERVATION_TERMS.get(row.reservation_term or "")
     return Term.HOURLY if row.price_type == "Consumption" and row.unit_of_measure in {"1/Hour", "1 Hour"} else None
 
 
-def _plausible(amount: float, listed: float) -> bool:
-    return listed / _PLAUSIBLE_FACTOR <= amount <= listed * _PLAUSIBLE_FACTOR
+def _is_plausible(amount: float, built_in: float) -> bool:
+    return built_in / _MAX_PLAUSIBLE_FACTOR <= amount <= built_in * _MAX_PLAUSIBLE_FACTOR
 
 
-def _quote(location: str, subject: str, parts: list[list[_Offer]]) -> Quote:
-    """The latest offer for each part of a price. Two that start together and differ leave it unpriced."""
-    latest = [max(offers) for offers in parts]
+def _quote(location: str, subject: str, parts: list[list[_DatedAmount]]) -> Quote:
+    """Return a quote with the latest amount for each part of a price, such as each token category.
+
+    If a part's latest amounts start at the same time but differ, the quote has no amounts, which means unpriced.
+    """
+    latest = [max(candidates) for candidates in parts]
     contradicted = any(
-        offer.start_minute == chosen.start_minute and offer.amount != chosen.amount
-        for offers, chosen in zip(parts, latest, strict=True)
-        for offer in offers
+        candidate.start_minute == chosen.start_minute and candidate.amount != chosen.amount
+        for candidates, chosen in zip(parts, latest, strict=True)
+        for candidate in candidates
     )
-    amounts = () if contradicted else tuple(offer.amount for offer in latest)
+    amounts = () if contradicted else tuple(candidate.amount for candidate in latest)
     return Quote(location, subject, max(latest).start_minute, amounts)

@@ -1,4 +1,7 @@
-"""What tokens and PTUs cost at a given minute: the user's own price, else Azure's quote, else the built-in one."""
+"""Gives the price of tokens and PTUs at any minute.
+
+The user's own price comes first, then a quote from Azure, and then the built-in price.
+"""
 
 from bisect import bisect_right
 from collections.abc import Sequence
@@ -16,12 +19,15 @@ from ptu_domain.periods import to_datetime
 from ptu_domain.prices import PriceSource, PtuPrice, Quote, Tier, TokenPrice, scaled
 from ptu_domain.tokens import ByCategory
 
-_US_LOCATION = "eastus2"
+_DEFAULT_US_LOCATION = "eastus2"
 _NO_OVERRIDES = PriceOverrides()
 
 
 class AzurePriceBook:
-    """Every answer is in `currency`, and None means unpriced. An empty `location` stands for the US."""
+    """Azure's models, offers and prices.
+
+    Every price is in `currency`, and None means unpriced. An empty `location` gets the US price.
+    """
 
     def __init__(
         self,
@@ -35,13 +41,15 @@ class AzurePriceBook:
         self.currency = overrides.currency
         self._offers = azure_offers(global_crosses_regions=global_crosses_regions)
         self._overrides = overrides
-        self._own = UserPrices(overrides, catalogue)
+        self._user_prices = UserPrices(overrides, catalogue)
         self._built_in = built_in_prices()
         self._quotes: dict[str, list[Quote]] = {}  # by subject, newest first
         for quote in sorted(quotes, key=lambda quote: (quote.effective_minute, quote.location), reverse=True):
             self._quotes.setdefault(quote.subject, []).append(quote)
-        quoted = {quote.effective_minute for quote in quotes}
-        self.change_minutes = tuple(sorted(self._own.change_minutes | self._built_in.change_minutes | quoted))
+        quote_minutes = {quote.effective_minute for quote in quotes}
+        self.change_minutes = tuple(
+            sorted(self._user_prices.change_minutes | self._built_in.change_minutes | quote_minutes)
+        )
         self._tokens = cache(self._look_up_tokens)
         self._ptu = cache(self._look_up_ptu)
 
@@ -60,7 +68,11 @@ class AzurePriceBook:
         at_minute: int,
         tier: Tier = Tier.STANDARD,
     ) -> TokenPrice | None:
-        """The pay-as-you-go price. An image model's list price does not apply to totals that mix text and images."""
+        """Return the pay-as-you-go price.
+
+        An image model is unpriced unless the config gives its price, because its list price does not apply to totals
+        that mix text and image tokens.
+        """
         price = self._tokens(model, version, deployment_type, location, self._last_change(at_minute), tier)
         known = self.catalogue.find(model)
         return None if price and known and known.image_weights and price.source.origin != "config" else price
@@ -68,72 +80,105 @@ class AzurePriceBook:
     def image_tokens(
         self, model: str, deployment_type: DeploymentType, location: str, at_minute: int
     ) -> TokenPrice | None:
-        """An image model's price for text input and image output."""
+        """Return an image model's price for text input and image output."""
         return self._tokens(model, "", deployment_type, location, self._last_change(at_minute), Tier.STANDARD)
 
     def ptu(
         self, deployment_type: DeploymentType, location: str, term: Term, at_minute: int, model: str = ""
     ) -> PtuPrice | None:
-        """A PTU costs the same for every model."""
+        """Return the price of one PTU for the term. `model` is ignored, because Azure charges the same for all."""
         return self._ptu(deployment_type, location, term, self._last_change(at_minute))
 
     def _last_change(self, at_minute: int) -> int:
-        """The minutes between two changes share an answer, and so a place in the cache."""
+        """Return the minute of the last price change up to `at_minute`.
+
+        Prices are constant between changes, so using this minute as the cache key lets lookups share an entry.
+        """
         position = bisect_right(self.change_minutes, at_minute)
         return self.change_minutes[position - 1] if position else 0
 
     def _look_up_tokens(
-        self, name: str, version: str, kind: DeploymentType, location: str, at_minute: int, tier: Tier
+        self, name: str, version: str, deployment_type: DeploymentType, location: str, at_minute: int, tier: Tier
     ) -> TokenPrice | None:
         name, model = name.strip().lower(), self.catalogue.find(name)
         priced_version = model.priced_version(version) if model else ""
-        for meter in self._meters(name, priced_version, kind, location or _US_LOCATION, tier):
-            note = "" if meter is kind else f"{TYPE_NAMES[meter]} price, for want of a {TYPE_NAMES[kind]} one"
-            if own := self._own.tokens(name, version or priced_version, meter, at_minute, tier):
-                return TokenPrice(own.per_million, own.source.noting(note))
-            if quote := self._quote(token_subject(name, priced_version, meter, tier), meter, location, at_minute):
+        for priced_type in self._types_to_try(
+            name, priced_version, deployment_type, location or _DEFAULT_US_LOCATION, tier
+        ):
+            note = ""
+            if priced_type is not deployment_type:
+                note = f"{TYPE_NAMES[priced_type]} price, for want of a {TYPE_NAMES[deployment_type]} one"
+            if user_price := self._user_prices.tokens(name, version or priced_version, priced_type, at_minute, tier):
+                return TokenPrice(user_price.per_million, user_price.source.noting(note))
+            if quote := self._find_quote(
+                token_subject(name, priced_version, priced_type, tier), priced_type, location, at_minute
+            ):
                 if not quote.amounts:
                     return None
                 price: TokenPrice | None = TokenPrice(ByCategory(*quote.amounts), _source(quote))
             else:
-                price = self._built_in.tokens(name, priced_version, meter, location or _US_LOCATION, at_minute, tier)
+                price = self._built_in.tokens(
+                    name, priced_version, priced_type, location or _DEFAULT_US_LOCATION, at_minute, tier
+                )
             if price:
-                source = price.source.noting(note).noting(_place_note(meter, location))
+                source = price.source.noting(note).noting(_location_note(priced_type, location))
                 source = source.noting(f"version {priced_version}" if priced_version and not version else "")
-                terms = self._on_own_terms(source, self._overrides.token_discount)
-                return TokenPrice(scaled(price.per_million, terms[0]), terms[1]) if terms else None
+                adjustment = self._discount_and_currency(source, self._overrides.token_discount)
+                if adjustment is None:
+                    return None
+                factor, source = adjustment
+                return TokenPrice(scaled(price.per_million, factor), source)
         return None
 
-    def _meters(self, name: str, version: str, kind: DeploymentType, location: str, tier: Tier) -> list[DeploymentType]:
-        """Most models have no Regional Standard meter. The nearest type that can be bought then stands in."""
-        placed = location in self._built_in.locations
-        if kind is DeploymentType.REGIONAL and placed and not self._built_in.has_regional_meter(name, version, tier):
-            return [kind, DeploymentType.DATA_ZONE, DeploymentType.GLOBAL]
-        return [kind]
+    def _types_to_try(
+        self, name: str, version: str, deployment_type: DeploymentType, location: str, tier: Tier
+    ) -> list[DeploymentType]:
+        """Return the deployment types whose token price to use, in order of preference.
 
-    def _look_up_ptu(self, kind: DeploymentType, location: str, term: Term, at_minute: int) -> PtuPrice | None:
-        if own := self._own.ptu(kind, location, term, at_minute):
-            return own
-        if quote := self._quote(ptu_subject(kind, term), kind, location, at_minute):
+        Most models have no Regional Standard meter, so the nearest type that can be bought is used instead.
+        """
+        is_known_location = location in self._built_in.locations
+        if (
+            deployment_type is DeploymentType.REGIONAL
+            and is_known_location
+            and not self._built_in.has_regional_meter(name, version, tier)
+        ):
+            return [deployment_type, DeploymentType.DATA_ZONE, DeploymentType.GLOBAL]
+        return [deployment_type]
+
+    def _look_up_ptu(
+        self, deployment_type: DeploymentType, location: str, term: Term, at_minute: int
+    ) -> PtuPrice | None:
+        if user_price := self._user_prices.ptu(deployment_type, location, term, at_minute):
+            return user_price
+        if quote := self._find_quote(ptu_subject(deployment_type, term), deployment_type, location, at_minute):
             price = PtuPrice(quote.amounts[0], _source(quote)) if quote.amounts else None
         else:
-            price = self._built_in.ptu(kind, location or _US_LOCATION, term, at_minute)
+            price = self._built_in.ptu(deployment_type, location or _DEFAULT_US_LOCATION, term, at_minute)
         if price is None:
             return None
-        terms = self._on_own_terms(price.source.noting(_place_note(kind, location)), self._overrides.ptu_discount)
-        return PtuPrice(price.amount * terms[0], terms[1]) if terms else None
+        adjustment = self._discount_and_currency(
+            price.source.noting(_location_note(deployment_type, location)), self._overrides.ptu_discount
+        )
+        if adjustment is None:
+            return None
+        factor, source = adjustment
+        return PtuPrice(price.amount * factor, source)
 
-    def _quote(self, subject: str, kind: DeploymentType, location: str, at_minute: int) -> Quote | None:
-        location = location or _US_LOCATION
-        begun = [quote for quote in self._quotes.get(subject, ()) if quote.effective_minute <= at_minute]
-        usable = [quote for quote in begun if quote.location == location]
-        if not usable and kind is DeploymentType.GLOBAL and in_public_cloud(location):
+    def _find_quote(self, subject: str, deployment_type: DeploymentType, location: str, at_minute: int) -> Quote | None:
+        location = location or _DEFAULT_US_LOCATION
+        started = [quote for quote in self._quotes.get(subject, ()) if quote.effective_minute <= at_minute]
+        usable = [quote for quote in started if quote.location == location]
+        if not usable and deployment_type is DeploymentType.GLOBAL and in_public_cloud(location):
             # Some regions have no Global row of their own, and the price is the same in all.
-            usable = [quote for quote in begun if quote.amounts and in_public_cloud(quote.location)]
+            usable = [quote for quote in started if quote.amounts and in_public_cloud(quote.location)]
         return usable[0] if usable else None
 
-    def _on_own_terms(self, source: PriceSource, discount: float) -> tuple[float, PriceSource] | None:
-        """The factor from a list price to what the user pays, and the source that says so."""
+    def _discount_and_currency(self, source: PriceSource, discount: float) -> tuple[float, PriceSource] | None:
+        """Return the factor that turns a list price into what the user pays, and the source with notes on it.
+
+        Return None if the currency is not US dollars and the config gives no exchange rate.
+        """
         if discount:
             source = source.noting(f"less your {discount * 100:g}% discount")
         if self.currency == "USD":
@@ -147,5 +192,5 @@ def _source(quote: Quote) -> PriceSource:
     return PriceSource("retail", to_datetime(quote.effective_minute).date())
 
 
-def _place_note(kind: DeploymentType, location: str) -> str:
-    return "" if location or kind is DeploymentType.GLOBAL else "US price, as no location was given"
+def _location_note(deployment_type: DeploymentType, location: str) -> str:
+    return "" if location or deployment_type is DeploymentType.GLOBAL else "US price, as no location was given"

@@ -1,4 +1,4 @@
-"""Prices read from the Retail Prices API, and their history."""
+"""Names the subjects of quotes from the Retail Prices API, and keeps the history of those quotes."""
 
 from collections.abc import Sequence
 
@@ -9,7 +9,7 @@ from ptu_domain.prices import Quote, Tier
 
 
 def token_subject(model: str, version: str, deployment_type: DeploymentType, tier: Tier) -> str:
-    """`version` is empty unless the model's price depends on it."""
+    """Return the `Quote.subject` of a token price. `version` is empty unless the model's price depends on it."""
     return "/".join(filter(None, ("tokens", model.lower(), version, deployment_type, tier)))
 
 
@@ -18,7 +18,7 @@ def ptu_subject(deployment_type: DeploymentType, term: Term) -> str:
 
 
 def merge_quotes(stored: Sequence[Quote], fresh: Sequence[Quote], now_minute: int) -> list[Quote]:
-    """The whole history once `fresh` has been seen, by key and then by time."""
+    """Return the stored quotes plus the fresh ones that change a price, sorted by key and then by time."""
     history = sorted(stored, key=_order)
     latest = {quote.key: quote for quote in history}
     for quote in sorted(fresh, key=_order):
@@ -27,7 +27,8 @@ def merge_quotes(stored: Sequence[Quote], fresh: Sequence[Quote], now_minute: in
             continue
         start = quote.effective_minute
         if last and start <= last.effective_minute:
-            # Azure can change a price and keep its date. Past hours then keep the price that they had.
+            # Azure can change a price without changing its date. Start the new price now, so that past hours keep the
+            # price that they had.
             start = max(now_minute, last.effective_minute + 1)
         latest[quote.key] = replace(quote, effective_minute=start)
         history.append(latest[quote.key])

@@ -1,4 +1,4 @@
-"""Choosing among the prices that the user states."""
+"""Looks up the prices that the user gives in the config."""
 
 from ptu_agent.config.prices import PriceOverrides, TokenOverride
 from ptu_agent.errors import UserError
@@ -11,45 +11,54 @@ from ptu_domain.tokens import ByCategory
 
 
 class UserPrices:
-    """Of the entries that apply, the most specific wins, and of those the latest."""
+    """The user's prices. If several entries apply, the most specific one wins, and then the latest."""
 
     def __init__(self, overrides: PriceOverrides, catalogue: Catalogue) -> None:
-        self._tokens = [(entry, _completed(entry, catalogue)) for entry in overrides.tokens]
-        self._tokens.sort(key=lambda pair: _rank(pair[0]), reverse=True)
-        self._ptus = sorted(overrides.ptus, key=lambda p: (bool(p.location), first_minute(p.since)), reverse=True)
+        self._tokens = [(entry, _with_cache_prices(entry, catalogue)) for entry in overrides.tokens]
+        self._tokens.sort(key=lambda pair: _precedence(pair[0]), reverse=True)
+        self._ptus = sorted(
+            overrides.ptus, key=lambda entry: (bool(entry.location), first_minute(entry.since)), reverse=True
+        )
         dates = [entry.since for entry in overrides.tokens] + [entry.since for entry in overrides.ptus]
         self.change_minutes = {first_minute(since) for since in dates if since}
 
-    def tokens(self, model: str, version: str, kind: DeploymentType, at_minute: int, tier: Tier) -> TokenPrice | None:
+    def tokens(
+        self, model: str, version: str, deployment_type: DeploymentType, at_minute: int, tier: Tier
+    ) -> TokenPrice | None:
         for entry, price in self._tokens:
-            applies = entry.version in {"", version} and entry.deployment_type in {"", kind} and entry.tier == tier
+            applies = (
+                entry.version in {"", version} and entry.deployment_type in {"", deployment_type} and entry.tier == tier
+            )
             if entry.model == model and applies and first_minute(entry.since) <= at_minute:
                 return price
         return None
 
-    def ptu(self, kind: DeploymentType, location: str, term: Term, at_minute: int) -> PtuPrice | None:
+    def ptu(self, deployment_type: DeploymentType, location: str, term: Term, at_minute: int) -> PtuPrice | None:
         for entry in self._ptus:
-            applies = entry.deployment_type == kind and entry.location in {"", location}
+            applies = entry.deployment_type == deployment_type and entry.location in {"", location}
             if applies and first_minute(entry.since) <= at_minute and (amount := entry.amount(term)):
                 return PtuPrice(amount, PriceSource("config", entry.since))
         return None
 
 
-def _rank(entry: TokenOverride) -> tuple[bool, bool, int]:
+def _precedence(entry: TokenOverride) -> tuple[bool, bool, int]:
     return bool(entry.version), bool(entry.deployment_type), first_minute(entry.since)
 
 
-def _completed(entry: TokenOverride, catalogue: Catalogue) -> TokenPrice:
-    """A cache price that is left out keeps the proportion to input that it has at list."""
+def _with_cache_prices(entry: TokenOverride, catalogue: Catalogue) -> TokenPrice:
+    """Return the entry's price, with any missing cache prices filled in.
+
+    A missing cache price gets the same ratio to the input price as it has in the built-in list prices.
+    """
     model = catalogue.find(entry.model)
     version = model.priced_version(str(entry.version)) if model else ""
-    listed = built_in_prices().global_tokens(entry.model, version, entry.tier, FOREVER)
+    built_in = built_in_prices().global_tokens(entry.model, version, entry.tier, FOREVER)
     read, write, source = entry.cached_input, entry.cache_write, PriceSource("config", entry.since)
     if write is None and model and not model.charges_cache_writes:
         write = entry.input
-    if listed and None in {read, write}:
-        read = entry.input * listed.cache_read / listed.plain_input if read is None else read
-        write = entry.input * listed.cache_write / listed.plain_input if write is None else write
+    if built_in and None in {read, write}:
+        read = entry.input * built_in.cache_read / built_in.plain_input if read is None else read
+        write = entry.input * built_in.cache_write / built_in.plain_input if write is None else write
         source = source.noting("cache prices not given follow your input price, as they do at list")
     if read is None or write is None:
         missing = " and ".join(key for key, value in (("cached_input", read), ("cache_write", write)) if value is None)
