@@ -8,12 +8,14 @@ Ints = NDArray[np.int64]
 Mask = NDArray[np.bool_]
 
 
-def ratio_or_zero(top: Floats, bottom: Floats) -> Floats:
-    """0 where `bottom` is: for shares of an amount that is itself 0 there."""
-    result: Floats = np.divide(top, bottom, out=np.zeros(np.broadcast(top, bottom).shape), where=bottom != 0)
+def ratio_or_zero(numerator: Floats, denominator: Floats) -> Floats:
+    """Divide, giving 0 where the denominator is 0. This suits shares of an amount that is itself 0 there."""
+    result: Floats = np.divide(
+        numerator, denominator, out=np.zeros(np.broadcast(numerator, denominator).shape), where=denominator != 0
+    )
     return result
 
 
 def multiply_nonzero(amount: Floats, rate: Floats | float) -> Floats:
-    """None of something comes to 0 even at an unknown rate. Any of it comes to unknown."""
+    """Return amount times rate. An amount of 0 gives 0 even if the rate is unknown (NaN)."""
     return np.where(amount == 0, 0.0, amount * rate)

@@ -1,4 +1,4 @@
-"""Reservations: commitments to pay for so many units over a term, whether or not they are used."""
+"""Reservations: commitments to pay for a number of units over a term, whether or not they are used."""
 
 from datetime import datetime
 from enum import StrEnum
@@ -22,7 +22,7 @@ class Scope(Struct, frozen=True):
     """The subscriptions, or the part of one, whose deployments a reservation may cover."""
 
     kind: ScopeKind
-    # None on the widest scope means every subscription. On the others, it means that they could not be found out.
+    # On the widest scope, None means every subscription. On any other, it means that the subscriptions are not known.
     subscription_ids: tuple[str, ...] | None = None
     name: str = ""  # of the resource group, or of the group of subscriptions
 
@@ -71,7 +71,7 @@ class Reservation(Struct, frozen=True, kw_only=True):
 
     @property
     def reported_utilization_ratio(self) -> float | None:
-        """Over the last day."""
+        """The utilization that the provider reports for the last day."""
         return self.reported_utilization_ratios.get(1)
 
     @property
@@ -82,7 +82,7 @@ class Reservation(Struct, frozen=True, kw_only=True):
 
 
 class DeclaredReservation(Struct, frozen=True):
-    """A reservation that the user states, because the provider does not list it or may not be asked."""
+    """A reservation that the user declares, because the provider does not list it or the agent may not read it."""
 
     reservation: Reservation
     unit_price: float | None  # what the user paid for one unit over one term
@@ -90,10 +90,10 @@ class DeclaredReservation(Struct, frozen=True):
 
     def as_at(self, now: datetime) -> Reservation:
         """Return the reservation with the end date of the term that is running at `now`."""
-        first = self.reservation
-        if not (self.is_open_ended and first.term):
-            return first
-        length, terms = CALENDAR_LENGTHS[first.term], 1
-        while first.starts_at + length * terms <= now:
-            terms += 1
-        return replace(first, ends_at=first.starts_at + length * terms)
+        declared = self.reservation
+        if not (self.is_open_ended and declared.term):
+            return declared
+        length, term_count = CALENDAR_LENGTHS[declared.term], 1
+        while declared.starts_at + length * term_count <= now:
+            term_count += 1
+        return replace(declared, ends_at=declared.starts_at + length * term_count)

@@ -6,5 +6,5 @@ from ptu_domain.weeks import Week
 
 
 class SentWeeks(Struct, frozen=True):
-    first_week: Week  # the first to fall due after the channel was added
+    first_week: Week  # the first week whose report was due after the channel was added
     weeks: frozenset[Week] = frozenset()

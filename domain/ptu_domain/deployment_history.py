@@ -11,15 +11,17 @@ from ptu_domain.resources import Deployment
 
 
 class SpanBasis(StrEnum):
+    """How a span's facts and dates are known."""
+
     OBSERVED = "observed"
-    ASSUMED = "assumed"  # it existed, and its size and model may have been others
+    ASSUMED = "assumed"  # it existed, but may have had another size or model
     INFERRED = "inferred"  # its size was worked out from its tokens and its reported utilization
     START_UNKNOWN = "start_unknown"  # the provider gave no creation time
-    END_UNKNOWN = "end_unknown"  # it was deleted at some point in here
+    END_UNKNOWN = "end_unknown"  # it was deleted at some time during the span
 
 
 class Span(Struct, frozen=True):
-    """A stretch over which a deployment had one size, type and model."""
+    """A period in which a deployment had one size, type and model."""
 
     period: Period
     facts: Deployment
@@ -35,12 +37,14 @@ Spans = tuple[Span, ...]
 
 
 class DatedTags(Struct, frozen=True):
-    since_minute: int  # 0 for the first tags seen, which stand for all earlier time
+    since_minute: int  # 0 for the first tags seen, which also apply to all earlier time
     tags: dict[str, str]
 
 
 class ReadProgress(Struct, frozen=True):
-    listed_minute: int = 0  # when a listing last held it
+    """When a deployment was last listed and polled, and which of its minutes have been read."""
+
+    listed_minute: int = 0  # when a listing last included the deployment
     polled_minute: int = 0  # when its newest minutes were last read
     read: tuple[Period, ...] = ()
     final: tuple[Period, ...] = ()  # read when hours old, and not expected to change
@@ -52,26 +56,33 @@ class ReadProgress(Struct, frozen=True):
         return self.read[-1].end if self.read else None
 
     def within(self, kept: Sequence[Period]) -> "ReadProgress":
-        """What history no longer holds counts as unread, so that a backfill that wants it asks for it again."""
+        """Return the progress within the `kept` periods only.
+
+        Minutes that history no longer holds then count as unread, so a backfill that needs them reads them again.
+        """
 
         def clipped(periods: tuple[Period, ...]) -> tuple[Period, ...]:
-            return tuple(merged(period.clip(one) for period in periods for one in kept))
+            return tuple(merged(period.clip(kept_period) for period in periods for kept_period in kept))
 
         return replace(self, read=clipped(self.read), final=clipped(self.final), confirmed=clipped(self.confirmed))
 
     def added_to(self, earlier: "ReadProgress") -> "ReadProgress":
+        """Return the union of this progress and `earlier`."""
         return ReadProgress(
-            max(self.listed_minute, earlier.listed_minute),
-            max(self.polled_minute, earlier.polled_minute),
-            tuple(merged(self.read + earlier.read)),
-            tuple(merged(self.final + earlier.final)),
-            tuple(merged(self.confirmed + earlier.confirmed)),
-            self.family or earlier.family,
+            listed_minute=max(self.listed_minute, earlier.listed_minute),
+            polled_minute=max(self.polled_minute, earlier.polled_minute),
+            read=tuple(merged(self.read + earlier.read)),
+            final=tuple(merged(self.final + earlier.final)),
+            confirmed=tuple(merged(self.confirmed + earlier.confirmed)),
+            family=self.family or earlier.family,
         )
 
 
 class DeploymentHistory(Struct, frozen=True):
-    """One name in one account. A deployment that is deleted and made again keeps its record, as it does its metrics."""
+    """The history of one deployment name in one account.
+
+    A deployment that is deleted and created again continues the same history, as its metrics do at the provider.
+    """
 
     id: int
     spans: Spans

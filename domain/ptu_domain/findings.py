@@ -1,4 +1,4 @@
-"""What a check concludes. All text is final: a view only lays it out."""
+"""The results of `ptu-agent check`. Their text is complete, and a view only lays it out."""
 
 from enum import StrEnum
 
@@ -7,7 +7,7 @@ from msgspec import Struct
 
 class Level(StrEnum):
     OK = "ok"
-    NOTE = "note"  # the agent works, with less
+    NOTE = "note"  # the agent works, but with less information
     FAILED = "failed"  # some deployments get no figures
 
 
@@ -34,8 +34,8 @@ class Assumption(Struct, frozen=True):
     key: str
     claim: str
     outcome: Outcome
-    evidence: tuple[str, ...]  # or why there is none
-    meaning: str  # for the agent's figures
+    evidence: tuple[str, ...]  # what was observed, or why nothing could be
+    meaning: str  # what the outcome means for the agent's figures
 
 
 class Review(Struct, frozen=True):

@@ -1,15 +1,15 @@
-"""How collecting is going. Kept in history, so that `status` can show it too."""
+"""The health of the collectors. It is stored in history, so that `status` can show it too."""
 
 from msgspec import Struct
 
 
 class Problem(Struct, frozen=True):
     subject: str  # a subscription, an account or a location; empty for the collector as a whole
-    message: str  # with the remedy
+    message: str  # includes the remedy
 
 
 class CollectorHealth(Struct, frozen=True):
-    success: bool = False  # in every part of its last run
+    success: bool = False  # every part of its last run succeeded
     last_success_seconds: float | None = None  # since the Unix epoch
     duration_seconds: float = 0
     errors: int = 0  # since the agent started
@@ -17,8 +17,8 @@ class CollectorHealth(Struct, frozen=True):
 
 
 class Health(Struct, frozen=True):
-    collectors: dict[str, CollectorHealth] = {}  # those that have finished a run
-    backfill_ratio: float | None = None  # of the deployment-minutes wanted, those read
+    collectors: dict[str, CollectorHealth] = {}  # only the collectors that have finished a run
+    backfill_ratio: float | None = None  # the share of the wanted deployment-minutes that has been read
     api_calls: tuple[tuple[str, str, int], ...] = ()  # API, status and count, since the agent started
     points: int = 0
     duplicate_series: int = 0

@@ -1,4 +1,7 @@
-"""Hourly sums of a deployment's minutes. They hold no size and no price, so correcting either rewrites nothing."""
+"""Hourly sums of a deployment's minutes.
+
+They include no size and no price, so they stay valid when a size or a price is corrected.
+"""
 
 from enum import IntEnum, auto
 
@@ -11,7 +14,7 @@ from ptu_domain.periods import HOUR, Period
 
 
 class Sum(IntEnum):
-    """History stores these by name, and works out from the minutes any that an older block lacks."""
+    """The rows of an array of sums. History stores them by name, and computes any that an older block lacks."""
 
     KNOWN_MINUTES = 0
     BUSY_MINUTES = auto()
@@ -35,7 +38,7 @@ class Sum(IntEnum):
     FAILED_REQUESTS = auto()
     SUCCEEDED_REQUESTS = auto()
     SPILLED_IN_REQUESTS = auto()
-    # No token metric says what was spilled, so these go by each minute's share of requests.
+    # No token metric says what was spilled, so these are estimated from each minute's share of spilled requests.
     SPILLED_IN_INPUT_TOKENS = auto()
     SPILLED_IN_OUTPUT_TOKENS = auto()
     # The provider's per-minute averages, weighted by requests.
@@ -46,13 +49,13 @@ class Sum(IntEnum):
 
 
 def is_known(minutes: Floats) -> NDArray[np.bool_]:
-    """Of minutes shaped (columns, ...), those with both token counts."""
+    """Return which minutes have both token counts. `minutes` is shaped (columns, ...)."""
     known: NDArray[np.bool_] = ~np.isnan(minutes[Column.INPUT_TOKENS] + minutes[Column.OUTPUT_TOKENS])
     return known
 
 
 def known_periods(minutes: Floats, start_minute: int) -> list[Period]:
-    """The stretches that are known in one deployment's minutes, shaped (columns, minutes)."""
+    """Return the periods that are known in one deployment's minutes, which are shaped (columns, minutes)."""
     known = is_known(minutes)
     if known.all():
         return [Period(start_minute, start_minute + len(known))]
@@ -61,7 +64,7 @@ def known_periods(minutes: Floats, start_minute: int) -> list[Period]:
 
 
 def is_busy(minutes: Floats) -> NDArray[np.bool_]:
-    """Of minutes shaped (columns, ...), those in which something was served."""
+    """Return the minutes in which something was served, as a mask. `minutes` is shaped (columns, ...)."""
     tokens = minutes[Column.INPUT_TOKENS] + minutes[Column.OUTPUT_TOKENS]
     busy: NDArray[np.bool_] = (tokens > 0) | (minutes[Column.UTILIZATION_PERCENT] > 0)
     busy |= minutes[Column.SUCCEEDED_REQUESTS] > 0
@@ -69,7 +72,7 @@ def is_busy(minutes: Floats) -> NDArray[np.bool_]:
 
 
 def is_saturated(minutes: Floats) -> NDArray[np.bool_]:
-    """Of minutes shaped (columns, ...), those in which the deployment was full at some moment."""
+    """Return the minutes in which the deployment was full at some moment. `minutes` is shaped (columns, ...)."""
     full: NDArray[np.bool_] = (
         np.fmax(minutes[Column.PEAK_UTILIZATION_PERCENT], minutes[Column.UTILIZATION_PERCENT]) >= 99
     )
@@ -77,7 +80,7 @@ def is_saturated(minutes: Floats) -> NDArray[np.bool_]:
 
 
 def spilled_in_share(minutes: Floats) -> Floats:
-    """Of minutes shaped (columns, ...), the share of each one's answers that a provisioned deployment passed on."""
+    """Return the share of each minute's successful requests that spilled in. `minutes` is shaped (columns, ...)."""
     share: Floats = np.minimum(
         minutes[Column.SPILLED_IN_REQUESTS] / np.maximum(minutes[Column.SUCCEEDED_REQUESTS], 1), 1
     )
@@ -85,13 +88,14 @@ def spilled_in_share(minutes: Floats) -> Floats:
 
 
 def _per_minute(minutes: Floats) -> dict[Sum, Floats | NDArray[np.bool_]]:
-    """What each minute adds to each sum. `minutes` is shaped (columns, ...); an unknown minute adds nothing."""
+    """Return what each minute adds to each sum. `minutes` is shaped (columns, ...); an unknown minute adds nothing."""
     known = is_known(minutes)
     value = np.fmax(minutes, 0.0)  # NaN becomes 0
     value *= known
     inputs, outputs = value[Column.INPUT_TOKENS], value[Column.OUTPUT_TOKENS]
     has_tokens = inputs + outputs > 0
-    # Zero beside tokens counts as missing: an account may answer with zeros for a metric that it does not emit.
+    # A utilization of zero in a minute with tokens counts as missing, because an account may answer with zeros for a
+    # metric that it does not emit.
     unmetered = has_tokens & (value[Column.UTILIZATION_PERCENT] == 0)
     succeeded = np.maximum(value[Column.SUCCEEDED_REQUESTS], 1)
     spilled_share = spilled_in_share(value)
@@ -127,7 +131,7 @@ def _per_minute(minutes: Floats) -> dict[Sum, Floats | NDArray[np.bool_]]:
 
 
 def hourly_sums(minutes: Floats) -> Floats:
-    """From (columns, deployments, minutes) over whole hours to (sums, deployments, hours)."""
+    """Sum whole hours of minutes, shaped (columns, deployments, minutes), into (sums, deployments, hours)."""
     _, deployments, length = minutes.shape
     sums = np.empty((len(Sum), deployments, length // HOUR))
     for name, values in _per_minute(minutes).items():

@@ -22,17 +22,17 @@ class PriceBook(Protocol):
     def tokens(
         self, model: str, version: str, deployment_type: DeploymentType, location: str, at_minute: int, tier: Tier
     ) -> TokenPrice | None:
-        """The pay-as-you-go price."""
+        """Return the pay-as-you-go price."""
 
     def image_tokens(
         self, model: str, deployment_type: DeploymentType, location: str, at_minute: int
     ) -> TokenPrice | None:
-        """An image model's price for text input and image output."""
+        """Return an image model's price for text input and image output."""
 
     def ptu(
         self, deployment_type: DeploymentType, location: str, term: Term, at_minute: int, model: str
     ) -> PtuPrice | None:
-        """The price of one unit for one term."""
+        """Return the price of one unit for one term."""
 
 
 class Market:
@@ -67,6 +67,6 @@ class Market:
         return self._books[provider].ptu(deployment_type, location, term, at_minute, model)
 
     def unit_prices(self, product: Product, at_minute: int) -> dict[Term, PtuPrice]:
-        """The terms that are on sale and have a price, shortest first."""
+        """Return the price of each term that is on sale and has one, shortest term first."""
         terms = self.offer(product).terms
         return {term: price for term in terms if (price := self.unit_price(product, term, at_minute))}

@@ -12,12 +12,12 @@ from ptu_domain.resources import Account
 class Column(IntEnum):
     """The rows of a block of minutes. History stores them by name: one can be added anywhere, but never renamed."""
 
-    INPUT_TOKENS = 0  # cache reads and writes included, whatever the publisher's habit
+    INPUT_TOKENS = 0  # cache reads and writes included, however the model's publisher counts them
     OUTPUT_TOKENS = auto()  # reasoning included
     UNCACHED_TOKENS = auto()  # input and output less cache reads, from providers that count those and not the reads
     CACHE_READ_TOKENS = auto()
     CACHE_WRITE_TOKENS = auto()
-    UTILIZATION_PERCENT = auto()  # the minute's average; may pass 100
+    UTILIZATION_PERCENT = auto()  # the minute's average; may exceed 100
     PEAK_UTILIZATION_PERCENT = auto()
     REQUESTS = auto()  # of every status
     THROTTLED_REQUESTS = auto()  # 429
@@ -29,7 +29,7 @@ class Column(IntEnum):
 
 
 class AccountMinutes(Struct, frozen=True):
-    """An account's minutes over one stretch of time.
+    """An account's minutes over one period.
 
     Each block is float64, shaped (columns, minutes), with NaN for unknown. Token and request counts are 0 where a
     query succeeded and showed no traffic. Uncached tokens, cache counts, utilization and latency are NaN wherever the
@@ -40,8 +40,8 @@ class AccountMinutes(Struct, frozen=True):
     start_minute: int  # since the Unix epoch
     end_minute: int  # exclusive
     blocks: dict[str, NDArray[np.float64]]  # for each deployment asked for
-    # Where a provider counts the same traffic in several families of metrics: the one taken for each deployment.
+    # Where a provider counts the same traffic in several families of metrics: the family used for each deployment.
     families: dict[str, str] = {}
     complete: bool = True  # False where some columns are unknown for now, and worth asking for again
-    points: int = 0  # received, used or not
-    duplicate_series: int = 0  # dropped as a second spelling of one deployment
+    points: int = 0  # the data points received, whether or not they were used
+    duplicate_series: int = 0  # series that were dropped because they repeat a deployment under another spelling

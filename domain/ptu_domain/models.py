@@ -9,7 +9,7 @@ from msgspec import Struct
 from ptu_domain.offers import DeploymentType, Offer, Overflow
 from ptu_domain.tokens import ByCategory
 
-_ROUNDING = 1e-9  # a demand of 80.00000000000001 PTUs fits in 80
+_TOLERANCE_UNITS = 1e-9  # a demand of 80.00000000000001 PTUs fits in 80
 
 
 class SizeRule(NamedTuple):
@@ -17,17 +17,17 @@ class SizeRule(NamedTuple):
     step: int
 
     def fit(self, raw_units: float) -> int:
-        """The smallest size that can be deployed and holds this many PTUs."""
-        needed = raw_units - _ROUNDING
+        """Return the smallest size that can be deployed and holds this many PTUs."""
+        needed = raw_units - _TOLERANCE_UNITS
         return self.minimum if needed <= self.minimum else math.ceil(needed / self.step) * self.step
 
     def sizes_up_to(self, raw_units: float) -> list[int]:
-        """Every size that can be deployed, up to the first that holds this many PTUs."""
+        """Return every size that can be deployed, up to the first that holds this many PTUs."""
         return [self.minimum, *range(self.fit(self.minimum + 1), self.fit(raw_units) + 1, self.step)]
 
 
 class ImageWeights(Struct, frozen=True):
-    """In tokens of text input."""
+    """The capacity that an image token takes, measured in tokens of text input."""
 
     image_input: float
     image_output: float
@@ -47,15 +47,15 @@ class Model(Struct, frozen=True, forbid_unknown_fields=True):
     retires_by_version: dict[str, date] = {}
 
     def can_spill(self, offer: Offer) -> bool:
-        """Whether requests that do not fit on its units could be served at pay-as-you-go prices."""
+        """Return whether requests that do not fit on its units could be served at pay-as-you-go prices."""
         return self.supports_spillover and offer.overflow is not Overflow.REFUSED
 
     def retires_on(self, version: str) -> date | None:
-        """With no version, the newest is meant. The date of a version that the catalogue lacks is not known."""
+        """Return a version's retirement date, or None if it is not known. An empty `version` means the newest."""
         if version and self.versions and version not in self.versions:
             return None
         return self.retires_by_version.get(version, self.retires)
 
     def priced_version(self, version: str) -> str:
-        """The version that prices are filed under: none unless there are several, and the newest if not told."""
+        """Return the version to look prices up by: `version`, or else the newest. It is empty for a single version."""
         return (version or self.versions[-1]) if len(self.versions) > 1 else ""

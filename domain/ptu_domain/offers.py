@@ -75,11 +75,11 @@ class Overflow(Enum):
 
 
 class Offer(Struct, frozen=True, kw_only=True):
-    """The billing rules of one kind of provisioned throughput. Accounting and advice know a cloud only by these."""
+    """The billing rules of one kind of provisioned throughput. Accounting and advice use no other rules."""
 
     sku: str  # the provider's name for it, which is shown and never interpreted
     terms: tuple[Term, ...]  # shortest first. Without HOURLY, no unit can be held outside a reservation
-    scope_kinds: tuple[ScopeKind, ...]  # those that a reservation can be given
+    scope_kinds: tuple[ScopeKind, ...]  # the scopes that a reservation can be given
     covers_every_location: bool  # False where a reservation covers only the region that it was bought in
     is_tied_to_model: bool  # whether a reservation covers only the model that it was bought for
     can_exchange: bool
@@ -92,7 +92,7 @@ class Offer(Struct, frozen=True, kw_only=True):
 
     @property
     def longest_term(self) -> Term:
-        """The term with the lowest rate, at which a cost is a lower bound."""
+        """The longest term. It has the lowest rate, so a cost at that rate is a lower bound."""
         return self.terms[-1]
 
 

@@ -1,4 +1,4 @@
-"""Time as whole minutes since the Unix epoch, which is the grain of Azure's metrics and of its PTU billing."""
+"""Time as whole minutes since the Unix epoch. Providers report metrics, and bill units, by the minute."""
 
 from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime
@@ -7,7 +7,7 @@ from typing import NamedTuple
 HOUR = 60
 DAY = 24 * HOUR
 WEEK = 7 * DAY
-MONTH = 30 * DAY  # what-ifs and monthly savings; real terms follow the calendar
+MONTH = 30 * DAY  # for what-ifs and monthly savings; real terms follow the calendar
 YEAR = 365 * DAY
 FOREVER = 2**31 - 1
 
@@ -44,19 +44,20 @@ class Period(NamedTuple):
         return Period(max(self.start, other.start), min(self.end, other.end))
 
     def widened(self, step: int) -> "Period":
-        """Out to whole hours, say, or whole UTC days."""
+        """Return the period extended at both ends to multiples of `step`, such as whole hours or UTC days."""
         return Period(floor_to(self.start, step), ceil_to(self.end, step))
 
     def overlaps(self, other: "Period") -> bool:
         return max(self.start, other.start) < min(self.end, other.end)
 
     def split(self, step: int) -> Iterator["Period"]:
-        """Cut at every multiple of `step`: at each hour, say, or at each UTC midnight."""
+        """Yield the period in parts, cut at every multiple of `step`, such as each hour or each UTC midnight."""
         if self.minutes:
             for start in range(floor_to(self.start, step), self.end, step):
                 yield Period(max(start, self.start), min(start + step, self.end))
 
     def without(self, others: Iterable["Period"]) -> list["Period"]:
+        """Return the parts of the period that are in none of `others`, oldest first."""
         gaps, cursor = [], self.start
         for other in sorted(others):
             gaps.append(Period(cursor, min(other.start, self.end)))
@@ -65,7 +66,7 @@ class Period(NamedTuple):
 
 
 def merged(periods: Iterable[Period]) -> list[Period]:
-    """The same minutes in as few periods as possible, oldest first."""
+    """Return the same minutes in as few periods as possible, oldest first."""
     result: list[Period] = []
     for period in sorted(periods):
         if result and period.start <= result[-1].end:

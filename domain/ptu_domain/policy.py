@@ -9,13 +9,13 @@ from ptu_domain.resources import Deployment
 
 
 class DeploymentPolicy(Struct, frozen=True):
-    """What holds for one deployment once its tags and the config have been read."""
+    """The settings for one deployment, from its tags and the config."""
 
     accepted_premium: float = 0
     standby: bool = False
     latency_critical: bool = False
     min_tokens_per_second: float | None = None
-    cache_share: float | None = None  # of input, to assume where the provider does not say
+    cache_share: float | None = None  # the cached share of input to assume if the provider does not report it
     unreadable_tags: tuple[str, ...] = ()  # ptu-* tags whose name or value is not understood
 
 
@@ -30,7 +30,7 @@ class EstatePolicy(Struct, frozen=True, kw_only=True):
     assumed_cache_share: float
     peak_percentile: float
     shared_subscription_ids: tuple[str, ...]  # those that a shared reservation covers; empty for all of them
-    # By provider. An empty list declares that none is owned, and no entry declares nothing.
+    # By provider. An empty list declares that none is owned, and a missing entry declares nothing.
     declared_reservations: Mapping[str, Sequence[DeclaredReservation]]
 
     def fresh_from(self, minute: int) -> int:

@@ -24,6 +24,7 @@ class PriceSource(Struct, frozen=True):
     note: str = ""
 
     def noting(self, note: str) -> "PriceSource":
+        """Return the source with `note` added to its notes."""
         return PriceSource(self.origin, self.as_of, "; ".join(filter(None, (self.note, note))))
 
 
@@ -38,14 +39,15 @@ class PtuPrice(Struct, frozen=True):
 
 
 def first_minute(since: date | None) -> int:
-    """When a dated price begins. One with no date holds for all time."""
+    """Return the minute at which a dated price takes effect, or 0 for an undated one, which holds for all time."""
     return to_minute(datetime.combine(since, time(), UTC)) if since else 0
 
 
 def scaled(prices: ByCategory[float], factor: float | ByCategory[float]) -> ByCategory[float]:
     factors = factor if isinstance(factor, tuple) else (factor,) * len(prices)
-    # Rounded, so that 0.2 x 1.1 is the 0.22 that Azure lists and a new source does not look like a new price.
-    return ByCategory(*(round(price * each, 10) for price, each in zip(prices, factors, strict=True)))
+    # Round, so that 0.2 x 1.1 equals the 0.22 that the provider lists. Otherwise a change of source would look like a
+    # change of price.
+    return ByCategory(*(round(price * multiplier, 10) for price, multiplier in zip(prices, factors, strict=True)))
 
 
 class Quote(Struct, frozen=True):
@@ -54,7 +56,7 @@ class Quote(Struct, frozen=True):
     location: str
     subject: str  # what it is the price of, in a form that only the provider's price book reads
     effective_minute: int
-    # One per token category, or the one price of a PTU. None at all where the provider's rows contradict each other.
+    # One per token category, or the one price of a PTU. Empty where the provider's rows contradict each other.
     amounts: tuple[float, ...]
 
     @property

@@ -12,7 +12,10 @@ class Revision(Struct, frozen=True):
 
 
 class FirstSighting(Struct, frozen=True):
-    """The provider's own figures are the only trace of deployments that came and went before then."""
+    """The utilization that the provider reported when the agent first saw a reservation.
+
+    It is the only evidence of deployments that used the reservation and were deleted before then.
+    """
 
     minute: int
     reported_utilization_ratios: dict[int, float]
@@ -21,5 +24,6 @@ class FirstSighting(Struct, frozen=True):
 class ReservationHistory(Struct, frozen=True):
     revisions: tuple[Revision, ...] = ()
     listed_minute: int = 0  # when a listing last showed PTU reservations
-    hidden: bool = True  # the latest answer was a refusal or empty, which look alike to an identity without rights
+    # The latest listing was refused or empty. An identity without rights can get either, so reservations are unknown.
+    hidden: bool = True
     first_sightings: dict[str, FirstSighting] = {}

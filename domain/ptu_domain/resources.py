@@ -47,7 +47,7 @@ class Deployment(Struct, frozen=True):
     publisher: str = ""  # of the model, in the provider's words
     state: str = ""  # in the provider's words
     has_started: bool = True  # False while it is being created, or if creating it failed
-    allocated_units: int | None = None  # those that are running, which may trail `units` during a resize
+    allocated_units: int | None = None  # the units that are running, which may lag behind `units` during a resize
     spillover_target: str | None = None
     tags: dict[str, str] = {}  # the account's, overlaid with the deployment's own
     created_at: datetime | None = None
@@ -73,7 +73,7 @@ class Quota(Struct, frozen=True):
 
 
 class AvailableCapacity(Struct, frozen=True):
-    """How many units of one model the provider has free now. Having quota does not promise them."""
+    """How many units of one model the provider has free now. Quota does not guarantee that any are free."""
 
     subscription_id: str
     location: str

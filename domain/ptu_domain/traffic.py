@@ -11,11 +11,11 @@ from ptu_domain.tokens import ByCategory
 
 
 class RecordedTraffic(Struct, frozen=True, kw_only=True):
-    start_minute: int  # since the Unix epoch if dated, and otherwise since the file's own zero
+    start_minute: int  # since the Unix epoch if dated, and otherwise from the file's own starting point
     dated: bool
     interval_minutes: int
     tokens: ByCategory[Floats]  # per interval; in a gap, NaN in every category
-    cache_known: bool  # False where the file does not tell cached input from plain
+    cache_known: bool  # False where the file does not separate cached input from plain input
 
     @property
     def known(self) -> NDArray[np.bool_]:
@@ -30,7 +30,7 @@ class RecordedTraffic(Struct, frozen=True, kw_only=True):
         return Period(self.start_minute, self.start_minute + len(self.tokens.output) * self.interval_minutes)
 
     def during(self, period: Period) -> "RecordedTraffic":
-        """The intervals that start in the period."""
+        """Return the traffic of the intervals that start in the period."""
         first, last = (max(0, -((self.start_minute - minute) // self.interval_minutes)) for minute in period)
         return replace(
             self,
@@ -43,7 +43,7 @@ class RecordedTraffic(Struct, frozen=True, kw_only=True):
 
     @property
     def span(self) -> str:
-        """Its first and last moments, as times if it has dates and otherwise as offsets."""
+        """Its start and end as text: times if it has dates, and otherwise offsets in minutes."""
         period = self.period
         if self.dated:
             return f"{to_datetime(period.start):%Y-%m-%d %H:%M} to {to_datetime(period.end):%Y-%m-%d %H:%M} UTC"

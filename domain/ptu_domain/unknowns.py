@@ -7,8 +7,8 @@ def nan_to_none(value: float) -> float | None:
     return None if isnan(value) else value
 
 
-def quotient(top: float | None, bottom: float | None) -> float | None:
-    return nan_to_none(top / bottom) if top is not None and bottom else None
+def quotient(numerator: float | None, denominator: float | None) -> float | None:
+    return nan_to_none(numerator / denominator) if numerator is not None and denominator else None
 
 
 def difference(amount: float | None, other: float | None) -> float | None:

@@ -52,7 +52,7 @@ class Week(Struct, frozen=True, order=True):
         return self.of(self.monday + timedelta(weeks=1))
 
     def period(self, zone: ZoneInfo) -> Period:
-        """167 or 169 hours long where the clocks change."""
+        """Return the week's minutes in `zone`. It is 167 or 169 hours long if the clocks change during it."""
         return Period(midnight(self.monday, zone), midnight(self.next.monday, zone))
 
     def __str__(self) -> str:
