@@ -1,4 +1,4 @@
-"""The figures for one stretch of time, as the views show them. None is unknown. Money is in the snapshot's currency."""
+"""The figures that the views show for one period. None means unknown. Money is in the snapshot's currency."""
 
 from enum import StrEnum
 
@@ -10,21 +10,21 @@ from ptu_domain.periods import Period
 class Verdict(StrEnum):
     PAYING = "paying"  # the tokens were worth what the capacity cost
     ACCEPTED = "accepted"  # a loss, within the premium that the owner accepts
-    OVERPRICED = "overpriced"  # a loss, though busy: a matter of price
+    OVERPRICED = "overpriced"  # a loss although it is busy, so the cause is the price
     UNDER_UTILIZED = "under_utilized"  # under its target
     STANDBY = "standby"
     UNKNOWN = "unknown"
 
 
 class TrafficFigures(Struct, frozen=True):
-    """Over the known minutes."""
+    """A deployment's tokens, requests and latency over the known minutes."""
 
     input_tokens: float  # cached and written ones included
     cached_tokens: float  # measured or assumed
     cache_write_tokens: float
     output_tokens: float
     cache_ratio: float | None  # cached over input
-    assumed_cache_ratio: float  # the share of input for which Azure did not say how much was cached
+    assumed_cache_ratio: float  # the share of input for which the provider did not say how much was cached
     requests: float | None  # of every status
     succeeded_requests: float | None
     throttled_requests: float | None  # 429s, which were not spilled
@@ -36,7 +36,7 @@ class TrafficFigures(Struct, frozen=True):
 
     @property
     def counted_cached_tokens(self) -> float | None:
-        """None where all of it is assumed."""
+        """The cached tokens, or None if the cache share was assumed for all of the input."""
         return None if self.assumed_cache_ratio >= 1 else self.cached_tokens
 
 
@@ -44,14 +44,14 @@ class Spillover(Struct, frozen=True):
     """What a provisioned deployment passed to a standard one."""
 
     requests: float
-    ratio: float | None  # of the requests served here or there
+    ratio: float | None  # spilled requests over those that were either served or spilled
     tokens: float
     cost: float | None
-    is_estimate: bool  # the target had other traffic, and Azure does not count spilled tokens apart
+    is_estimate: bool  # the target had other traffic, and the provider does not count spilled tokens separately
 
 
 class Economics(Struct, frozen=True):
-    """A provisioned deployment against pay-as-you-go, over the known minutes."""
+    """A provisioned deployment's cost compared with pay-as-you-go, over the known minutes."""
 
     verdict: Verdict
     utilization_ratio: float | None
@@ -71,7 +71,7 @@ class Economics(Struct, frozen=True):
 
 
 class Figures(Struct, frozen=True):
-    """One deployment. With no known minute, it has only its coverage and its bill."""
+    """One deployment's figures. If none of its minutes is known, it has only a coverage and a bill."""
 
     existing_minutes: int
     coverage_ratio: float
@@ -89,23 +89,26 @@ class Figures(Struct, frozen=True):
 class ReservationFigures(Struct, frozen=True):
     reserved_unit_hours: float
     unused_unit_hours: float | None
-    deployed_ratio: float | None  # what Azure calls reservation utilization
+    deployed_ratio: float | None  # what the provider calls reservation utilization
     cost: float | None  # amortized
     unused_cost: float | None
-    unexplained_cost: float | None  # may have gone to deployments that are out of sight, or were never seen
-    coverage_ratio: float | None  # of the reserved PTU-hours, those unused or with known, priced traffic
+    unexplained_cost: float | None  # for units that deployments unknown to the agent may have used
+    coverage_ratio: float | None  # the share of reserved PTU-hours that were unused, or had known, priced traffic
     payg_value: float | None  # of the tokens served on the PTUs that it covered
     loss: float | None  # over the same PTU-hours as the coverage
 
 
 class Totals(Struct, frozen=True):
-    """Several deployments and reservations. Those with no PTU price are left out, and counted in `unpriced`."""
+    """The figures of several deployments and reservations together.
+
+    Those with no PTU price are left out, and counted in `unpriced`.
+    """
 
     bill: float | None  # the sum of the next five
     served_cost: float | None
     idle_cost: float | None
     premium_cost: float | None
-    undeployed_cost: float | None  # None where reservations are not known, or it is not known for any
+    undeployed_cost: float | None  # None if reservations are unknown, or if no reservation's unused cost is known
     unmeasured_cost: float | None  # for minutes and reserved PTUs whose use is not known
     spillover_cost: float | None
     spillover_is_estimate: bool
@@ -115,8 +118,8 @@ class Totals(Struct, frozen=True):
     cost_is_lower_bound: bool
     utilization_ratio: float | None
     coverage_ratio: float | None
-    provisioned: int
-    unpriced: int  # provisioned deployments left out of the comparison for want of a price
+    provisioned: int  # the number of provisioned deployments
+    unpriced: int  # provisioned deployments left out of the comparison because they have no price
 
 
 class WindowFigures(Struct, frozen=True):

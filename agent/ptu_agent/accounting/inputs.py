@@ -1,4 +1,4 @@
-"""All that accounting is given to work on. History implements this, and a test can hold it in memory."""
+"""The interface through which accounting reads history. Tests can implement it in memory."""
 
 from collections.abc import Callable, Mapping, Sequence
 from typing import Protocol
@@ -18,23 +18,26 @@ MarketFactory = Callable[[Quotes], Market]
 
 class HistoryReader(Protocol):
     def extent(self) -> Period:
-        """The minutes that have been asked for, whether or not an answer came."""
+        """Return the period that has been requested from providers, whether or not they answered."""
 
     def deployments(self) -> Sequence[DeploymentHistory]: ...
 
     def minutes(self, ids: Sequence[int], period: Period) -> Floats:
-        """Shaped (columns, deployments, minutes), with NaN for unknown."""
+        """Return the deployments' minutes, shaped (columns, deployments, minutes), with NaN for unknown."""
 
     def hourly_sums(self, ids: Sequence[int], starts: Sequence[int], ends: Sequence[int], period: Period) -> Floats:
-        """Shaped (sums, rows, clock hours that `period` touches). A row counts one deployment from start to end."""
+        """Return hourly sums, shaped (sums, rows, clock hours that `period` touches).
+
+        Row i sums the minutes of deployment `ids[i]` from `starts[i]` to `ends[i]`.
+        """
 
     def take_changes(self) -> Sequence[Period]:
-        """The minutes whose traffic has been written since this was last called."""
+        """Return the periods whose traffic has been written since the last call."""
 
     def reservations(self, provider: str) -> ReservationHistory: ...
 
     def subscriptions(self, provider: str) -> Mapping[str, int]:
-        """For each subscription in view, the minute at which all its deployments were last listed, or 0."""
+        """Return, for each visible subscription, the minute at which all its deployments were last listed, or 0."""
 
     def quotes(self) -> Quotes: ...
 

@@ -1,4 +1,4 @@
-"""Everything that the views show, at one moment. None is unknown."""
+"""Everything that the views show, at one moment. None means unknown."""
 
 from msgspec import Struct
 
@@ -15,10 +15,10 @@ from ptu_domain.resources import Account, AvailableCapacity, DeletedAccount, Dep
 
 
 class PriceChange(Struct, frozen=True):
-    """The last change to a deployment's token price, judged on the tokens of its verdict's window."""
+    """The latest change to a deployment's token price, and its effect on the value of recent traffic."""
 
     minute: int
-    value_ratio: float  # at the new price over at the old
+    value_ratio: float  # the tokens' value at the new price, divided by their value at the old
     flips_verdict: bool
 
 
@@ -34,28 +34,28 @@ class DeploymentState(Struct, frozen=True):
     owner: str | None
     deleted: bool
     billed: bool  # False while it is being created, or if that failed
-    listing_is_stale: bool  # it has not been listed for `stale_after`, so its size and its existence are in doubt
+    listing_is_stale: bool  # it has not been listed for `stale_after`, so it may have been resized or deleted
     metrics_are_stale: bool
     newest_minute: int | None  # the end of its settled data
-    provisioned_since_minute: int | None  # when it began to bill PTUs, without a break since
+    provisioned_since_minute: int | None  # the start of its current unbroken period of PTU billing
     model: Model | None  # None for one that the catalogue lacks
     offer: Offer | None  # what it is billed under or, for a standard deployment, what it could move to
     token_price: TokenPrice | None
     ptu_prices: dict[Term, PtuPrice]
     reserved_units: float | None
     hourly_units: float | None
-    cost_per_day: float | None  # at the present size and cover
+    cost_per_day: float | None  # with its present size and reservations
     premium_per_day: float | None
     retires_minute: int | None
     committed_until_minute: int | None  # the end of the last reservation that covers it now
     model_change: ModelChange | None
     price_change: PriceChange | None
-    utilization_disagrees: bool  # Azure's reading and ours, over every window of a day or more
+    utilization_disagrees: bool  # reported and modelled utilization differ in every window of a day to a week
     logged_usage: LoggedUsage | None  # over the last 24 hours
 
     @property
     def path(self) -> str:
-        """Unique within a tenant."""
+        """A name for the deployment that is unique within a tenant."""
         account = self.facts.account
         return f"{account.subscription_id}/{account.resource_group}/{account.name}/{self.facts.name}"
 
@@ -89,7 +89,7 @@ class ReservationState(Struct, frozen=True):
     unused_cost_per_day: float | None
     monthly_cost: float | None  # over 30 days
     monthly_cost_if_lapsed: float | None  # of the PTUs that it covers now, at the hourly rate
-    used_elsewhere: bool  # Azure sees more of it used than the deployments in view explain
+    used_elsewhere: bool  # the provider reports more use than the deployments that the agent sees account for
     term_to_date: ReservationFigures | None
     term_to_date_since_minute: int  # later than the term's start where history begins later
 
@@ -101,7 +101,7 @@ class AccountState(Struct, frozen=True):
 
 
 class Snapshot(Struct, frozen=True):
-    minute: int  # the moment that sizes, cover and staleness are for
+    minute: int  # the moment that sizes, reservations and staleness are for
     settled_minute: int  # where the standard windows end
     history_start_minute: int
     currency: str

@@ -1,4 +1,8 @@
-"""Assembles snapshots. It keeps the tally of each finished piece of time, so a poll works through only what changed."""
+"""Builds snapshots from history.
+
+Windows are cut into pieces, most of them whole days, and each piece's tally is cached. A refresh drops only the pieces
+whose traffic, prices, sizes or reservations have changed. So after a poll, only a few small pieces are computed again.
+"""
 
 from collections.abc import Collection, Iterable, Mapping
 from typing import TypeVar
@@ -10,10 +14,10 @@ from ptu_agent.accounting.billing.timeline import Timeline
 from ptu_agent.accounting.billing.timeline_builder import TimelineBuilder
 from ptu_agent.accounting.inputs import HistoryReader, MarketFactory
 from ptu_agent.accounting.snapshot import DeploymentState, Snapshot
-from ptu_agent.accounting.usage.series import MinuteSeries, series
-from ptu_agent.accounting.usage.tally import WIDTH, Tally, tally, total
-from ptu_agent.accounting.verdicts.deployment_states import DeploymentStates, account_states
-from ptu_agent.accounting.verdicts.windows import pieces, window_figures
+from ptu_agent.accounting.usage.series import MinuteSeries, build_series
+from ptu_agent.accounting.usage.tally import ROW_WIDTH, Tally, sum_tallies, tally
+from ptu_agent.accounting.verdicts.deployment_states import DeploymentStateBuilder, account_states
+from ptu_agent.accounting.verdicts.windows import split_into_pieces, window_figures
 from ptu_domain.deployment_history import DeploymentHistory
 from ptu_domain.periods import DAY, FOREVER, HOUR, WINDOWS, Period, floor_to
 from ptu_domain.policy import EstatePolicy
@@ -21,7 +25,7 @@ from ptu_domain.resources import Listing
 
 T = TypeVar("T")
 
-_LISTING_LASTS_MINUTES = 2 * DAY
+_MAX_LISTING_AGE_MINUTES = 2 * DAY
 
 
 def standard_windows(end_minute: int) -> dict[str, Period]:
@@ -29,7 +33,11 @@ def standard_windows(end_minute: int) -> dict[str, Period]:
 
 
 class SnapshotBuilder:
-    """For one thread at a time, though `series` may be called from any. A writable history has only one."""
+    """Builds snapshots of one history, reusing earlier work.
+
+    Use it from one thread at a time, except for `series`, which any thread may call. A writable history must have only
+    one builder, because a builder consumes its list of changes.
+    """
 
     def __init__(
         self, history: HistoryReader, policy: EstatePolicy, make_market: MarketFactory, now_minute: int
@@ -38,113 +46,134 @@ class SnapshotBuilder:
         self.policy = policy
         self._timelines = TimelineBuilder(history, policy, make_market)
         self._tallies: dict[Period, Tally] = {}
-        self._term_tallies: dict[Period, Tally] = {}  # for days before the windows, without the deployments' rows
-        self._used: set[Period] = set()
+        self._term_tallies: dict[Period, Tally] = {}  # reservations' amounts only, for pieces outside the windows
+        self._pieces_in_use: set[Period] = set()
         self._load(now_minute)
 
     def refresh(self, now_minute: int) -> None:
-        """Take up whatever has been written to history since."""
+        """Load what has been written to history since the last refresh, and drop the tallies that it affects."""
         changes = self._history.take_changes()
         self._timelines.forget(changes)
-        self._forget(changes)
-        if (repriced := self._timelines.update_prices()) is not None:
-            self._forget([Period(repriced, FOREVER)])
+        self._drop_tallies(changes)
+        if (repriced_from := self._timelines.update_prices()) is not None:
+            self._drop_tallies([Period(repriced_from, FOREVER)])
         previous = self.timeline
         self._load(now_minute)
-        self._forget(set(self.timeline.differences(previous)))
+        self._drop_tallies(set(self.timeline.differences(previous)))
 
-    def _forget(self, changes: Collection[Period]) -> None:
-        for held in (self._tallies, self._term_tallies):
-            for piece in [piece for piece in held if any(piece.overlaps(change) for change in changes)]:
-                del held[piece]
+    def _drop_tallies(self, changes: Collection[Period]) -> None:
+        for cache in (self._tallies, self._term_tallies):
+            for piece in [piece for piece in cache if any(piece.overlaps(change) for change in changes)]:
+                del cache[piece]
 
     def _load(self, now_minute: int) -> None:
         self.now_minute = now_minute
         extent = self._history.extent()
         self.extent = extent if extent.end else Period(now_minute, now_minute)
-        self._records = self._timelines.deployments(self.extent)
-        self.timeline: Timeline = self._timelines.build(self._records, now_minute)
+        self._deployments = self._timelines.deployments(self.extent)
+        self.timeline: Timeline = self._timelines.build(self._deployments, now_minute)
 
     def snapshot(
         self, at_minute: int | None = None, windows: Mapping[str, Period] | None = None, *, terms: bool = True
     ) -> Snapshot:
-        """The estate as it is, or as it was just before `at_minute`. Term-to-date figures can take a year's reading."""
+        """Return a snapshot of the estate now, or as it was just before `at_minute`.
+
+        `terms=False` leaves out reservations' term-to-date figures, which can take a year of history to compute.
+        """
         minute = self.now_minute if at_minute is None else min(at_minute - 1, self.now_minute)
         end = self.extent.end if at_minute is None else min(at_minute, self.extent.end)
         periods = {name: period.clip(Period(0, end)) for name, period in (windows or standard_windows(end)).items()}
         since = min(period.start for period in periods.values())
-        present = CurrentBilling(self.timeline, minute)
+        billing = CurrentBilling(self.timeline, minute)
         history, market = self._history, self.timeline.market
-        retirements = [one for listing in history.retirements() for one in listing.items]
-        reader = DeploymentStates(self.policy, market, retirements, self._recent(history.recent_usage()), minute)
-        states = self._states(reader, present.billing(), Period(since, minute + 1))
-        self._used = set()
-        assessed = {
-            name: window_figures(self.timeline, self._total(p), p, self.extent.start, states, self.policy.ceiling)
-            for name, p in periods.items()
+        retirements = [retirement for listing in history.retirements() for retirement in listing.items]
+        state_builder = DeploymentStateBuilder(
+            self.policy, market, retirements, self._recent_items(history.recent_usage()), minute
+        )
+        states = self._deployment_states(state_builder, billing.deployments(), Period(since, minute + 1))
+        self._pieces_in_use = set()
+        figures_by_window = {
+            name: window_figures(
+                self.timeline, self._window_tally(period), period, self.extent.start, states, self.policy.ceiling
+            )
+            for name, period in periods.items()
         }
-        last_day = self._total(Period(end - DAY, end))
-        self._tallies = {piece: self._tallies[piece] for piece in self._used}
+        last_day = self._window_tally(Period(end - DAY, end))
+        self._tallies = {piece: self._tallies[piece] for piece in self._pieces_in_use}
         fresh_from = self.policy.fresh_from(minute)
-        fresh = {
-            provider: {id_: listed >= fresh_from for id_, listed in history.subscriptions(provider).items()}
+        is_listing_fresh = {
+            provider: {
+                id_: listed_minute >= fresh_from for id_, listed_minute in history.subscriptions(provider).items()
+            }
             for provider in market.providers
         }
-        term_total = self._term_total(Period(since, minute + 1), end) if terms else None
+        term_tally = self._term_to_date_tally(Period(since, minute + 1), end) if terms else None
         return Snapshot(
             minute=minute,
             settled_minute=end,
             history_start_minute=self.extent.start,
             currency=market.currency,
             reservations_known=minute < self.timeline.reservations_known_until,
-            deployments={id_: reader.judged(state, assessed.values()) for id_, state in states.items()},
-            reservations=present.reservations(since, self.extent.start, term_total, last_day, fresh),
-            windows=assessed,
+            deployments={
+                id_: state_builder.with_window_findings(state, figures_by_window.values())
+                for id_, state in states.items()
+            },
+            reservations=billing.reservations(since, self.extent.start, term_tally, last_day, is_listing_fresh),
+            windows=figures_by_window,
             accounts=account_states(states),
-            quotas=self._recent(history.quotas()),
-            capacities=self._recent(history.capacities()),
-            deleted_accounts=self._recent(history.deleted_accounts()),
+            quotas=self._recent_items(history.quotas()),
+            capacities=self._recent_items(history.capacities()),
+            deleted_accounts=self._recent_items(history.deleted_accounts()),
             health=history.health(),
         )
 
     def series(self, deployment_id: int, period: Period) -> MinuteSeries:
         hours = period.widened(HOUR)
         sums = self._history.hourly_sums([deployment_id], [hours.start], [hours.end], hours)[:, 0]
-        return series(self.timeline, deployment_id, self._history.minutes([deployment_id], period)[:, 0], sums, period)
+        return build_series(
+            self.timeline, deployment_id, self._history.minutes([deployment_id], period)[:, 0], sums, period
+        )
 
-    def _states(
-        self, reader: DeploymentStates, billing: Mapping[int, DeploymentBilling], period: Period
+    def _deployment_states(
+        self, state_builder: DeploymentStateBuilder, billing: Mapping[int, DeploymentBilling], period: Period
     ) -> dict[int, DeploymentState]:
+        """Return the state of each watched deployment that existed during `period`, by id and in order of name."""
         states = {}
-        for record in sorted(self._records, key=_by_name):
-            spans = [span for span in record.spans if span.period.start < period.end]
-            if spans and spans[-1].period.end > period.start and self.policy.watches(record.facts):
-                states[record.id] = reader.state(record, spans, billing.get(record.id, DeploymentBilling()))
+        for deployment in sorted(self._deployments, key=_by_name):
+            spans = [span for span in deployment.spans if span.period.start < period.end]
+            if spans and spans[-1].period.end > period.start and self.policy.watches(deployment.facts):
+                states[deployment.id] = state_builder.state(
+                    deployment, spans, billing.get(deployment.id, DeploymentBilling())
+                )
         return states
 
-    def _total(self, period: Period) -> Tally:
-        parts = pieces(period.clip(self.extent))
-        self._used.update(parts)
-        for piece in parts:
+    def _window_tally(self, period: Period) -> Tally:
+        pieces = split_into_pieces(period.clip(self.extent))
+        self._pieces_in_use.update(pieces)
+        for piece in pieces:
             if piece not in self._tallies:
-                self._tallies[piece] = self._tally(piece, provisioned_only=False)
-        return total((self._tallies[piece] for piece in parts), max((r.id for r in self._records), default=0) + 1)
+                self._tallies[piece] = self._piece_tally(piece, provisioned_only=False)
+        max_id = max((deployment.id for deployment in self._deployments), default=0)
+        return sum_tallies((self._tallies[piece] for piece in pieces), deployment_rows=max_id + 1)
 
-    def _term_total(self, shown: Period, end_minute: int) -> Tally:
+    def _term_to_date_tally(self, shown: Period, end_minute: int) -> Tally:
+        """Return the reservations' amounts since the start of the earliest term that overlaps `shown`."""
         start = min(
-            (one.term_period.start for one in self.timeline.reservation_terms if one.period.overlaps(shown)),
+            (term.term_period.start for term in self.timeline.reservation_terms if term.period.overlaps(shown)),
             default=end_minute,
         )
-        parts = pieces(Period(floor_to(start, DAY), end_minute).clip(self.extent))
+        pieces = split_into_pieces(Period(floor_to(start, DAY), end_minute).clip(self.extent))
         self._term_tallies = {
             piece: self._term_tallies.get(piece)
-            or Tally(np.zeros((0, WIDTH)), self._tally(piece, provisioned_only=True).reservations)
-            for piece in parts
+            or Tally(np.zeros((0, ROW_WIDTH)), self._piece_tally(piece, provisioned_only=True).reservations)
+            for piece in pieces
             if piece not in self._tallies
         }
-        return total((self._tallies.get(piece) or self._term_tallies[piece] for piece in parts), 0)
+        return sum_tallies(
+            (self._tallies.get(piece) or self._term_tallies[piece] for piece in pieces), deployment_rows=0
+        )
 
-    def _tally(self, piece: Period, *, provisioned_only: bool) -> Tally:
+    def _piece_tally(self, piece: Period, *, provisioned_only: bool) -> Tally:
         timeline = self.timeline
         rows = timeline.rows_in(piece)
         if provisioned_only:
@@ -152,11 +181,11 @@ class SnapshotBuilder:
         ids, starts, ends = (values[rows].tolist() for values in (timeline.ids, timeline.starts, timeline.ends))
         return tally(timeline, rows, self._history.hourly_sums(ids, starts, ends, piece), piece)
 
-    def _recent(self, listings: Iterable[Listing[T]]) -> tuple[T, ...]:
-        oldest = self.now_minute - _LISTING_LASTS_MINUTES
+    def _recent_items(self, listings: Iterable[Listing[T]]) -> tuple[T, ...]:
+        oldest = self.now_minute - _MAX_LISTING_AGE_MINUTES
         return tuple(item for listing in listings if listing.minute >= oldest for item in listing.items)
 
 
-def _by_name(record: DeploymentHistory) -> tuple[str, ...]:
-    account = record.facts.account
-    return account.name, record.facts.name, account.subscription_id, account.resource_group
+def _by_name(deployment: DeploymentHistory) -> tuple[str, ...]:
+    account = deployment.facts.account
+    return account.name, deployment.facts.name, account.subscription_id, account.resource_group

@@ -1,6 +1,8 @@
 """Checks a reservation's use before the agent first saw it against the provider's own figures.
 
-Deployments that were deleted by then left no trace, so the PTUs that they used would otherwise pass for waste.
+Deployments that were deleted before then are not in history, so the ledger would count the PTUs that they used as
+waste. Where the ledger finds clearly more of a reservation unused than the provider reported, only the provider's share
+counts as unused. The rest counts as unexplained.
 """
 
 from collections import defaultdict
@@ -18,18 +20,20 @@ from ptu_domain.arrays import Floats
 from ptu_domain.periods import DAY, Period
 from ptu_domain.reservation_history import FirstSighting
 
-_TOLERANCE = 0.05  # the provider's figures are rounded, and trail by some hours
+_UNUSED_RATIO_TOLERANCE = 0.05  # the provider's figures are rounded, and lag by some hours
 
 
 def with_confirmed_unused(timeline: Timeline, sightings: Mapping[str, FirstSighting]) -> list[ReservationTerm]:
-    """The timeline's covers, each with how much of what looks unused is confirmed."""
-    unused_ratios = cache(lambda period: _unused_ratios(timeline, period))
+    """Return the timeline's reservation terms, with `confirmed_unused` filled in from the provider's figures."""
+    unused_ratios = cache(lambda period: _ledger_unused_ratios(timeline, period))
     confirmed_unused = defaultdict(list)
     for id_, sighting in sightings.items():
-        for period, is_oldest, reported in _reported_unused_ratios(sighting):
-            ours = unused_ratios(period).get(id_, 0)
-            if ours > reported + _TOLERANCE:
-                confirmed_unused[id_].append((Period(0, period.end) if is_oldest else period, reported / ours))
+        for period, is_oldest, reported_ratio in _reported_unused_ratios(sighting):
+            ledger_ratio = unused_ratios(period).get(id_, 0)
+            if ledger_ratio > reported_ratio + _UNUSED_RATIO_TOLERANCE:
+                # The provider reports nothing further back, so its oldest figure is applied to all earlier time.
+                applies_to = Period(0, period.end) if is_oldest else period
+                confirmed_unused[id_].append((applies_to, reported_ratio / ledger_ratio))
     return [
         replace(reservation, confirmed_unused=tuple(confirmed_unused[reservation.facts.id]))
         for reservation in timeline.reservation_terms
@@ -37,17 +41,24 @@ def with_confirmed_unused(timeline: Timeline, sightings: Mapping[str, FirstSight
 
 
 def _reported_unused_ratios(sighting: FirstSighting) -> Iterator[tuple[Period, bool, float]]:
-    """A provider reports on several spans, such as the last 1, 7 and 30 days.
+    """Yield periods from the newest, each with whether it is the oldest and the unused ratio reported for it.
 
-    Taking each from the next leaves the days between."""
-    spans = [(0, 0.0), *sorted(sighting.reported_utilization_ratios.items())]
-    for (near, near_ratio), (far, far_ratio) in pairwise(spans):
-        used = (far * far_ratio - near * near_ratio) / (far - near)
-        yield Period(sighting.minute - far * DAY, sighting.minute - near * DAY), far == spans[-1][0], max(0, 1 - used)
+    A provider reports utilization over overlapping periods, such as the last 1, 7 and 30 days. Subtracting each from
+    the next longer one gives the utilization of the days between them.
+    """
+    lookbacks = [(0, 0.0), *sorted(sighting.reported_utilization_ratios.items())]
+    for (shorter_days, shorter_ratio), (longer_days, longer_ratio) in pairwise(lookbacks):
+        used_ratio = (longer_days * longer_ratio - shorter_days * shorter_ratio) / (longer_days - shorter_days)
+        period = Period(sighting.minute - longer_days * DAY, sighting.minute - shorter_days * DAY)
+        is_oldest = longer_days == lookbacks[-1][0]
+        yield period, is_oldest, max(0, 1 - used_ratio)
 
 
-def _unused_ratios(timeline: Timeline, period: Period) -> dict[str, float]:
-    """Matched by the day, which is close enough for a comparison and far quicker than by the hour."""
+def _ledger_unused_ratios(timeline: Timeline, period: Period) -> dict[str, float]:
+    """Return the share of each reservation that the ledger finds unused in `period`, by id.
+
+    Matching is by the day, which is close enough for this comparison and much faster than by the hour.
+    """
     rows, slots = timeline.rows_in(period), list(period.split(DAY))
     amounts: dict[str, Floats] = defaultdict(lambda: np.zeros(2))
     for match in build_ledger(timeline, rows, slots, timeline.rates(rows, slots)).matches:

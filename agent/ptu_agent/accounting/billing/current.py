@@ -1,4 +1,4 @@
-"""What is deployed and reserved at one minute."""
+"""Works out what is deployed, reserved and billed at one minute."""
 
 from collections.abc import Mapping
 from math import isnan
@@ -18,11 +18,11 @@ from ptu_domain.offers import Term
 from ptu_domain.periods import DAY, HOUR, MONTH, Period
 from ptu_domain.unknowns import nan_to_none
 
-_UNEXPLAINED_SHARE = 0.1
+_MAX_UNEXPLAINED_RATIO = 0.1
 
 
 class DeploymentBilling(Struct, frozen=True):
-    """A provisioned deployment's, at present."""
+    """How a provisioned deployment is billed at one minute. None means unknown."""
 
     reserved_units: float | None = None
     hourly_units: float | None = None
@@ -32,32 +32,44 @@ class DeploymentBilling(Struct, frozen=True):
 
 
 class CurrentBilling:
+    """A ledger of a single minute, read by deployment or by reservation."""
+
     def __init__(self, timeline: Timeline, minute: int) -> None:
         self._timeline = timeline
         self._minute = minute
         slots = [Period(minute, minute + 1)]
         self._rows = timeline.rows_in(slots[0])
         self._ledger = build_ledger(timeline, self._rows, slots, timeline.rates(self._rows, slots))
-        self._unused = {match.reservation.facts.id: nan_to_none(match.unused) for match in self._ledger.matches}
+        self._unused_units = {match.reservation.facts.id: nan_to_none(match.unused) for match in self._ledger.matches}
 
-    def billing(self) -> dict[int, DeploymentBilling]:
+    def deployments(self) -> dict[int, DeploymentBilling]:
+        """Return the billing of each provisioned deployment, by id."""
         ledger, rows = self._ledger, self._rows
-        committed = np.zeros(len(rows), np.int64)
+        committed_until = np.zeros(len(rows), np.int64)
         for match in ledger.matches:
-            committed[match.rows] = np.maximum(
-                committed[match.rows], (match.taken[:, 0] > 0) * match.reservation.term_period.end
+            committed_until[match.rows] = np.maximum(
+                committed_until[match.rows], (match.taken[:, 0] > 0) * match.reservation.term_period.end
             )
-        is_unknown = ledger.bounded[:, 0] | (self._minute >= self._timeline.row_known_until[rows])
-        columns: list[NDArray[Any]] = [self._timeline.ids[rows], self._timeline.units[rows], committed, is_unknown]
+        is_unknown = ledger.at_lowest_rate[:, 0] | (self._minute >= self._timeline.row_reservations_known_until[rows])
+        columns: list[NDArray[Any]] = [
+            self._timeline.ids[rows],
+            self._timeline.units[rows],
+            committed_until,
+            is_unknown,
+        ]
         columns += [values[:, 0] for values in (ledger.unreserved, ledger.bill, ledger.premium)]
         return {
             id_: DeploymentBilling(cost_per_day=nan_to_none(bill * DAY))
-            if unknown
+            if reserved_is_unknown
             else DeploymentBilling(
-                units - hourly, hourly, nan_to_none(bill * DAY), None if isnan(bill) else premium * DAY, until or None
+                reserved_units=units - hourly,
+                hourly_units=hourly,
+                cost_per_day=nan_to_none(bill * DAY),
+                premium_per_day=None if isnan(bill) else premium * DAY,
+                committed_until_minute=until or None,
             )
-            for id_, units, until, unknown, hourly, bill, premium in zip(
-                *(one.tolist() for one in columns), strict=True
+            for id_, units, until, reserved_is_unknown, hourly, bill, premium in zip(
+                *(column.tolist() for column in columns), strict=True
             )
             if units
         }
@@ -66,13 +78,13 @@ class CurrentBilling:
         self,
         since_minute: int,
         history_start_minute: int,
-        terms: Tally | None,
+        term_tally: Tally | None,
         last_day: Tally,
-        fresh: Mapping[str, Mapping[str, bool]],
+        is_listing_fresh: Mapping[str, Mapping[str, bool]],
     ) -> dict[str, ReservationState]:
-        """Those that have covered any minute from `since_minute` to now.
+        """Return the state of each reservation that was in force at some time from `since_minute` to now, by id.
 
-        `fresh` says, by provider and subscription, whether its deployments were listed lately.
+        `is_listing_fresh` says, by provider and subscription, whether its deployments were listed recently.
         """
         reservation_terms = [
             reservation
@@ -82,15 +94,18 @@ class CurrentBilling:
         states = {}
         for reservation in latest_terms(reservation_terms):
             facts, rate = reservation.facts, reservation.cost_per_unit_minute
-            listed = fresh[facts.provider]
-            in_reach = listed if reservation.reach.subscription_ids is None else reservation.reach.subscription_ids
-            unused = self._unused.get(facts.id) if all(listed.get(id_) for id_ in in_reach) else None
-            hourly = self._timeline.market.unit_price(facts.product, Term.HOURLY, self._minute)
-            amounts = terms.reservations.get(reservation.key) if terms else None
+            fresh_by_subscription = is_listing_fresh[facts.provider]
+            scoped_ids = reservation.reach.subscription_ids
+            in_reach = fresh_by_subscription if scoped_ids is None else scoped_ids
+            # Unused units are unknown if a subscription in reach has a stale listing: it may have new deployments.
+            is_fresh = all(fresh_by_subscription.get(id_) for id_ in in_reach)
+            unused = self._unused_units.get(facts.id) if is_fresh else None
+            hourly_price = self._timeline.market.unit_price(facts.product, Term.HOURLY, self._minute)
+            amounts = term_tally.reservations.get(reservation.key) if term_tally else None
             states[facts.id] = ReservationState(
                 facts=facts,
                 offer=reservation.offer,
-                active=facts.id in self._unused,
+                active=facts.id in self._unused_units,
                 term_period=reservation.term_period,
                 price=reservation.price,
                 resolved=reservation.resolved,
@@ -99,8 +114,8 @@ class CurrentBilling:
                 monthly_cost=facts.units * reservation.price.amount * MONTH / facts.term.minutes
                 if reservation.price and facts.term
                 else None,
-                monthly_cost_if_lapsed=(facts.units - unused) * hourly.amount * MONTH / HOUR
-                if hourly and unused is not None
+                monthly_cost_if_lapsed=(facts.units - unused) * hourly_price.amount * MONTH / HOUR
+                if hourly_price and unused is not None
                 else None,
                 used_elsewhere=_is_used_elsewhere(reservation, last_day),
                 term_to_date=None if amounts is None else reservation_figures(amounts.tolist()),
@@ -110,6 +125,11 @@ class CurrentBilling:
 
 
 def _is_used_elsewhere(reservation: ReservationTerm, last_day: Tally) -> bool:
-    amounts, reported = last_day.reservations.get(reservation.key), reservation.facts.reported_utilization_ratio
-    ours = None if amounts is None else reservation_figures(amounts.tolist()).deployed_ratio
-    return reported is not None and ours is not None and reported - ours > _UNEXPLAINED_SHARE
+    """Return whether the provider reports clearly more use over the last day than the ledger accounts for."""
+    amounts, reported_ratio = last_day.reservations.get(reservation.key), reservation.facts.reported_utilization_ratio
+    ledger_ratio = None if amounts is None else reservation_figures(amounts.tolist()).deployed_ratio
+    return (
+        reported_ratio is not None
+        and ledger_ratio is not None
+        and reported_ratio - ledger_ratio > _MAX_UNEXPLAINED_RATIO
+    )

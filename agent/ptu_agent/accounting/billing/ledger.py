@@ -14,63 +14,79 @@ from ptu_domain.periods import Period
 
 
 class Match(Struct, frozen=True):
-    """What one cover did, in PTU-minutes."""
+    """How one reservation term was used, in PTU-minutes."""
 
     reservation: ReservationTerm
-    reserved: Floats  # in each slot
+    reserved: Floats  # what it could have covered in each slot
     rows: Ints  # positions in the ledger of the segments that it can reach
-    taken: Floats  # by each of those, in each slot
-    unused: float  # NaN where deployments out of sight may have used it
+    taken: Floats  # what it covered for each of those segments, in each slot
+    unused: float  # NaN if deployments that the agent cannot see may have used it
     unexplained: float  # neither taken nor known to be unused
 
 
 class Ledger(Struct, frozen=True):
-    """Shaped (segments, slots), where a slot is a clock hour or part of one. NaN is unpriced."""
+    """The bill for some segments. Arrays are shaped (segments, slots), and NaN means unpriced.
+
+    A slot is a period that is matched by itself, usually a clock hour or part of one.
+    """
 
     unreserved: Floats  # PTU-minutes
-    bounded: NDArray[np.bool_]  # where those may be reserved after all, and so are charged at the lowest rate
-    contested: NDArray[np.bool_]  # where deployments out of sight may have had a share of the cover
+    at_lowest_rate: NDArray[np.bool_]  # an unknown reservation may cover `unreserved`, so the bill is a lower bound
+    shared_with_unseen: NDArray[np.bool_]  # deployments that the agent cannot see may share its reservation
     bill: Floats
     premium: Floats  # the part of the bill that the hourly rate adds to the lowest one
     matches: tuple[Match, ...]
 
 
 def build_ledger(timeline: Timeline, rows: Ints, slots: Sequence[Period], rates: Rates) -> Ledger:
+    """Return the bill for the timeline's segments at `rows`, applying each reservation in order of precedence."""
     starts, ends = np.array(slots).T
-    whole = Period(slots[0].start, slots[-1].end)
+    whole_period = Period(slots[0].start, slots[-1].end)
     unreserved = timeline.minutes_in(rows, slots) * timeline.units[rows, None]
-    bounded = (ends > timeline.row_known_until[rows, None]) | timeline.needs_reservation[rows, None]
-    bill, contested = np.zeros_like(unreserved), np.zeros_like(bounded)
+    reservations_unknown = ends > timeline.row_reservations_known_until[rows, None]
+    at_lowest_rate = reservations_unknown | timeline.has_no_hourly_rate[rows, None]
+    bill, shared_with_unseen = np.zeros_like(unreserved), np.zeros_like(at_lowest_rate)
     matches = []
     for reservation in timeline.reservation_terms:
-        if not reservation.period.overlaps(whole):
+        if not reservation.period.overlaps(whole_period):
             continue
         minutes = np.maximum(np.minimum(ends, reservation.period.end) - np.maximum(starts, reservation.period.start), 0)
         reserved = minutes * float(reservation.facts.units)
         reached = np.flatnonzero(timeline.reached_by(reservation.reach)[rows])
         if not reservation.resolved:
-            bounded[reached] |= minutes > 0
+            # It may or may not cover these segments. Match it to none, and charge them at the lowest rate.
+            at_lowest_rate[reached] |= minutes > 0
             reached = reached[:0]
         taken = apply_reservation(unreserved, reached, reserved)
-        bill[reached] += multiply_nonzero(
-            taken, np.nan if reservation.cost_per_unit_minute is None else reservation.cost_per_unit_minute
-        )
-        matches.append(_match(reservation, reserved, reached, taken, ends))
-        contested[reached] |= (minutes > 0) & (not reservation.in_view)
-    unreserved[unreserved < 1e-9] = 0  # what sharing leaves of a whole
-    bounded &= unreserved > 0
-    bill += multiply_nonzero(unreserved, np.where(bounded, rates.lowest, rates.hourly))
+        rate = np.nan if reservation.cost_per_unit_minute is None else reservation.cost_per_unit_minute
+        bill[reached] += multiply_nonzero(taken, rate)
+        matches.append(_build_match(reservation, reserved, reached, taken, ends))
+        shared_with_unseen[reached] |= (minutes > 0) & (not reservation.in_view)
+    unreserved[unreserved < 1e-9] = 0  # rounding error from sharing a reservation pro rata
+    at_lowest_rate &= unreserved > 0
+    bill += multiply_nonzero(unreserved, np.where(at_lowest_rate, rates.lowest, rates.hourly))
     # Where no reservation is sold, the hourly rate is the only one and carries no premium.
-    premium = np.where(bounded, 0.0, unreserved * np.fmax(rates.hourly - rates.lowest, 0))
-    return Ledger(unreserved, bounded, contested, bill, premium, tuple(matches))
+    premium = np.where(at_lowest_rate, 0.0, unreserved * np.fmax(rates.hourly - rates.lowest, 0))
+    return Ledger(
+        unreserved=unreserved,
+        at_lowest_rate=at_lowest_rate,
+        shared_with_unseen=shared_with_unseen,
+        bill=bill,
+        premium=premium,
+        matches=tuple(matches),
+    )
 
 
-def _match(reservation: ReservationTerm, reserved: Floats, rows: Ints, taken: Floats, slot_ends: Ints) -> Match:
-    left = np.maximum(reserved - taken.sum(axis=0), 0)
+def _build_match(reservation: ReservationTerm, reserved: Floats, rows: Ints, taken: Floats, slot_ends: Ints) -> Match:
+    """Return a reservation's match, with the units that no segment took split into unused and unexplained."""
+    unmatched = np.maximum(reserved - taken.sum(axis=0), 0)
     if not reservation.in_view:
-        # What an unresolved cover may have paid for is already in the bill, at the lowest rate.
-        return Match(reservation, reserved, rows, taken, np.nan, float(left.sum()) if reservation.resolved else 0)
-    unused = left
-    for period, share in reservation.confirmed_unused:
-        unused = np.where((slot_ends > period.start) & (slot_ends <= period.end), left * share, unused)
-    return Match(reservation, reserved, rows, taken, float(unused.sum()), float((left - unused).sum()))
+        # What an unresolved reservation may have paid for is already in the bill, at the lowest rate.
+        unexplained = float(unmatched.sum()) if reservation.resolved else 0
+        return Match(reservation, reserved, rows, taken, unused=np.nan, unexplained=unexplained)
+    unused = unmatched
+    for period, confirmed_share in reservation.confirmed_unused:
+        unused = np.where((slot_ends > period.start) & (slot_ends <= period.end), unmatched * confirmed_share, unused)
+    return Match(
+        reservation, reserved, rows, taken, unused=float(unused.sum()), unexplained=float((unmatched - unused).sum())
+    )

@@ -9,7 +9,7 @@ from ptu_domain.commitments import Scope
 from ptu_domain.offers import DeploymentType
 from ptu_domain.resources import Account
 
-_NEARLY_ZERO = 1e-30  # stands in for a total of zero, whose rows receive nothing whatever their share
+_NEARLY_ZERO = 1e-30  # avoids dividing by zero; rows that want no units receive none either way
 
 
 class Reach(NamedTuple):
@@ -35,7 +35,7 @@ class Reach(NamedTuple):
 
 
 def precedence(scope: Scope) -> tuple[int, int]:
-    """Sort key for the order in which reservations are applied: the narrowest scope first."""
+    """Return the sort key for the order in which reservations are applied: the narrowest scope first."""
     return scope.kind.level, len(scope.subscription_ids or ())
 
 

@@ -1,4 +1,4 @@
-"""Cuts reservations into terms: so many units, at one rate, for one scope, over one stretch of time."""
+"""Splits reservations into terms: periods in which a reservation had one quantity, one rate and one scope."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from datetime import timedelta
@@ -20,6 +20,8 @@ _DATE_TOLERANCE = timedelta(days=2)
 
 
 class ReservationTerm(Struct, frozen=True):
+    """One term of a reservation or, if the reservation changed during that term, one part of it."""
+
     facts: Reservation
     offer: Offer | None  # None where its deployment type is not recognised
     period: Period  # the part of the term in which it had these facts, and covered deployments
@@ -52,9 +54,9 @@ def build_terms(
     now_minute: int,
 ) -> list[ReservationTerm]:
     """Return one provider's reservation terms, in the order in which they are applied."""
-    revisions, declared_prices = _with_declared(history, declared or (), now_minute)
-    known = Period(0, known_until(history, declared, now_minute))
-    result = []
+    revisions, declared_prices = _merge_listed_and_declared(history, declared or (), now_minute)
+    known_period = Period(0, known_until(history, declared, now_minute))
+    terms = []
     for revision in revisions:
         facts = revision.facts
         offer = market.offer(facts.product) if facts.product else None
@@ -62,20 +64,35 @@ def build_terms(
         resolved = facts.status is not ReservationStatus.CANCELLED and offer is not None and facts.scope.is_resolved
         in_reach = listed_subscriptions if reach.subscription_ids is None else reach.subscription_ids
         in_view = resolved and all(listed_subscriptions.get(id_) for id_ in in_reach)
-        for term, paid_minutes in _terms(facts):
-            if (period := term.clip(_in_force(revision, now_minute)).clip(known)).minutes:
-                price = _price(facts, term, market, declared_prices.get(facts.id))
+        for term_period, paid_minutes in _term_periods(facts):
+            if (period := term_period.clip(_period_in_force(revision, now_minute)).clip(known_period)).minutes:
+                price = _term_price(facts, term_period, market, declared_prices.get(facts.id))
                 rate = price.amount / paid_minutes if price else None
-                result.append(ReservationTerm(facts, offer, period, term, price, rate, reach, resolved, in_view))
-    return sorted(result, key=lambda one: (precedence(one.facts.scope), to_minute(one.facts.starts_at), one.facts.id))
+                terms.append(
+                    ReservationTerm(
+                        facts=facts,
+                        offer=offer,
+                        period=period,
+                        term_period=term_period,
+                        price=price,
+                        cost_per_unit_minute=rate,
+                        reach=reach,
+                        resolved=resolved,
+                        in_view=in_view,
+                    )
+                )
+    return sorted(
+        terms, key=lambda term: (precedence(term.facts.scope), to_minute(term.facts.starts_at), term.facts.id)
+    )
 
 
 def latest_terms(terms: Sequence[ReservationTerm]) -> list[ReservationTerm]:
     """Return the newest of these terms for each reservation."""
-    return list({one.facts.id: one for one in sorted(terms, key=lambda one: one.period.start)}.values())
+    return list({term.facts.id: term for term in sorted(terms, key=lambda term: term.period.start)}.values())
 
 
-def _in_force(revision: Revision, now_minute: int) -> Period:
+def _period_in_force(revision: Revision, now_minute: int) -> Period:
+    """Return the period in which a revision's status let it cover deployments, before its own dates are applied."""
     facts = revision.facts
     # An expired reservation did cover its dates. Leaving it out would price that past at the hourly rate.
     has_expired = facts.status is ReservationStatus.EXPIRED and to_minute(facts.ends_at) <= now_minute
@@ -87,7 +104,7 @@ def _in_force(revision: Revision, now_minute: int) -> Period:
     return Period(0, 0)
 
 
-def _with_declared(
+def _merge_listed_and_declared(
     history: ReservationHistory, declared: Sequence[DeclaredReservation], now_minute: int
 ) -> tuple[list[Revision], dict[str, float]]:
     """Return the listed and declared reservations, and the declared prices by id.
@@ -99,30 +116,32 @@ def _with_declared(
     revisions, prices = list(listed), {}
     for entry in declared:
         facts = entry.as_at(to_datetime(now_minute))
-        same = unmatched.get(facts.id) or next((other for other in unmatched.values() if _is_same(other, facts)), None)
-        if same:
-            del unmatched[same.id]
+        listed_match = unmatched.get(facts.id) or next(
+            (other for other in unmatched.values() if _is_same_reservation(other, facts)), None
+        )
+        if listed_match:
+            del unmatched[listed_match.id]
         else:
             revisions.append(Revision(Period(0, FOREVER), facts))
         if entry.unit_price:
-            prices[(same or facts).id] = entry.unit_price
+            prices[(listed_match or facts).id] = entry.unit_price
     return revisions, prices
 
 
-def _is_same(one: Reservation, other: Reservation) -> bool:
+def _is_same_reservation(one: Reservation, other: Reservation) -> bool:
     same_purchase = (one.deployment_type, one.units, one.term) == (other.deployment_type, other.units, other.term)
     return same_purchase and abs(one.ends_at - other.ends_at) <= _DATE_TOLERANCE
 
 
 def _assuming_renewal(revision: Revision, history: ReservationHistory, now_minute: int) -> Revision:
-    """Between a term's end and the next listing, a reservation that is set to renew is taken to have done so."""
+    """Extend a reservation by one term if it is set to renew, and its term has ended since the last listing."""
     facts = revision.facts
     if facts.renews and facts.term and history.listed_minute < to_minute(facts.ends_at) <= now_minute:
         return replace(revision, facts=replace(facts, ends_at=facts.ends_at + CALENDAR_LENGTHS[facts.term]))
     return revision
 
 
-def _terms(facts: Reservation) -> Iterator[tuple[Period, int]]:
+def _term_periods(facts: Reservation) -> Iterator[tuple[Period, int]]:
     """Yield each term, with the minutes that its price is spread over. A reservation may renew under the same id."""
     if facts.term is None:
         yield Period(to_minute(facts.starts_at), to_minute(facts.ends_at)), 0
@@ -132,12 +151,12 @@ def _terms(facts: Reservation) -> Iterator[tuple[Period, int]]:
         edges.append(edge)
     for start, end in pairwise([*edges, facts.ends_at]):
         term = Period(to_minute(start), to_minute(end))
-        cut_short = end < start + length - _DATE_TOLERANCE
-        yield term, to_minute(start + length) - term.start if cut_short else term.minutes
+        ended_early = end < start + length - _DATE_TOLERANCE
+        yield term, to_minute(start + length) - term.start if ended_early else term.minutes
 
 
-def _price(facts: Reservation, term: Period, market: Market, declared_price: float | None) -> PtuPrice | None:
-    """A term keeps the price of the day on which it began."""
+def _term_price(facts: Reservation, term: Period, market: Market, declared_price: float | None) -> PtuPrice | None:
+    """Return the price of one unit for the term: the declared one, or else the price on the day the term began."""
     if facts.term is None or facts.product is None:
         return None
     if declared_price:
@@ -150,9 +169,9 @@ def _reach(facts: Reservation, market: Market, shared_subscription_ids: Sequence
     subscriptions: Sequence[str] | None = scope.subscription_ids
     if scope.is_shared:
         subscriptions = subscriptions or shared_subscription_ids or None
-    # A reservation of an unrecognised type may be of any, so it reaches as far as the widest of them.
+    # A reservation of an unrecognised type could be of any type, so it is given the widest reach of them all.
     types = [facts.deployment_type] if facts.deployment_type else list(DeploymentType)
-    offers = [market.offer(Product(facts.provider, one, facts.location, facts.model)) for one in types]
+    offers = [market.offer(Product(facts.provider, kind, facts.location, facts.model)) for kind in types]
     has_no_region = DeploymentType.GLOBAL in types and not facts.location
     return Reach(
         provider=facts.provider,

@@ -1,4 +1,4 @@
-"""Replaces each doubtful span of a deployment with what its traffic shows. `size_inference` has the arithmetic."""
+"""Replaces each span that was not observed with what the traffic shows. `size_inference` has the method."""
 
 from collections.abc import Sequence
 
@@ -18,65 +18,69 @@ from ptu_domain.hourly_sums import Sum
 from ptu_domain.market import Market
 from ptu_domain.periods import DAY, HOUR, Period
 
-_CALIBRATION_MINUTES = 3 * DAY  # enough to reach past a weekend
+_CALIBRATION_MINUTES = 3 * DAY  # how far after a span to look for observed hours: enough to get past a weekend
 
 
 class SpanResolver:
-    """Keeps each answer until the traffic that it rests on changes."""
+    """Infers unobserved sizes and dates, and caches each result until the traffic that it was inferred from changes."""
 
     def __init__(self, history: HistoryReader, market: Market) -> None:
         self._history = history
         self._market = market
-        self._resolved: dict[tuple[int, Period, SpanBasis], tuple[Span, list[Span]]] = {}
+        self._cache: dict[tuple[int, Period, SpanBasis], tuple[Span, list[Span]]] = {}
 
     def resolved(self, deployment: DeploymentHistory, extent: Period) -> DeploymentHistory:
+        """Return the deployment with its unobserved spans inferred. Spans that turn out to be empty are dropped."""
         if all(span.basis == SpanBasis.OBSERVED for span in deployment.spans):
             return deployment
-        parts = (part for span in deployment.spans for part in self._remembered(deployment, span, extent))
+        parts = (part for span in deployment.spans for part in self._resolve_cached(deployment, span, extent))
         return replace(deployment, spans=tuple(part for part in parts if part.period.minutes))
 
     def forget(self, changes: Sequence[Period]) -> None:
-        self._resolved = {
+        """Drop the cached results that depend on traffic in these periods."""
+        self._cache = {
             key: spans
-            for key, spans in self._resolved.items()
+            for key, spans in self._cache.items()
             if not any(change.overlaps(Period(key[1].start, key[1].end + _CALIBRATION_MINUTES)) for change in changes)
         }
 
-    def _remembered(self, deployment: DeploymentHistory, span: Span, extent: Period) -> list[Span]:
+    def _resolve_cached(self, deployment: DeploymentHistory, span: Span, extent: Period) -> list[Span]:
         if span.basis == SpanBasis.OBSERVED or (span.basis == SpanBasis.ASSUMED and not span.facts.units):
             return [span]
         key = (deployment.id, span.period, span.basis)
-        if key not in self._resolved or self._resolved[key][0] != span:
-            self._resolved[key] = span, self._resolve(deployment, span, extent)
-        return self._resolved[key][1]
+        if key not in self._cache or self._cache[key][0] != span:
+            self._cache[key] = span, self._resolve(deployment, span, extent)
+        return self._cache[key][1]
 
     def _resolve(self, deployment: DeploymentHistory, span: Span, extent: Period) -> list[Span]:
         if span.basis == SpanBasis.END_UNKNOWN:
             return [until_last_traffic(span, self._history.minutes([deployment.id], span.period)[:, 0])]
-        held = span.period.clip(Period(extent.start or span.period.end, span.period.end))
+        stored_period = span.period.clip(Period(extent.start or span.period.end, span.period.end))
         if span.basis == SpanBasis.START_UNKNOWN:
-            span = replace(span, period=Period(self._first_traffic(deployment.id, held), span.period.end))
-            held = span.period
+            span = replace(span, period=Period(self._first_busy_minute(deployment.id, stored_period), span.period.end))
+            stored_period = span.period
         facts = span.facts
         model = self._market.model(facts.account.provider, facts.model)
         rule = model.sizes.get(facts.deployment_type) if model and facts.deployment_type else None
-        if not (rule and facts.units and held.minutes):
+        if not (rule and facts.units and stored_period.minutes):
             return [span]
         calibration = [
-            implied_units(self._sums(deployment.id, period), model) / other.facts.units
+            implied_units(self._hourly_sums(deployment.id, period), model) / other.facts.units
             for other in deployment.spans
             if other.basis == SpanBasis.OBSERVED and other.facts.model == facts.model and other.facts.units
-            if (period := other.period.clip(Period(held.start - DAY, held.end + _CALIBRATION_MINUTES))).minutes
+            if (
+                period := other.period.clip(Period(stored_period.start - DAY, stored_period.end + _CALIBRATION_MINUTES))
+            ).minutes
         ]
-        implied = implied_units(self._sums(deployment.id, held), model)
-        return with_inferred_sizes(span, held.widened(HOUR), implied, np.concatenate([[], *calibration]), rule)
+        implied = implied_units(self._hourly_sums(deployment.id, stored_period), model)
+        return with_inferred_sizes(span, stored_period.widened(HOUR), implied, np.concatenate([[], *calibration]), rule)
 
-    def _first_traffic(self, id_: int, period: Period) -> int:
-        busy = np.flatnonzero(self._sums(id_, period)[Sum.BUSY_MINUTES]) if period.minutes else np.empty(0, int)
+    def _first_busy_minute(self, id_: int, period: Period) -> int:
+        busy = np.flatnonzero(self._hourly_sums(id_, period)[Sum.BUSY_MINUTES]) if period.minutes else np.empty(0, int)
         if not busy.size:
             return period.end
         hour = list(period.split(HOUR))[busy[0]]
         return first_busy_minute(self._history.minutes([id_], hour)[:, 0], hour)
 
-    def _sums(self, id_: int, period: Period) -> Floats:
+    def _hourly_sums(self, id_: int, period: Period) -> Floats:
         return self._history.hourly_sums([id_], [period.start], [period.end], period)[:, 0]

@@ -1,4 +1,4 @@
-"""Everything but the traffic that figures depend on: what was deployed, reserved and charged, and when."""
+"""The timeline: what was deployed, reserved and charged at each time. Figures depend only on this and the traffic."""
 
 from bisect import bisect_right
 from collections import defaultdict
@@ -19,11 +19,11 @@ from ptu_domain.offers import DeploymentType, Product, Term
 from ptu_domain.periods import DAY, HOUR, Period, floor_to
 from ptu_domain.resources import Account, Deployment
 
-_UNKNOWN = (np.nan,) * 4
+_UNKNOWN_BY_CATEGORY = (np.nan,) * 4
 
 
 class Segment(Struct, frozen=True):
-    """A billed span of one deployment, with any doubtful size or date inferred.
+    """A billed span of one deployment, with any size or date that was not observed inferred from traffic.
 
     Deployments that are filtered out have segments too, because they use up reservations.
     """
@@ -38,7 +38,7 @@ class Segment(Struct, frozen=True):
 
 
 class Rates(Struct, frozen=True):
-    """Shaped (segments, hours), with NaN for unpriced."""
+    """The prices that apply to some segments. Arrays are shaped (segments, slots), and NaN means unpriced."""
 
     per_token: Floats  # with the four categories as a first axis
     hourly: Floats  # per unit-minute, outside any reservation
@@ -46,14 +46,18 @@ class Rates(Struct, frozen=True):
 
 
 def units_per_token(model: Model | None) -> tuple[float, ...]:
-    """The PTU-minutes that one token of each category takes."""
+    """Return the PTU-minutes that one token of each category takes, or NaN if the model's throughput is not known."""
     if not (model and model.weights and model.input_tpm_per_ptu):
-        return _UNKNOWN
+        return _UNKNOWN_BY_CATEGORY
     return tuple(weight / model.input_tpm_per_ptu for weight in model.weights)
 
 
 class Timeline:
-    """Segments as parallel arrays, so that a whole estate is worked through at once."""
+    """Every billed segment, reservation term and price.
+
+    Segments are also held as parallel arrays, so that a whole estate can be computed at once. A row is a segment's
+    position in those arrays.
+    """
 
     def __init__(
         self,
@@ -68,7 +72,8 @@ class Timeline:
         self.known_until = known_until  # by provider: the minute from which its reservations are not known
         self.reservations_known_until = min(known_until.values())
         self.market = market
-        self._logged_cache_shares = logged_cache_shares  # from a day's first minute, by deployment
+        # It takes a day's first minute, and returns shares by deployment id.
+        self._logged_cache_shares = logged_cache_shares
         self.ids = np.array([segment.deployment_id for segment in segments], np.int64)
         self.starts, self.ends = np.array([s.span.period for s in segments], np.int64).reshape(-1, 2).T
         self.units = np.array([segment.facts.units or 0 for segment in segments], np.float64)
@@ -76,22 +81,26 @@ class Timeline:
             [s.span.basis in (SpanBasis.ASSUMED, SpanBasis.START_UNKNOWN) for s in segments], bool
         )
         self._assumed_cache_shares = np.array([segment.assumed_cache_share for segment in segments], np.float64)
-        kinds: dict[Hashable, tuple[int, Deployment]] = {}
-        self._kind = np.array([kinds.setdefault(_kind(s.facts), (len(kinds), s.facts))[0] for s in segments], np.int64)
-        self._examples = [facts for _, facts in kinds.values()]
-        weights = [units_per_token(market.model(facts.account.provider, facts.model)) for facts in self._examples]
-        offers = [market.offer(facts.product) if facts.product else None for facts in self._examples]
-        limits = [known_until[facts.account.provider] for facts in self._examples]
-        self.row_known_until: Ints = np.array(limits, np.int64)[self._kind]
-        self.needs_reservation: Mask = np.array([bool(o and not o.has_hourly_rate) for o in offers], bool)[self._kind]
-        self.units_per_token: Floats = np.array(weights).reshape(-1, 4).T[:, self._kind]
-        self._places: dict[tuple[Account, DeploymentType | None, str | None], list[int]] = defaultdict(list)
-        for row, (segment, kind) in enumerate(zip(segments, self._kind.tolist(), strict=True)):
-            facts, offer = segment.facts, offers[kind]
+        # Many segments share a product. Prices, weights and offers are looked up once for each product, from the facts
+        # of its first segment, and `_product_index` maps each row to its product.
+        products: dict[Hashable, tuple[int, Deployment]] = {}
+        indexes = [products.setdefault(_product_key(s.facts), (len(products), s.facts))[0] for s in segments]
+        self._product_index = np.array(indexes, np.int64)
+        self._product_facts = [facts for _, facts in products.values()]
+        weights = [units_per_token(market.model(facts.account.provider, facts.model)) for facts in self._product_facts]
+        offers = [market.offer(facts.product) if facts.product else None for facts in self._product_facts]
+        known_until_by_product = [known_until[facts.account.provider] for facts in self._product_facts]
+        self.row_reservations_known_until: Ints = np.array(known_until_by_product, np.int64)[self._product_index]
+        lacks_hourly_rate = [bool(offer and not offer.has_hourly_rate) for offer in offers]
+        self.has_no_hourly_rate: Mask = np.array(lacks_hourly_rate, bool)[self._product_index]
+        self.units_per_token: Floats = np.array(weights).reshape(-1, 4).T[:, self._product_index]
+        self._rows_by_reach_key: dict[tuple[Account, DeploymentType | None, str | None], list[int]] = defaultdict(list)
+        for row, (segment, product_index) in enumerate(zip(segments, self._product_index.tolist(), strict=True)):
+            facts, offer = segment.facts, offers[product_index]
             if facts.units and offer:
                 model = facts.model if offer.is_tied_to_model else None
-                self._places[facts.account, facts.deployment_type, model].append(row)
-        self._reached: dict[Reach, NDArray[np.bool_]] = {}
+                self._rows_by_reach_key[facts.account, facts.deployment_type, model].append(row)
+        self._reach_masks: dict[Reach, NDArray[np.bool_]] = {}
         self._price_tables: dict[int, Floats] = {}
 
     def with_reservation_terms(self, reservation_terms: Sequence[ReservationTerm]) -> "Timeline":
@@ -100,84 +109,89 @@ class Timeline:
         return other
 
     def rows_in(self, period: Period) -> Ints:
+        """Return the rows of the segments that overlap `period`."""
         return np.flatnonzero((self.starts < period.end) & (self.ends > period.start))
 
     def minutes_in(self, rows: Ints, slots: Sequence[Period]) -> Floats:
-        """How long each segment existed in each slot."""
+        """Return how many minutes each segment existed in each slot, shaped (rows, slots)."""
         starts, ends = np.array(slots).T
         overlap = np.minimum(self.ends[rows, None], ends) - np.maximum(self.starts[rows, None], starts)
         minutes: Floats = np.maximum(overlap, 0).astype(np.float64)
         return minutes
 
     def reached_by(self, reach: Reach) -> NDArray[np.bool_]:
-        if reach not in self._reached:
+        """Return a mask of the provisioned segments that a reservation with this reach can cover."""
+        if reach not in self._reach_masks:
             reached = np.zeros(len(self.segments), bool)
-            reached[[row for place, rows in self._places.items() if reach.includes(*place) for row in rows]] = True
-            self._reached[reach] = reached
-        return self._reached[reach]
+            rows = [row for key, group in self._rows_by_reach_key.items() if reach.includes(*key) for row in group]
+            reached[rows] = True
+            self._reach_masks[reach] = reached
+        return self._reach_masks[reach]
 
     def fallback_cache_shares(self, rows: Ints, minute: int) -> tuple[Floats, NDArray[np.bool_]]:
-        """Return each row's share for hours in which the metrics give none, and whether the usage log gave it."""
+        """Return each row's cache share for hours in which the metrics give none, and whether the usage log gave it."""
         logged = self._logged_cache_shares(floor_to(minute, DAY))
         shares = np.array([logged.get(id_, np.nan) for id_ in self.ids[rows].tolist()], np.float64)
         return np.where(np.isnan(shares), self._assumed_cache_shares[rows], shares), ~np.isnan(shares)
 
     def rates(self, rows: Ints, slots: Sequence[Period]) -> Rates:
-        """Each hour keeps the prices in force when it began."""
+        """Return the prices for these rows and slots. A slot has the prices in force at the start of its clock hour."""
         tables = np.stack([self._price_table(floor_to(slot.start, HOUR)) for slot in slots], axis=-1)
-        table = tables[:, self._kind[rows]]
-        return Rates(table[:4] / 1e6, table[4], table[5])
+        table = tables[:, self._product_index[rows]]
+        return Rates(per_token=table[:4] / 1e6, hourly=table[4], lowest=table[5])
 
     def _price_table(self, minute: int) -> Floats:
-        era = bisect_right(self.market.change_minutes, minute)
-        if era not in self._price_tables:
-            self._price_tables[era] = (
-                np.array([self._prices(facts.product, minute) for facts in self._examples]).reshape(-1, 6).T
+        """Return `_prices` for every product, shaped (6, products). It is cached from one price change to the next."""
+        changes_so_far = bisect_right(self.market.change_minutes, minute)
+        if changes_so_far not in self._price_tables:
+            self._price_tables[changes_so_far] = (
+                np.array([self._prices(facts.product, minute) for facts in self._product_facts]).reshape(-1, 6).T
             )
-        return self._price_tables[era]
+        return self._price_tables[changes_so_far]
 
     def _prices(self, product: Product | None, minute: int) -> tuple[float, ...]:
-        """The four token prices, then the cost of a unit-minute by the hour and on the longest term."""
+        """Return the four token prices, and then the cost of a unit-minute by the hour and on the longest term."""
         if product is None:
-            return *_UNKNOWN, np.nan, np.nan
+            return *_UNKNOWN_BY_CATEGORY, np.nan, np.nan
         tokens, unit_prices = self.market.token_price(product, minute), self.market.unit_prices(product, minute)
         terms = Term.HOURLY, self.market.offer(product).longest_term
         rates = (unit_prices[term].amount / term.minutes if term in unit_prices else np.nan for term in terms)
-        return *(tokens.per_million if tokens else _UNKNOWN), *rates
+        return *(tokens.per_million if tokens else _UNKNOWN_BY_CATEGORY), *rates
 
     def differences(self, other: "Timeline") -> list[Period]:
-        """The minutes for which the two give different figures, prices and the usage log aside."""
-        mine, theirs = self._inputs(), other._inputs()
+        """Return the periods in which the two timelines give different figures, ignoring prices and the usage log."""
+        mine, theirs = self._periods_by_input(), other._periods_by_input()
         return [
             gap
-            for one, another in ((mine, theirs), (theirs, mine))
-            for key, periods in one.items()
-            if periods != another.get(key)
+            for first, second in ((mine, theirs), (theirs, mine))
+            for key, periods in first.items()
+            if periods != second.get(key)
             for period in periods
-            for gap in period.without(another.get(key, ()))
+            for gap in period.without(second.get(key, ()))
         ]
 
-    def _inputs(self) -> dict[Hashable, list[Period]]:
+    def _periods_by_input(self) -> dict[Hashable, list[Period]]:
+        """Return, for each distinct fact that figures depend on, the periods in which it held."""
         inputs: dict[Hashable, list[Period]] = defaultdict(list)
         for provider, minute in self.known_until.items():
             inputs["reservations known", provider].append(Period(0, minute))
         for segment, assumed in zip(self.segments, self.size_assumed.tolist(), strict=True):
             facts = segment.facts
-            size = (facts.units, assumed, facts.spillover_target, segment.assumed_cache_share)
-            inputs[segment.deployment_id, _kind(facts), size].append(segment.span.period)
+            segment_inputs = (facts.units, assumed, facts.spillover_target, segment.assumed_cache_share)
+            inputs[segment.deployment_id, _product_key(facts), segment_inputs].append(segment.span.period)
         for reservation in self.reservation_terms:
-            terms = (
+            reservation_inputs = (
                 reservation.facts.units,
                 reservation.cost_per_unit_minute,
                 reservation.reach,
                 reservation.resolved,
                 reservation.in_view,
             )
-            inputs[reservation.key, terms, reservation.confirmed_unused].append(reservation.period)
+            inputs[reservation.key, reservation_inputs, reservation.confirmed_unused].append(reservation.period)
         return inputs
 
 
-def _kind(facts: Deployment) -> Hashable:
-    """All that a segment's prices, weights and billing rules depend on."""
+def _product_key(facts: Deployment) -> Hashable:
+    """Return everything that a segment's prices, weights and billing rules depend on."""
     account = facts.account
     return account.provider, facts.model, facts.model_version, facts.deployment_type, account.location

@@ -1,1 +1,1 @@
-"""What the weekly report and the live page show, with all arithmetic done."""
+"""Prepares what the weekly report and the live page show, so that the views need do no arithmetic."""

@@ -1,4 +1,4 @@
-"""What a window's figures leave out or assume."""
+"""Finds the caveats of a window: what its figures leave out or assume."""
 
 from collections.abc import Iterator
 from enum import StrEnum
@@ -8,12 +8,12 @@ from msgspec import Struct
 from ptu_agent.accounting.figures import Figures, WindowFigures
 from ptu_agent.accounting.snapshot import DeploymentState, Snapshot
 
-WELL_COVERED = 0.98
-_NOTABLE_SHARE = 0.01
+WELL_COVERED = 0.98  # a lower coverage gets a caveat
+_MAX_IGNORED_ASSUMED_SHARE = 0.01
 
 
 class CaveatKind(StrEnum):
-    """The weightiest first."""
+    """The kinds of caveat, the most important first."""
 
     RESERVATIONS_UNKNOWN = "reservations_unknown"
     RESERVED_SHARE_UNKNOWN = "reserved_share_unknown"
@@ -38,40 +38,40 @@ class Caveat(Struct, frozen=True):
     names: tuple[str, ...] = ()  # of the deployments, reservations or accounts concerned; none for the whole estate
 
 
-def find_caveats(snapshot: Snapshot, assessment: WindowFigures) -> tuple[Caveat, ...]:
-    found: dict[CaveatKind, list[str]] = {}
-    if assessment.fleet.provisioned and not snapshot.reservations_known:
-        found[CaveatKind.RESERVATIONS_UNKNOWN] = []
-    elif assessment.fleet.cost_is_lower_bound:
-        found[CaveatKind.RESERVED_SHARE_UNKNOWN] = []
-    if assessment.deployments and snapshot.history_start_minute > assessment.period.start:
-        found[CaveatKind.SHORT_HISTORY] = []
-    for id_, figures in assessment.deployments.items():
+def find_caveats(snapshot: Snapshot, window: WindowFigures) -> tuple[Caveat, ...]:
+    names_by_kind: dict[CaveatKind, list[str]] = {}
+    if window.fleet.provisioned and not snapshot.reservations_known:
+        names_by_kind[CaveatKind.RESERVATIONS_UNKNOWN] = []
+    elif window.fleet.cost_is_lower_bound:
+        names_by_kind[CaveatKind.RESERVED_SHARE_UNKNOWN] = []
+    if window.deployments and snapshot.history_start_minute > window.period.start:
+        names_by_kind[CaveatKind.SHORT_HISTORY] = []
+    for id_, figures in window.deployments.items():
         state = snapshot.deployments[id_]
         for kind in caveats_about(state, figures):
-            found.setdefault(kind, []).append(state.label)
-    for kind, name in _other_doubts(snapshot):
-        found.setdefault(kind, []).append(name)
-    return tuple(Caveat(kind, tuple(found[kind])) for kind in CaveatKind if kind in found)
+            names_by_kind.setdefault(kind, []).append(state.label)
+    for kind, name in _reservation_and_account_caveats(snapshot):
+        names_by_kind.setdefault(kind, []).append(name)
+    return tuple(Caveat(kind, tuple(names_by_kind[kind])) for kind in CaveatKind if kind in names_by_kind)
 
 
 def caveats_about(state: DeploymentState, figures: Figures) -> list[CaveatKind]:
     economics, traffic = figures.economics, figures.traffic
-    holds = {
+    conditions = {
         CaveatKind.STALE: state.is_stale and not state.deleted,
         CaveatKind.UNPRICED: economics.loss is None if economics else traffic and figures.payg_value is None,
         CaveatKind.MISSING_MINUTES: figures.coverage_ratio < WELL_COVERED,
-        CaveatKind.SIZE_ASSUMED: economics and economics.assumed_size_ratio > _NOTABLE_SHARE,
-        CaveatKind.CACHE_ASSUMED: traffic and traffic.assumed_cache_ratio > _NOTABLE_SHARE,
+        CaveatKind.SIZE_ASSUMED: economics and economics.assumed_size_ratio > _MAX_IGNORED_ASSUMED_SHARE,
+        CaveatKind.CACHE_ASSUMED: traffic and traffic.assumed_cache_ratio > _MAX_IGNORED_ASSUMED_SHARE,
         CaveatKind.SPILLOVER_ESTIMATED: figures.spillover and figures.spillover.is_estimate,
         CaveatKind.READINGS_DISAGREE: state.utilization_disagrees,
         CaveatKind.PRICE_FLIPPED_VERDICT: state.price_change and state.price_change.flips_verdict,
         CaveatKind.UNREADABLE_TAGS: state.policy.unreadable_tags,
     }
-    return [kind for kind, held in holds.items() if held]
+    return [kind for kind, applies in conditions.items() if applies]
 
 
-def _other_doubts(snapshot: Snapshot) -> Iterator[tuple[CaveatKind, str]]:
+def _reservation_and_account_caveats(snapshot: Snapshot) -> Iterator[tuple[CaveatKind, str]]:
     for state in snapshot.reservations.values():
         if not state.resolved:
             yield CaveatKind.RESERVATION_UNRESOLVED, state.facts.name

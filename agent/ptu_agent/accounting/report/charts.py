@@ -1,4 +1,4 @@
-"""The numbers behind a deployment's charts. NaN is a gap."""
+"""Works out the numbers behind a deployment's charts. NaN is drawn as a gap."""
 
 from functools import lru_cache
 from typing import Any
@@ -22,7 +22,7 @@ _STEP_MINUTES = (1, 2, 5, 10, 15, 30, 60, 120, 180, 360, 720, 1440)
 
 
 class LoadChart(Struct, frozen=True, kw_only=True):
-    """In PTUs, in columns of equal time."""
+    """Load and capacity in PTUs, in columns that each span `step_minutes`."""
 
     period: Period
     step_minutes: int
@@ -50,18 +50,24 @@ def charts_of(row: DeploymentRow, demands: DemandReader, period: Period, zone: Z
 
 
 def load_of(used_units: Floats, units: Floats, period: Period, columns: int) -> LoadChart:
-    """From values for equal intervals that fill `period`, in about `columns` columns at most."""
-    interval = period.minutes // len(used_units)
-    steps = [step // interval for step in _STEP_MINUTES if step % interval == 0]
-    least = max(1, round(len(used_units) / columns))
-    width = next((step for step in steps if step >= least), least)
+    """Return a load chart of at most about `columns` columns, each a round number of minutes where possible.
+
+    `used_units` and `units` have a value for each of the equal intervals that fill `period`.
+    """
+    interval_minutes = period.minutes // len(used_units)
+    # A column's width is counted in intervals.
+    round_widths = [step // interval_minutes for step in _STEP_MINUTES if step % interval_minutes == 0]
+    min_width = max(1, round(len(used_units) / columns))
+    width = next((step for step in round_widths if step >= min_width), min_width)
     starts = np.arange(0, len(used_units), width)
     known = ~np.isnan(used_units)
     capacity = np.maximum.reduceat(units, starts)
     return LoadChart(
         period=period,
-        step_minutes=width * interval,
-        mean_units=_over(np.add.reduceat(np.where(known, used_units, 0), starts), np.add.reduceat(known, starts)),
+        step_minutes=width * interval_minutes,
+        mean_units=_ratio_or_nan(
+            np.add.reduceat(np.where(known, used_units, 0), starts), np.add.reduceat(known, starts)
+        ),
         peak_units=np.fmax.reduceat(used_units, starts),
         capacity_units=np.where(capacity > 0, capacity, np.nan),
     )
@@ -71,17 +77,20 @@ def utilization_by_hour(series: MinuteSeries, zone: ZoneInfo) -> Floats:
     known = ~np.isnan(series.used_units) & (series.units > 0)
     hours = _hours_of_week(series.period, zone)[known]
     used, deployed = (np.bincount(hours, values[known], _HOURS_IN_WEEK) for values in (series.used_units, series.units))
-    return _over(used, deployed).reshape(7, 24)
+    return _ratio_or_nan(used, deployed).reshape(7, 24)
 
 
 @lru_cache(maxsize=8)
 def _hours_of_week(period: Period, zone: ZoneInfo) -> NDArray[np.int64]:
-    """For each minute. Clocks change, and zones differ, only by whole quarters of an hour."""
+    """Return the local hour of the week for each minute, where 0 is the first hour of Monday.
+
+    One lookup for each quarter of an hour is enough, because time zones and clock changes move by whole quarters.
+    """
     quarters = list(period.split(15))
     times = [local_time(quarter.start, zone) for quarter in quarters]
     return np.repeat([time.weekday() * 24 + time.hour for time in times], [quarter.minutes for quarter in quarters])
 
 
-def _over(top: NDArray[Any], bottom: NDArray[Any]) -> Floats:
-    ratios: Floats = top / np.where(bottom, bottom, np.nan)
+def _ratio_or_nan(numerator: NDArray[Any], denominator: NDArray[Any]) -> Floats:
+    ratios: Floats = numerator / np.where(denominator, denominator, np.nan)
     return ratios

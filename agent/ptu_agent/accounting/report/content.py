@@ -1,4 +1,4 @@
-"""The weekly report, for every format to show."""
+"""The content of the weekly report, which every format shows."""
 
 from zoneinfo import ZoneInfo
 
@@ -16,7 +16,7 @@ THIS_WEEK, LAST_WEEK = "week", "previous"  # the snapshot's windows
 
 
 class Change(Struct, frozen=True, kw_only=True):
-    """This week less the last. Each ratio is over last week's figure."""
+    """This week's figures less last week's. `bill_ratio` and `payg_value_ratio` are relative to last week."""
 
     bill: float
     bill_ratio: float | None
@@ -44,8 +44,8 @@ class Report(Struct, frozen=True, kw_only=True):
 def compose(week: Week, zone: ZoneInfo, made_minute: int, snapshot: Snapshot, charts: dict[int, Charts]) -> Report:
     overview = overview_of(snapshot, THIS_WEEK)
     is_partial = overview.period != week.period(zone)
-    this, last = snapshot.windows[THIS_WEEK], snapshot.windows[LAST_WEEK]
-    holds_both = not is_partial and snapshot.history_start_minute <= last.period.start
+    this_week, last_week = snapshot.windows[THIS_WEEK], snapshot.windows[LAST_WEEK]
+    has_both_weeks = not is_partial and snapshot.history_start_minute <= last_week.period.start
     return Report(
         week=week,
         zone=zone,
@@ -53,40 +53,41 @@ def compose(week: Week, zone: ZoneInfo, made_minute: int, snapshot: Snapshot, ch
         is_partial=is_partial,
         snapshot=snapshot,
         overview=overview,
-        change=_change(this, last) if holds_both and _are_comparable(this, last) else None,
+        change=_change(this_week, last_week) if has_both_weeks and _are_comparable(this_week, last_week) else None,
         charts=charts,
     )
 
 
-def _are_comparable(this: WindowFigures, last: WindowFigures) -> bool:
-    """Data, a price or a reservation that came into sight would otherwise pass for a change in spending."""
-    in_both = this.deployments.keys() & last.deployments.keys()
+def _are_comparable(this_week: WindowFigures, last_week: WindowFigures) -> bool:
+    """Return whether the agent knows equally much about both weeks.
+
+    If it does not, newly visible data, prices or reservations would look like a change in spending.
+    """
+    in_both = this_week.deployments.keys() & last_week.deployments.keys()
     return (
-        all((week.fleet.coverage_ratio or 0) >= WELL_COVERED for week in (this, last))
-        and this.fleet.cost_is_lower_bound == last.fleet.cost_is_lower_bound
-        and (this.fleet.undeployed_cost is None) == (last.fleet.undeployed_cost is None)
-        and _unpriced(this) & in_both == _unpriced(last) & in_both
+        all((week.fleet.coverage_ratio or 0) >= WELL_COVERED for week in (this_week, last_week))
+        and this_week.fleet.cost_is_lower_bound == last_week.fleet.cost_is_lower_bound
+        and (this_week.fleet.undeployed_cost is None) == (last_week.fleet.undeployed_cost is None)
+        and _unpriced_ids(this_week) & in_both == _unpriced_ids(last_week) & in_both
     )
 
 
-def _unpriced(week: WindowFigures) -> set[int]:
+def _unpriced_ids(week: WindowFigures) -> set[int]:
     return {id_ for id_, figures in week.deployments.items() if figures.economics and figures.economics.loss is None}
 
 
-def _change(this: WindowFigures, last: WindowFigures) -> Change | None:
-    now, then = this.fleet, last.fleet
-    bill, value, loss = (
-        difference(now.bill, then.bill),
-        difference(now.payg_value, then.payg_value),
-        difference(now.loss, then.loss),
-    )
+def _change(this_week: WindowFigures, last_week: WindowFigures) -> Change | None:
+    current, previous = this_week.fleet, last_week.fleet
+    bill = difference(current.bill, previous.bill)
+    value = difference(current.payg_value, previous.payg_value)
+    loss = difference(current.loss, previous.loss)
     if bill is None or value is None or loss is None:
         return None
     return Change(
         bill=bill,
-        bill_ratio=quotient(bill, then.bill),
+        bill_ratio=quotient(bill, previous.bill),
         payg_value=value,
-        payg_value_ratio=quotient(value, then.payg_value),
+        payg_value_ratio=quotient(value, previous.payg_value),
         loss=loss,
-        utilization_ratio=difference(now.utilization_ratio, then.utilization_ratio),
+        utilization_ratio=difference(current.utilization_ratio, previous.utilization_ratio),
     )

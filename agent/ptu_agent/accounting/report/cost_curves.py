@@ -1,4 +1,7 @@
-"""What other sizes would have cost over a period, in hindsight. Advice asks more of a size than that."""
+"""Works out what other sizes would have cost over a period, in hindsight.
+
+The cheapest of them is not advice: advice also requires a size to pass a backtest.
+"""
 
 from enum import StrEnum
 
@@ -14,9 +17,9 @@ from ptu_domain.arrays import Floats, Ints
 from ptu_domain.offers import Term
 from ptu_domain.periods import DAY, HOUR, MONTH
 
-_LEAST_MINUTES = 2 * DAY
-_PAST_TODAY = 1.2  # so that today's size is not at the chart's edge
-_NOTABLY_DEARER = 1.02
+_MIN_KNOWN_MINUTES = 2 * DAY
+_MIN_AXIS_OVER_CURRENT_SIZE = 1.2  # so that today's size is not at the chart's edge
+_MIN_RATE_RATIO_FOR_SECOND_LINE = 1.02  # the longest term gets a line if the rate paid is this much higher
 
 
 class HindsightLimit(StrEnum):
@@ -43,30 +46,33 @@ class CostCurve(Struct, frozen=True):
 
 
 def hindsight_curve(state: DeploymentState, figures: Figures, demand: Demand) -> CostCurve | None:
+    """Return what each size would have cost for this demand, or None if a price or enough minutes are missing."""
     economics, facts = figures.economics, state.facts
     rule = state.model.sizes.get(facts.deployment_type) if state.model and facts.deployment_type else None
     known = ~np.isnan(demand.units + demand.value)
     if not (rule and state.offer and facts.units and economics and economics.cost) or economics.loss is None:
         return None
-    if known.sum() < _LEAST_MINUTES:
+    if known.sum() < _MIN_KNOWN_MINUTES:
         return None
-    largest = max(float(demand.units[known].max()), facts.units * _PAST_TODAY)
-    sizes = np.union1d(valid_sizes(*rule, largest), [facts.units])
+    largest_units = max(float(demand.units[known].max()), facts.units * _MIN_AXIS_OVER_CURRENT_SIZE)
+    sizes = np.union1d(valid_sizes(*rule, largest_units), [facts.units])
     curve = size_curve(demand.units, demand.value, sizes)
-    paid = economics.cost / (economics.deployed_unit_hours * HOUR)
-    lines = [_line(None, curve, paid)]
-    longest = state.offer.longest_term
-    price = state.ptu_prices.get(longest)
-    if price and paid > _NOTABLY_DEARER * price.amount / longest.minutes:
-        lines.append(_line(longest, curve, price.amount / longest.minutes))
+    paid_rate = economics.cost / (economics.deployed_unit_hours * HOUR)
+    lines = [_line(None, curve, paid_rate)]
+    longest_term = state.offer.longest_term
+    price = state.ptu_prices.get(longest_term)
+    if price and paid_rate > _MIN_RATE_RATIO_FOR_SECOND_LINE * price.amount / longest_term.minutes:
+        lines.append(_line(longest_term, curve, price.amount / longest_term.minutes))
     elif economics.cost_is_lower_bound:
-        lines = [_line(longest, curve, paid)]  # what it really paid is not known
+        lines = [_line(longest_term, curve, paid_rate)]  # what it really paid is not known
     today = int(np.searchsorted(sizes, facts.units))
-    return CostCurve(sizes, tuple(lines), today, _obstacles(state, figures, lines[0].best - today))
+    return CostCurve(
+        units=sizes, lines=tuple(lines), today=today, obstacles=_hindsight_limits(state, figures, lines[0].best - today)
+    )
 
 
 def plan_curve(plan: Plan) -> CostCurve:
-    """Every term for 30 days, the longest first."""
+    """Return a plan's costs for 30 days, with a line for each term, the longest first."""
     units = np.array([0, *(option.units for option in plan.curves[0].options)])
     lines = []
     for curve in reversed(plan.curves):
@@ -79,14 +85,15 @@ def _line(term: Term | None, curve: SizeCurve, cost_per_unit_minute: float) -> C
     return CostLine(term, curve.costs(cost_per_unit_minute), curve.cheapest(cost_per_unit_minute))
 
 
-def _obstacles(state: DeploymentState, figures: Figures, steps_up: int) -> tuple[HindsightLimit, ...]:
+def _hindsight_limits(state: DeploymentState, figures: Figures, steps_up: int) -> tuple[HindsightLimit, ...]:
+    """Return the limits on the cheapest size, which is `steps_up` positions above the current one."""
     policy = state.policy
     is_smaller = steps_up < 0
-    holds = {
+    conditions = {
         HindsightLimit.THROTTLED: figures.traffic and figures.traffic.throttled_requests,
         HindsightLimit.RESERVED: is_smaller and state.committed_until_minute,
         HindsightLimit.GROWTH_UNRESERVED: steps_up > 0 and state.reserved_units != 0,
         HindsightLimit.NEEDS_HEADROOM: is_smaller and (policy.latency_critical or not state.can_spill),
         HindsightLimit.ON_PURPOSE: is_smaller and (policy.standby or policy.accepted_premium),
     }
-    return tuple(obstacle for obstacle, held in holds.items() if held)
+    return tuple(limit for limit, applies in conditions.items() if applies)

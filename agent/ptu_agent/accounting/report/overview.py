@@ -1,4 +1,4 @@
-"""One window of a snapshot, ranked and grouped for reading. None is unknown."""
+"""Ranks and groups one window of a snapshot for reading. None means unknown."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -17,7 +17,7 @@ from ptu_domain.commitments import Reservation
 from ptu_domain.periods import DAY, Period
 from ptu_domain.unknowns import quotient
 
-TOP_ACTIONS = 5
+_MAX_TOP_ACTIONS = 5
 
 
 class BucketKind(StrEnum):
@@ -70,7 +70,7 @@ class Overview(Struct, frozen=True, kw_only=True):
     actions: tuple[Advice, ...]  # largest saving first
     monthly_saving: float | None  # of all the actions
     deployments: tuple[DeploymentRow, ...]  # provisioned: losses from the largest, then the unknown, then savings
-    standard: tuple[DeploymentRow, ...]  # the others, dearest first
+    standard: tuple[DeploymentRow, ...]  # the others, the most expensive first
     reservations: tuple[ReservationRow, ...]  # the next to end first, and ended ones last
     undeployed: tuple[UndeployedRow, ...]  # with the deployments' bills, these sum to the fleet's
     owners: tuple[OwnerRow, ...]  # of provisioned deployments, worst first. Undeployed reservations have no owner
@@ -79,19 +79,19 @@ class Overview(Struct, frozen=True, kw_only=True):
 
     @property
     def top_actions(self) -> tuple[Advice, ...]:
-        return self.actions[:TOP_ACTIONS]
+        return self.actions[:_MAX_TOP_ACTIONS]
 
 
 def overview_of(snapshot: Snapshot, window: str) -> Overview:
-    assessment = snapshot.windows[window]
-    rows = worst_first(snapshot, assessment, unjudged_last=False)
+    window_figures = snapshot.windows[window]
+    rows = worst_first(snapshot, window_figures, unjudged_last=False)
     provisioned = [row for row in rows if row.is_provisioned]
-    reservations = _reservations(snapshot, assessment)
+    reservations = _reservation_rows(snapshot, window_figures)
     savings = [advice.monthly_saving for advice in snapshot.advice if advice.monthly_saving is not None]
     return Overview(
-        period=assessment.period.clip(Period(snapshot.history_start_minute, assessment.period.end)),
-        fleet=assessment.fleet,
-        buckets=_buckets(assessment.fleet),
+        period=window_figures.period.clip(Period(snapshot.history_start_minute, window_figures.period.end)),
+        fleet=window_figures.fleet,
+        buckets=_buckets(window_figures.fleet),
         actions=snapshot.advice,
         monthly_saving=sum(savings) if savings else None,
         deployments=tuple(provisioned),
@@ -102,52 +102,59 @@ def overview_of(snapshot: Snapshot, window: str) -> Overview:
             for row in reservations
             if row.figures and row.figures.unused_unit_hours != 0
         ),
-        owners=_owners(provisioned),
-        caveats=find_caveats(snapshot, assessment),
+        owners=_owner_rows(provisioned),
+        caveats=find_caveats(snapshot, window_figures),
         prices=prices_used(
-            [snapshot.deployments[id_] for id_ in assessment.deployments], [row.state for row in reservations]
+            [snapshot.deployments[id_] for id_ in window_figures.deployments], [row.state for row in reservations]
         ),
     )
 
 
 def detail_of(snapshot: Snapshot, window: str, deployment_id: int) -> DeploymentDetail:
     state = snapshot.deployments[deployment_id]
-    figures = snapshot.windows[window].deployments.get(deployment_id, Figures(0, 0, None))
-    sums = totals([figures])
-    return DeploymentDetail(DeploymentRow(state, figures), sums, _buckets(sums), tuple(caveats_about(state, figures)))
+    figures = snapshot.windows[window].deployments.get(
+        deployment_id, Figures(existing_minutes=0, coverage_ratio=0, bill=None)
+    )
+    deployment_totals = totals([figures])
+    return DeploymentDetail(
+        row=DeploymentRow(state, figures),
+        totals=deployment_totals,
+        buckets=_buckets(deployment_totals),
+        caveats=tuple(caveats_about(state, figures)),
+    )
 
 
-def _buckets(sums: Totals) -> tuple[Bucket, ...]:
-    """The ledger's four, and a fifth where some of the bill is for minutes whose use is not known."""
+def _buckets(figures: Totals) -> tuple[Bucket, ...]:
+    """Return the ledger's four buckets, and a fifth if some of the bill is for minutes whose use is not known."""
     amounts = {
-        BucketKind.SERVED: sums.served_cost,
-        BucketKind.IDLE: sums.idle_cost,
-        BucketKind.PREMIUM: sums.premium_cost,
-        BucketKind.UNDEPLOYED: sums.undeployed_cost,
+        BucketKind.SERVED: figures.served_cost,
+        BucketKind.IDLE: figures.idle_cost,
+        BucketKind.PREMIUM: figures.premium_cost,
+        BucketKind.UNDEPLOYED: figures.undeployed_cost,
     }
-    if sums.cost_is_lower_bound and not sums.premium_cost:
+    if figures.cost_is_lower_bound and not figures.premium_cost:
         amounts[BucketKind.PREMIUM] = None  # a lower bound leaves the premium out, which does not make it zero
-    if sums.unmeasured_cost:
-        amounts[BucketKind.UNMEASURED] = sums.unmeasured_cost
-    return tuple(Bucket(use, amount, quotient(amount, sums.bill)) for use, amount in amounts.items())
+    if figures.unmeasured_cost:
+        amounts[BucketKind.UNMEASURED] = figures.unmeasured_cost
+    return tuple(Bucket(use, amount, quotient(amount, figures.bill)) for use, amount in amounts.items())
 
 
-def _reservations(snapshot: Snapshot, assessment: WindowFigures) -> tuple[ReservationRow, ...]:
+def _reservation_rows(snapshot: Snapshot, window: WindowFigures) -> tuple[ReservationRow, ...]:
     rows = [
         ReservationRow(
-            state,
-            assessment.reservations.get(id_),
-            (state.term_period.end - snapshot.minute) // DAY if state.active else None,
+            state=state,
+            figures=window.reservations.get(id_),
+            days_left=(state.term_period.end - snapshot.minute) // DAY if state.active else None,
         )
         for id_, state in snapshot.reservations.items()
-        if state.active or id_ in assessment.reservations
+        if state.active or id_ in window.reservations
     ]
     return tuple(sorted(rows, key=lambda row: (not row.state.active, row.state.term_period.end, row.state.facts.name)))
 
 
-def _owners(rows: Sequence[DeploymentRow]) -> tuple[OwnerRow, ...]:
-    owned: dict[str | None, list[Figures]] = defaultdict(list)
+def _owner_rows(rows: Sequence[DeploymentRow]) -> tuple[OwnerRow, ...]:
+    figures_by_owner: dict[str | None, list[Figures]] = defaultdict(list)
     for row in rows:
-        owned[row.state.owner].append(row.figures)
-    owners = [OwnerRow(owner, totals(figures)) for owner, figures in owned.items()]
+        figures_by_owner[row.state.owner].append(row.figures)
+    owners = [OwnerRow(owner, totals(figures)) for owner, figures in figures_by_owner.items()]
     return tuple(sorted(owners, key=lambda row: largest_first(row.totals.loss)))

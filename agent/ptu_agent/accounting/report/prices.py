@@ -1,4 +1,4 @@
-"""The prices behind a set of figures, each once."""
+"""Lists the distinct prices behind a set of figures."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -25,7 +25,7 @@ class PtuPriceUsed(Struct, frozen=True):
 
 
 class PricesUsed(Struct, frozen=True):
-    """As they were at the snapshot's moment. A reservation keeps the price at which its term began."""
+    """The prices at the snapshot's moment. A reservation keeps the price at which its term began."""
 
     tokens: tuple[TokenPriceUsed, ...]
     ptus: tuple[PtuPriceUsed, ...]
@@ -35,19 +35,23 @@ def prices_used(deployments: Sequence[DeploymentState], reservations: Sequence[R
     tokens: dict[tuple[str, DeploymentType, TokenPrice], set[str]] = defaultdict(set)
     ptus: dict[tuple[DeploymentType, Term, PtuPrice], set[str]] = defaultdict(set)
     for state in deployments:
-        if kind := state.facts.deployment_type:
+        if deployment_type := state.facts.deployment_type:
             if state.token_price:
-                tokens[state.facts.model, kind, state.token_price].add(state.facts.account.location)
+                tokens[state.facts.model, deployment_type, state.token_price].add(state.facts.account.location)
             for term, price in state.ptu_prices.items():
-                ptus[kind, term, price].add(state.facts.account.location)
-    for held in reservations:
-        if held.price and held.facts.deployment_type and held.facts.term:
-            ptus[held.facts.deployment_type, held.facts.term, held.price].add(held.facts.location)
+                ptus[deployment_type, term, price].add(state.facts.account.location)
+    for reservation in reservations:
+        facts = reservation.facts
+        if reservation.price and facts.deployment_type and facts.term:
+            ptus[facts.deployment_type, facts.term, reservation.price].add(facts.location)
     return PricesUsed(
-        tuple(TokenPriceUsed(*key, _named(tokens[key])) for key in sorted(tokens, key=lambda key: key[:2])),
-        tuple(PtuPriceUsed(*key, _named(ptus[key])) for key in sorted(ptus, key=lambda key: (key[0], key[2].amount))),
+        tuple(TokenPriceUsed(*key, _sorted_locations(tokens[key])) for key in sorted(tokens, key=lambda key: key[:2])),
+        tuple(
+            PtuPriceUsed(*key, _sorted_locations(ptus[key]))
+            for key in sorted(ptus, key=lambda key: (key[0], key[2].amount))
+        ),
     )
 
 
-def _named(locations: set[str]) -> tuple[str, ...]:
+def _sorted_locations(locations: set[str]) -> tuple[str, ...]:
     return tuple(sorted(locations - {""}))

@@ -16,14 +16,14 @@ class DeploymentRow(Struct, frozen=True):
 
     @property
     def is_provisioned(self) -> bool:
-        """At any time in the window."""
+        """Whether it is provisioned now, or was at any time in the window."""
         return bool(self.state.facts.provisioned or self.figures.economics or self.figures.bill)
 
 
 def worst_first(snapshot: Snapshot, window: WindowFigures, *, unjudged_last: bool) -> list[DeploymentRow]:
     """Return the provisioned deployments by their loss, and then the standard ones by their cost.
 
-    Those whose loss is not known stand between the losses and the savings. With `unjudged_last` they follow both,
+    Those whose loss is not known come between the losses and the savings. With `unjudged_last` they follow both,
     the largest bill first.
     """
 
@@ -39,5 +39,5 @@ def worst_first(snapshot: Snapshot, window: WindowFigures, *, unjudged_last: boo
 
 
 def largest_first(amount: float | None) -> tuple[float, bool]:
-    """Sort key that puts an unknown amount after the positive ones, and before zero."""
+    """Return a sort key for descending order that puts an unknown amount after the positive ones, and before zero."""
     return -(amount or 0), amount is not None

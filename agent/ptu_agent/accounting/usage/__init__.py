@@ -1,1 +1,1 @@
-"""What was served: the traffic set against the timeline, as amounts that add up and as series of minutes."""
+"""Compares the traffic with the timeline. `tally` gives amounts that add up, and `series` gives single minutes."""

@@ -6,27 +6,30 @@ from collections.abc import Sequence
 from ptu_domain.arrays import Floats, ratio_or_zero
 from ptu_domain.resources import Account, Deployment
 
-_TIE_BREAK = 1e-9  # too small to matter once any source has been full
+_EXISTENCE_WEIGHT = 1e-9  # the weight of merely existing, which matters only if no source was full
 
 
 def spill_sources(deployments: Sequence[Deployment]) -> dict[int, list[int]]:
-    """For the position of each standard deployment, those of the provisioned ones that may spill into it.
+    """Map each standard deployment to the provisioned ones that may spill into it, all as positions in `deployments`.
 
-    A request header can turn spillover on too. So a target that none names is put down to the deployments of its own
-    model that name no target.
+    A target's sources are the deployments that name it. A request header can also turn spillover on, so if none names
+    it, its sources are the deployments of the same model and account that name no target.
     """
-    named: dict[tuple[Account, str], list[int]] = defaultdict(list)
-    unnamed: dict[tuple[Account, str], list[int]] = defaultdict(list)
+    by_target_name: dict[tuple[Account, str], list[int]] = defaultdict(list)
+    without_target_by_model: dict[tuple[Account, str], list[int]] = defaultdict(list)
     for position, facts in enumerate(deployments):
         if facts.provisioned and facts.spillover_target:
-            named[facts.account, facts.spillover_target].append(position)
+            by_target_name[facts.account, facts.spillover_target].append(position)
         elif facts.provisioned:
-            unnamed[facts.account, facts.model].append(position)
+            without_target_by_model[facts.account, facts.model].append(position)
     return {
         position: sources
         for position, facts in enumerate(deployments)
         if not facts.provisioned
-        and (sources := named.get((facts.account, facts.name)) or unnamed.get((facts.account, facts.model)))
+        and (
+            sources := by_target_name.get((facts.account, facts.name))
+            or without_target_by_model.get((facts.account, facts.model))
+        )
     }
 
 
@@ -35,5 +38,5 @@ def spill_shares(saturated_minutes: Floats, existing_minutes: Floats) -> Floats:
 
     The spill is shared by how long each source was full. If none was, it is shared among all that existed.
     """
-    weights = saturated_minutes + existing_minutes * _TIE_BREAK
+    weights = saturated_minutes + existing_minutes * _EXISTENCE_WEIGHT
     return ratio_or_zero(weights, weights.sum(axis=0))

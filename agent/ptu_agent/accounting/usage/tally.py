@@ -1,4 +1,9 @@
-"""Turns hourly sums into amounts that can be added across any stretches of time. NaN is unknown, and spreads."""
+"""Turns hourly sums of traffic into tallies: amounts that can be added across periods.
+
+For each segment and hour, the traffic is combined with the size, the prices and the ledger's bill. The results are then
+summed for each deployment and each reservation term. A tally holds no ratios, so the tally of a window is the sum of
+its pieces' tallies. NaN means unknown, and makes any sum that includes it unknown.
+"""
 
 from collections.abc import Iterable, Sequence
 from enum import IntEnum, auto
@@ -16,24 +21,24 @@ from ptu_domain.periods import HOUR, Period
 
 
 class Amount(IntEnum):
-    """A deployment's amounts, which follow its `Sum`s in the same row. All but the bill count known minutes only."""
+    """The columns of a deployment's row that follow its `Sum` columns. All but the bill count known minutes only."""
 
     UNIT_MINUTES = len(Sum)
-    USED_UNIT_MINUTES = auto()
-    METERED_UNIT_MINUTES = auto()  # those that are idle or have Azure's utilization
+    USED_UNIT_MINUTES = auto()  # from the reported utilization, or from tokens in minutes that have none
+    METERED_UNIT_MINUTES = auto()  # in minutes that are idle, or have a reported utilization
     REPORTED_USED_UNIT_MINUTES = auto()
-    MODELLED_USED_UNIT_MINUTES = auto()
-    UNRATED_MINUTES = auto()  # busy, with neither Azure's utilization nor tokens of a known weight
+    MODELLED_USED_UNIT_MINUTES = auto()  # from tokens and the model's rated throughput
+    UNRATED_MINUTES = auto()  # busy, with neither a reported utilization nor tokens of a known weight
     UNRATED_UNIT_MINUTES = auto()
-    TOKENLESS_MINUTES = auto()  # busy, in an hour for which Azure counted no token
+    TOKENLESS_MINUTES = auto()  # busy, in an hour for which the provider counted no token
     ASSUMED_SIZE_MINUTES = auto()
     CACHED_TOKENS = auto()
     WRITTEN_TOKENS = auto()
     ASSUMED_CACHE_INPUT_TOKENS = auto()
-    VALUE = auto()
+    VALUE = auto()  # of the tokens, at pay-as-you-go prices
     FULL_LOAD_VALUE = auto()  # of all the plain input that the capacity could have served
-    BILL = auto()
-    COST = auto()
+    BILL = auto()  # for every minute
+    COST = auto()  # the part of the bill that is for known minutes
     SERVED_COST = auto()
     IDLE_COST = auto()
     PREMIUM_COST = auto()
@@ -45,7 +50,7 @@ class Amount(IntEnum):
 
 
 class ReservationAmount(IntEnum):
-    """A reservation's amounts."""
+    """The columns of a reservation term's row."""
 
     UNIT_MINUTES = 0
     UNUSED_UNIT_MINUTES = auto()
@@ -59,127 +64,153 @@ class ReservationAmount(IntEnum):
     VALUE = auto()
 
 
-WIDTH = len(Sum) + len(Amount)
+ROW_WIDTH = len(Sum) + len(Amount)
 
 
 class Tally(Struct, frozen=True):
     deployments: Floats  # a row for each deployment id
-    reservations: dict[tuple[str, int], Floats]  # by `Cover.key`
+    reservations: dict[tuple[str, int], Floats]  # by `ReservationTerm.key`
 
 
-def total(tallies: Iterable[Tally], deployments: int) -> Tally:
-    """With a row for each id under `deployments`, which a tally made before some of them existed has not."""
-    result = Tally(np.zeros((deployments, WIDTH)), {})
-    for one in tallies:
-        result.deployments[: len(one.deployments)] += one.deployments[:deployments]
-        for key, amounts in one.reservations.items():
+def sum_tallies(tallies: Iterable[Tally], deployment_rows: int) -> Tally:
+    """Add tallies together. The result has a row for each deployment id below `deployment_rows`.
+
+    A tally may have fewer rows than that, if it was made before some of the deployments existed.
+    """
+    result = Tally(np.zeros((deployment_rows, ROW_WIDTH)), {})
+    for part in tallies:
+        result.deployments[: len(part.deployments)] += part.deployments[:deployment_rows]
+        for key, amounts in part.reservations.items():
             result.reservations[key] = result.reservations.get(key, 0) + amounts
     return result
 
 
 def tally(timeline: Timeline, rows: Ints, sums: Floats, period: Period) -> Tally:
-    """`period` lies in one UTC day, `rows` are the segments in it, and `sums` theirs in each hour that it touches."""
+    """Return the tally of a period that lies within one UTC day.
+
+    `rows` are the timeline's segments in the period. `sums` is shaped (sums, rows, clock hours that it touches).
+    """
     slots = list(period.split(HOUR))
     rates = timeline.rates(rows, slots)
     ledger = build_ledger(timeline, rows, slots, rates)
-    existing = timeline.minutes_in(rows, slots)
-    fallback, logged = timeline.fallback_cache_shares(rows, period.start)
-    shares = cache_shares(sums, fallback[:, None])
-    amounts = _usage(timeline, rows, sums, shares, rates)
-    amounts[Amount.ASSUMED_CACHE_INPUT_TOKENS] = sums[Sum.INPUT_TOKENS] * (shares.assumed & ~logged[:, None])
-    amounts |= _buckets(ledger, amounts, ratio_or_zero(sums[Sum.KNOWN_MINUTES], existing))
-    amounts |= _spilled(timeline, rows, sums, existing, shares, rates)
+    existing_minutes = timeline.minutes_in(rows, slots)
+    fallback_shares, is_logged = timeline.fallback_cache_shares(rows, period.start)
+    shares = cache_shares(sums, fallback_shares[:, None])
+    amounts = _usage_amounts(timeline, rows, sums, shares, rates)
+    amounts[Amount.ASSUMED_CACHE_INPUT_TOKENS] = sums[Sum.INPUT_TOKENS] * (shares.assumed & ~is_logged[:, None])
+    amounts |= _cost_amounts(ledger, amounts, ratio_or_zero(sums[Sum.KNOWN_MINUTES], existing_minutes))
+    amounts |= _spillover_amounts(timeline, rows, sums, existing_minutes, shares, rates)
+    # Sum each segment's hours, and then each deployment's segments.
     by_row = np.stack([*sums.sum(axis=2), *(amounts[name].sum(axis=1) for name in Amount)], axis=1)
     ids = timeline.ids[rows]
-    deployments = np.zeros((ids.max(initial=-1) + 1, WIDTH))
+    deployments = np.zeros((ids.max(initial=-1) + 1, ROW_WIDTH))
     np.add.at(deployments, ids, by_row)
-    return Tally(deployments, _reserved(ledger.matches, amounts, existing * timeline.units[rows, None]))
+    return Tally(
+        deployments, _reservation_amounts(ledger.matches, amounts, existing_minutes * timeline.units[rows, None])
+    )
 
 
-def _usage(timeline: Timeline, rows: Ints, sums: Floats, shares: CacheShares, rates: Rates) -> dict[Amount, Floats]:
-    units, known = timeline.units[rows, None], sums[Sum.KNOWN_MINUTES]
+def _usage_amounts(
+    timeline: Timeline, rows: Ints, sums: Floats, shares: CacheShares, rates: Rates
+) -> dict[Amount, Floats]:
+    """Return the units that were deployed and used, and the tokens and their value, for each segment and hour."""
+    units, known_minutes = timeline.units[rows, None], sums[Sum.KNOWN_MINUTES]
     weights = timeline.units_per_token[:, rows, None]
     tokens = by_token_category(sums[Sum.INPUT_TOKENS], sums[Sum.OUTPUT_TOKENS], shares)
-    unmetered = by_token_category(sums[Sum.UNMETERED_INPUT_TOKENS], sums[Sum.UNMETERED_OUTPUT_TOKENS], shares)
+    unmetered_tokens = by_token_category(sums[Sum.UNMETERED_INPUT_TOKENS], sums[Sum.UNMETERED_OUTPUT_TOKENS], shares)
     reported_used = sums[Sum.UTILIZATION_PERCENT] * units / 100
-    tokenless = sums[Sum.BUSY_MINUTES] * (sums[Sum.TOKEN_MINUTES] == 0)
-    unrated = sums[Sum.UNMETERED_MINUTES] * np.isnan(weights[0]) + tokenless * (reported_used == 0)
+    tokenless_minutes = sums[Sum.BUSY_MINUTES] * (sums[Sum.TOKEN_MINUTES] == 0)
+    unrated_minutes = sums[Sum.UNMETERED_MINUTES] * np.isnan(weights[0]) + tokenless_minutes * (reported_used == 0)
     return {
-        Amount.UNIT_MINUTES: known * units,
-        Amount.USED_UNIT_MINUTES: reported_used + np.nan_to_num(weighted_sum(unmetered, weights)),
-        Amount.METERED_UNIT_MINUTES: (known - sums[Sum.UNMETERED_MINUTES]) * units,
+        Amount.UNIT_MINUTES: known_minutes * units,
+        Amount.USED_UNIT_MINUTES: reported_used + np.nan_to_num(weighted_sum(unmetered_tokens, weights)),
+        Amount.METERED_UNIT_MINUTES: (known_minutes - sums[Sum.UNMETERED_MINUTES]) * units,
         Amount.REPORTED_USED_UNIT_MINUTES: reported_used,
         Amount.MODELLED_USED_UNIT_MINUTES: weighted_sum(tokens, weights),
-        Amount.UNRATED_MINUTES: unrated,
-        Amount.UNRATED_UNIT_MINUTES: unrated * units,
-        Amount.TOKENLESS_MINUTES: tokenless,
-        Amount.ASSUMED_SIZE_MINUTES: known * timeline.size_assumed[rows, None],
+        Amount.UNRATED_MINUTES: unrated_minutes,
+        Amount.UNRATED_UNIT_MINUTES: unrated_minutes * units,
+        Amount.TOKENLESS_MINUTES: tokenless_minutes,
+        Amount.ASSUMED_SIZE_MINUTES: known_minutes * timeline.size_assumed[rows, None],
         Amount.CACHED_TOKENS: tokens.cache_read,
         Amount.WRITTEN_TOKENS: tokens.cache_write,
         Amount.VALUE: weighted_sum(tokens, rates.per_token),
-        Amount.FULL_LOAD_VALUE: multiply_nonzero(known * units, rates.per_token[0] / weights[0]),
+        Amount.FULL_LOAD_VALUE: multiply_nonzero(known_minutes * units, rates.per_token[0] / weights[0]),
     }
 
 
-def _buckets(ledger: Ledger, usage: dict[Amount, Floats], known_share: Floats) -> dict[Amount, Floats]:
+def _cost_amounts(ledger: Ledger, usage: dict[Amount, Floats], known_share: Floats) -> dict[Amount, Floats]:
+    """Return the cost of the known minutes for each segment and hour, split into the ledger's buckets.
+
+    The hourly premium is taken out first. The rest is spread evenly over the deployed unit-minutes, and counts as
+    served or idle. The cost of minutes whose use could not be measured goes into neither.
+    """
     cost, premium = multiply_nonzero(known_share, ledger.bill), multiply_nonzero(known_share, ledger.premium)
     deployed = usage[Amount.UNIT_MINUTES]
-    rated = deployed - usage[Amount.UNRATED_UNIT_MINUTES]
-    served = np.minimum(usage[Amount.USED_UNIT_MINUTES], rated)  # utilization can pass 1; a share of the bill cannot
-    rate = ratio_or_zero(cost - premium, deployed)
+    measurable = deployed - usage[Amount.UNRATED_UNIT_MINUTES]
+    # Utilization can exceed 1, but the served share of the bill cannot.
+    served = np.minimum(usage[Amount.USED_UNIT_MINUTES], measurable)
+    cost_per_unit_minute = ratio_or_zero(cost - premium, deployed)
     return {
         Amount.BILL: ledger.bill,
         Amount.COST: cost,
-        Amount.SERVED_COST: served * rate,
-        Amount.IDLE_COST: (rated - served) * rate,
+        Amount.SERVED_COST: served * cost_per_unit_minute,
+        Amount.IDLE_COST: (measurable - served) * cost_per_unit_minute,
         Amount.PREMIUM_COST: premium,
-        Amount.LOWER_BOUND_HOURS: (ledger.bounded | ledger.contested).astype(np.float64),
+        Amount.LOWER_BOUND_HOURS: (ledger.at_lowest_rate | ledger.shared_with_unseen).astype(np.float64),
     }
 
 
-def _spilled(
-    timeline: Timeline, rows: Ints, sums: Floats, existing: Floats, shares: CacheShares, rates: Rates
+def _spillover_amounts(
+    timeline: Timeline, rows: Ints, sums: Floats, existing_minutes: Floats, shares: CacheShares, rates: Rates
 ) -> dict[Amount, Floats]:
-    """What landed on each standard deployment, handed back to those it came from by how long each was full."""
+    """Return the requests, tokens and cost that each provisioned segment spilled in each hour.
+
+    What spilled into a standard deployment is shared among its sources by how long each of them was full.
+    """
     tokens = by_token_category(sums[Sum.SPILLED_IN_INPUT_TOKENS], sums[Sum.SPILLED_IN_OUTPUT_TOKENS], shares)
     requests = sums[Sum.SPILLED_IN_REQUESTS]
-    landed = np.stack([requests, sum(tokens, np.zeros_like(requests)), weighted_sum(tokens, rates.per_token)])
-    result, estimated = np.zeros_like(landed), np.zeros_like(requests)
+    spilled_in = np.stack([requests, sum(tokens, np.zeros_like(requests)), weighted_sum(tokens, rates.per_token)])
+    spilled_out, estimated_hours = np.zeros_like(spilled_in), np.zeros_like(requests)
     has_spill = requests.any(axis=1)
     if has_spill.any():
         for target, sources in spill_sources([timeline.segments[row].facts for row in rows.tolist()]).items():
             if has_spill[target]:
-                share = spill_shares(sums[Sum.SATURATED_MINUTES, sources], existing[sources])
-                result[:, sources] += multiply_nonzero(share, landed[:, target, None])
-                mixed = (requests[target] < sums[Sum.SUCCEEDED_REQUESTS, target]) | (share < 1)
-                estimated[sources] += mixed & (share * requests[target] > 0)
+                share = spill_shares(sums[Sum.SATURATED_MINUTES, sources], existing_minutes[sources])
+                spilled_out[:, sources] += multiply_nonzero(share, spilled_in[:, target, None])
+                # The tokens are an estimate if the target also had traffic of its own, or from another source.
+                has_other_traffic = (requests[target] < sums[Sum.SUCCEEDED_REQUESTS, target]) | (share < 1)
+                estimated_hours[sources] += has_other_traffic & (share * requests[target] > 0)
     names = (Amount.SPILLED_REQUESTS, Amount.SPILLED_TOKENS, Amount.SPILLED_COST)
-    return dict(zip(names, result, strict=True)) | {Amount.ESTIMATED_SPILL_HOURS: estimated}
+    return dict(zip(names, spilled_out, strict=True)) | {Amount.ESTIMATED_SPILL_HOURS: estimated_hours}
 
 
-def _reserved(
-    matches: Sequence[Match], amounts: dict[Amount, Floats], deployed: Floats
+def _reservation_amounts(
+    matches: Sequence[Match], amounts: dict[Amount, Floats], deployed_unit_minutes: Floats
 ) -> dict[tuple[str, int], Floats]:
+    """Return the amounts of each reservation term.
+
+    A reservation is credited with a segment's token value in proportion to the unit-minutes that it covered.
+    """
     is_valued = ~np.isnan(amounts[Amount.VALUE]) & (amounts[Amount.TOKENLESS_MINUTES] == 0)
-    valued_share = ratio_or_zero(amounts[Amount.UNIT_MINUTES] * is_valued, deployed)
-    value_per_unit_minute = ratio_or_zero(np.where(is_valued, amounts[Amount.VALUE], 0), deployed)
+    valued_share = ratio_or_zero(amounts[Amount.UNIT_MINUTES] * is_valued, deployed_unit_minutes)
+    value_per_unit_minute = ratio_or_zero(np.where(is_valued, amounts[Amount.VALUE], 0), deployed_unit_minutes)
     result: dict[tuple[str, int], Floats] = {}
     for match in matches:
         rate = np.nan if match.reservation.cost_per_unit_minute is None else match.reservation.cost_per_unit_minute
-        valued = (match.taken * valued_share[match.rows]).sum()
+        valued_unit_minutes = (match.taken * valued_share[match.rows]).sum()
         reserved, unused, unexplained = match.reserved.sum(), match.unused, match.unexplained
+        # With no unused or unexplained units, their cost is 0 even if the rate is unknown.
         row = {
             ReservationAmount.UNIT_MINUTES: reserved,
             ReservationAmount.UNUSED_UNIT_MINUTES: unused,
             ReservationAmount.COST: reserved * rate,
-            ReservationAmount.UNUSED_COST: unused and unused * rate,
+            ReservationAmount.UNUSED_COST: unused * rate if unused else 0,
             ReservationAmount.UNEXPLAINED_UNIT_MINUTES: unexplained,
-            ReservationAmount.UNEXPLAINED_COST: unexplained and unexplained * rate,
-            ReservationAmount.VALUED_UNIT_MINUTES: valued,
-            ReservationAmount.VALUED_COST: valued * rate,
+            ReservationAmount.UNEXPLAINED_COST: unexplained * rate if unexplained else 0,
+            ReservationAmount.VALUED_UNIT_MINUTES: valued_unit_minutes,
+            ReservationAmount.VALUED_COST: valued_unit_minutes * rate,
             ReservationAmount.VALUE: (match.taken * value_per_unit_minute[match.rows]).sum(),
         }
-        result[match.reservation.key] = result.get(match.reservation.key, 0) + np.array(
-            [row[name] for name in ReservationAmount]
-        )
+        key = match.reservation.key
+        result[key] = result.get(key, 0) + np.array([row[name] for name in ReservationAmount])
     return result

@@ -1,4 +1,8 @@
-"""Puts counted tokens into the four categories that capacity and prices go by."""
+"""Splits token counts into the four categories that capacity and prices depend on.
+
+Input counts include cached tokens, so the split needs the share of input that was read from the cache. That comes from
+a count of cache reads, or else from a count of uncached tokens, or else it is assumed.
+"""
 
 from collections.abc import Mapping
 from typing import NamedTuple
@@ -16,7 +20,7 @@ _MIN_COUNTED_SHARE = 0.8
 
 
 class CacheShares(NamedTuple):
-    """Of the input tokens in each hour."""
+    """The shares of input that were read from the cache and written to it, and where the read share is assumed."""
 
     read: Floats
     write: Floats
@@ -24,9 +28,9 @@ class CacheShares(NamedTuple):
 
 
 def implied_cache_share(sums: Mapping[Sum, Floats] | Floats) -> Floats:
-    """Return the share of input that was cached, from the count of tokens that were not. NaN where it cannot be told.
+    """Return the share of input that was cached, derived from the count of uncached tokens, or NaN if that is missing.
 
-    `sums` are over an hour or more. Traffic with no uncached count is unknown, and must not be read as all cached.
+    `sums` must be over an hour or more. Traffic with no uncached count is unknown, and must not be read as all cached.
     """
     inputs, uncached = sums[Sum.INPUT_TOKENS], sums[Sum.UNCACHED_TOKENS]
     is_counted = (uncached > 0) & (sums[Sum.UNCACHED_COUNT_MINUTES] >= _MIN_COUNTED_SHARE * sums[Sum.TOKEN_MINUTES])
@@ -36,7 +40,7 @@ def implied_cache_share(sums: Mapping[Sum, Floats] | Floats) -> Floats:
 
 
 def cache_shares(sums: Floats, assumed_share: Floats | float) -> CacheShares:
-    """Use the count of cache reads if there is one, else the count of uncached tokens, else `assumed_share`."""
+    """Return each hour's cache shares, from its cache reads, or else its uncached tokens, or else `assumed_share`."""
     inputs, reads = sums[Sum.INPUT_TOKENS], sums[Sum.CACHE_READ_TOKENS]
     measured = np.where(reads > 0, np.minimum(ratio_or_zero(reads, inputs), 1), implied_cache_share(sums))
     assumed = np.isnan(measured)
@@ -50,6 +54,6 @@ def by_token_category(inputs: Floats, outputs: Floats, shares: CacheShares) -> B
 
 
 def weighted_sum(tokens: ByCategory[Floats], rates: Floats) -> Floats:
-    """The sum of each category times its rate, where `rates` differ from row to row and may be unknown."""
+    """Return the sum of each category's tokens times its rate. With no tokens it is 0, even if the rates are NaN."""
     total = sum(count * rate for count, rate in zip(tokens, rates, strict=True))
     return np.where(sum(tokens) == 0, 0.0, total)

@@ -1,1 +1,1 @@
-"""From those amounts to the figures, verdicts and states of a snapshot."""
+"""Turns tallies into the figures, verdicts and deployment states of a snapshot."""

@@ -1,4 +1,4 @@
-"""What there is to say of each deployment at one minute, apart from its windows' figures."""
+"""Builds each deployment's state at one minute: its facts, prices, staleness and recent changes."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import pairwise
@@ -18,12 +18,13 @@ from ptu_domain.prices import first_minute
 from ptu_domain.resources import Account, Deployment, LoggedUsage, Retirement
 from ptu_domain.tokens import ByCategory
 
-_RECENT_MINUTES = MONTH  # for which a change of model or price is still news
-_DISAGREEMENT = 0.1  # in utilization, and
-_DISAGREEMENT_SHARE = 0.2  # as a share of the higher reading
+_MAX_CHANGE_AGE_MINUTES = MONTH  # a change of model or price is reported for this long
+# Reported and modelled utilization disagree if they differ by more than both of these.
+_MAX_UTILIZATION_GAP = 0.1
+_MAX_RELATIVE_UTILIZATION_GAP = 0.2  # a share of the higher one
 
 
-class DeploymentStates:
+class DeploymentStateBuilder:
     def __init__(
         self,
         policy: EstatePolicy,
@@ -36,16 +37,19 @@ class DeploymentStates:
         self._market = market
         self._minute = minute
         self._retirements = {(r.location, r.model, r.model_version, r.sku.lower()): r.retires_at for r in retirements}
-        self._usage = {(one.account_key, one.deployment): one for one in usage}
+        self._logged_usage = {(logged.account_key, logged.deployment): logged for logged in usage}
 
-    def state(self, record: DeploymentHistory, spans: Sequence[Span], billing: DeploymentBilling) -> DeploymentState:
-        """`spans` are those of the record that had begun by this minute."""
-        facts, progress, minute = spans[-1].facts, record.progress, self._minute
+    def state(self, history: DeploymentHistory, spans: Sequence[Span], billing: DeploymentBilling) -> DeploymentState:
+        """Return a deployment's state, from those of its `spans` that had begun by this minute.
+
+        The fields that depend on the windows' figures are left for `with_window_findings` to fill in.
+        """
+        facts, progress, minute = spans[-1].facts, history.progress, self._minute
         deleted = spans[-1].period.end <= minute
         fresh_from = self._policy.fresh_from(minute)
         product, model = facts.product, self._market.model(facts.account.provider, facts.model)
         return DeploymentState(
-            id=record.id,
+            id=history.id,
             facts=facts,
             policy=self._policy.for_deployment(facts),
             owner=facts.tags.get(self._policy.owner_tag),
@@ -63,63 +67,77 @@ class DeploymentStates:
             model_change=_model_change(spans, minute),
             price_change=None,
             utilization_disagrees=False,
-            logged_usage=self._usage.get((facts.account.key, facts.name)) if self._usage else None,
+            logged_usage=self._logged_usage.get((facts.account.key, facts.name)) if self._logged_usage else None,
             **asdict(billing),
         )
 
-    def judged(self, state: DeploymentState, windows: Iterable[WindowFigures]) -> DeploymentState:
-        """With what takes the windows' figures to tell."""
+    def with_window_findings(self, state: DeploymentState, windows: Iterable[WindowFigures]) -> DeploymentState:
+        """Return the state with `utilization_disagrees` and `price_change` set, from windows of a day to a week."""
         if not state.facts.provisioned:
             return state
-        lasting = [
+        day_to_week_figures = [
             figures
             for window in sorted(windows, key=lambda window: (window.period.minutes, window.period.end))
             if DAY <= window.period.minutes <= WEEK + DAY and (figures := window.deployments.get(state.id))
         ]
-        if not lasting:
+        if not day_to_week_figures:
             return state
-        disagrees = all(map(_disagrees, lasting)) and lasting[-1].existing_minutes * lasting[-1].coverage_ratio >= DAY
-        return replace(state, utilization_disagrees=disagrees, price_change=self._price_change(state, lasting[-1]))
+        longest = day_to_week_figures[-1]
+        known_minutes = longest.existing_minutes * longest.coverage_ratio
+        disagrees = all(map(_utilization_disagrees, day_to_week_figures)) and known_minutes >= DAY
+        return replace(state, utilization_disagrees=disagrees, price_change=self._price_change(state, longest))
 
     def _retires_minute(self, facts: Deployment, model: Model | None) -> int | None:
-        if moment := self._retirements.get(
-            (facts.account.location, facts.model, facts.model_version, facts.sku.lower())
-        ):
-            return to_minute(moment)
-        return first_minute(model.retires_on(facts.model_version)) or None if model else None
+        """Return when the deployment's model retires: the provider's date, or else the catalogue's."""
+        key = (facts.account.location, facts.model, facts.model_version, facts.sku.lower())
+        if retires_at := self._retirements.get(key):
+            return to_minute(retires_at)
+        if model is None:
+            return None
+        return first_minute(model.retires_on(facts.model_version)) or None
 
     def _price_change(self, state: DeploymentState, figures: Figures) -> PriceChange | None:
+        """Return the latest recent change of token price, by valuing the same tokens at the old and the new price."""
         traffic, cost = figures.traffic, figures.economics and figures.economics.cost
         if not (traffic and state.token_price and cost):
             return None
-        plain = traffic.input_tokens - traffic.cached_tokens - traffic.cache_write_tokens
-        tokens = ByCategory(plain, traffic.cached_tokens, traffic.cache_write_tokens, traffic.output_tokens)
+        plain_input = traffic.input_tokens - traffic.cached_tokens - traffic.cache_write_tokens
+        tokens = ByCategory(plain_input, traffic.cached_tokens, traffic.cache_write_tokens, traffic.output_tokens)
         for minute in reversed(self._market.change_minutes):
-            if minute < self._minute - _RECENT_MINUTES:
+            if minute < self._minute - _MAX_CHANGE_AGE_MINUTES:
                 break
-            old = self._market.token_price(state.facts.product, minute - 1) if minute <= self._minute else None
-            if old and old.per_million != state.token_price.per_million and (before := payg_value(tokens, old)):
-                after = payg_value(tokens, state.token_price)
-                return PriceChange(minute, after / before, (before < cost) != (after < cost))
+            old_price = self._market.token_price(state.facts.product, minute - 1) if minute <= self._minute else None
+            if (
+                old_price
+                and old_price.per_million != state.token_price.per_million
+                and (old_value := payg_value(tokens, old_price))
+            ):
+                new_value = payg_value(tokens, state.token_price)
+                return PriceChange(
+                    minute=minute,
+                    value_ratio=new_value / old_value,
+                    flips_verdict=(old_value < cost) != (new_value < cost),
+                )
         return None
 
 
 def account_states(states: Mapping[int, DeploymentState]) -> tuple[AccountState, ...]:
-    members: dict[Account, list[DeploymentState]] = {}
+    members_by_account: dict[Account, list[DeploymentState]] = {}
     for state in states.values():
         if not state.deleted:
-            members.setdefault(state.facts.account, []).append(state)
+            members_by_account.setdefault(state.facts.account, []).append(state)
     return tuple(
         AccountState(
-            account,
-            max((state.newest_minute for state in held if state.newest_minute), default=None),
-            any(state.is_stale for state in held),
+            account=account,
+            newest_minute=max((state.newest_minute for state in members if state.newest_minute), default=None),
+            is_stale=any(state.is_stale for state in members),
         )
-        for account, held in sorted(members.items())
+        for account, members in sorted(members_by_account.items())
     )
 
 
 def _provisioned_since(spans: Sequence[Span]) -> int | None:
+    """Return the start of the unbroken run of billed, provisioned spans that ends with the newest span, if any."""
     since = None
     for span in reversed(spans):
         if not (span.billed and span.facts.provisioned) or since not in (None, span.period.end):
@@ -130,16 +148,16 @@ def _provisioned_since(spans: Sequence[Span]) -> int | None:
 
 def _model_change(spans: Sequence[Span], minute: int) -> ModelChange | None:
     for after, before in pairwise(reversed(spans)):
-        if after.period.start < minute - _RECENT_MINUTES:
+        if after.period.start < minute - _MAX_CHANGE_AGE_MINUTES:
             break
         if (before.facts.model, before.facts.model_version) != (after.facts.model, after.facts.model_version):
-            return ModelChange(after.period.start, before.facts.model)
+            return ModelChange(minute=after.period.start, previous_model=before.facts.model)
     return None
 
 
-def _disagrees(figures: Figures) -> bool:
+def _utilization_disagrees(figures: Figures) -> bool:
     economics = figures.economics
     if not economics or economics.reported_utilization_ratio is None or economics.modelled_utilization_ratio is None:
         return False
     low, high = sorted((economics.reported_utilization_ratio, economics.modelled_utilization_ratio))
-    return high - low > max(_DISAGREEMENT, _DISAGREEMENT_SHARE * high)
+    return high - low > max(_MAX_UTILIZATION_GAP, _MAX_RELATIVE_UTILIZATION_GAP * high)

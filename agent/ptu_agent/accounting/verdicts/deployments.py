@@ -1,4 +1,9 @@
-"""From one deployment's amounts to its figures. Sums are divided by sums: no ratio is ever averaged."""
+"""Turns one deployment's tallied amounts into its figures and its verdict.
+
+Every ratio is a sum divided by a sum, and never an average of ratios. A figure is unknown if too many of the minutes
+that it needs are missing. The verdict compares cost with pay-as-you-go value, and then explains a loss: utilization is
+compared with the break-even, lowered by any premium that the owner accepts, and with the target.
+"""
 
 from collections.abc import Sequence
 
@@ -9,9 +14,9 @@ from ptu_domain.periods import HOUR
 from ptu_domain.policy import DeploymentPolicy
 from ptu_domain.unknowns import nan_to_none, quotient
 
-MIN_VERDICT_COVERAGE = 0.5  # for a verdict
-_TOLERATED_GAP = 0.05  # the share of minutes that a figure may lack and still stand for the rest
-_STRAY_MINUTES = 3  # a request's tokens may be counted in the hour after its start
+_MIN_VERDICT_COVERAGE = 0.5
+_MAX_MISSING_SHARE = 0.05  # a figure is still given if no more than this share of its minutes is missing
+_TOLERATED_TOKENLESS_MINUTES = 3  # always tolerated, since a request's tokens may be counted in the next hour
 
 Amounts = Sequence[float]
 
@@ -19,41 +24,53 @@ Amounts = Sequence[float]
 def figures_for(
     amounts: Amounts, existing_minutes: int, policy: DeploymentPolicy, ceiling: float, *, sees_spillover_target: bool
 ) -> Figures:
-    minutes = amounts[Sum.KNOWN_MINUTES]
-    coverage = minutes / existing_minutes
+    """Return a deployment's figures from its row of a tally.
+
+    `ceiling` is the utilization above which it is never called under-utilized. Spillover is unknown unless
+    `sees_spillover_target`, because it is counted on the target.
+    """
+    known_minutes = amounts[Sum.KNOWN_MINUTES]
+    coverage = known_minutes / existing_minutes
     bill = nan_to_none(amounts[Amount.BILL]) if amounts[Amount.BILL] else None
-    if not minutes:
+    if not known_minutes:
         return Figures(existing_minutes, coverage, bill)
-    # Azure has been seen to count requests and no tokens. Those tokens were not worth nothing.
-    has_tokens = amounts[Amount.TOKENLESS_MINUTES] <= max(_STRAY_MINUTES, _TOLERATED_GAP * amounts[Sum.BUSY_MINUTES])
+    # The provider sometimes counts requests but no tokens. The value of that traffic is unknown, and not zero.
+    has_tokens = amounts[Amount.TOKENLESS_MINUTES] <= max(
+        _TOLERATED_TOKENLESS_MINUTES, _MAX_MISSING_SHARE * amounts[Sum.BUSY_MINUTES]
+    )
     value = nan_to_none(amounts[Amount.VALUE]) if has_tokens else None
     traffic = _traffic(amounts) if has_tokens or amounts[Sum.TOKEN_MINUTES] else None
     if not amounts[Amount.UNIT_MINUTES]:
-        return Figures(existing_minutes, coverage, bill, value, traffic)
+        return Figures(existing_minutes, coverage, bill, payg_value=value, traffic=traffic)  # a standard deployment
     spillover = _spillover(amounts) if sees_spillover_target and traffic and traffic.requests is not None else None
     economics = _economics(amounts, value, coverage, policy, ceiling)
-    return Figures(existing_minutes, coverage, bill, value, traffic, economics, spillover)
+    return Figures(
+        existing_minutes, coverage, bill, payg_value=value, traffic=traffic, economics=economics, spillover=spillover
+    )
 
 
 def _economics(
     amounts: Amounts, value: float | None, coverage: float, policy: DeploymentPolicy, ceiling: float
 ) -> Economics:
     deployed, busy_minutes = amounts[Amount.UNIT_MINUTES], amounts[Sum.BUSY_MINUTES]
-    # Leaving out many busy minutes, and no idle one, would make any deployment look idle.
-    is_rated = amounts[Amount.UNRATED_MINUTES] <= _TOLERATED_GAP * busy_minutes
-    is_metered = is_rated and amounts[Sum.UNMETERED_MINUTES] <= _TOLERATED_GAP * busy_minutes
-    used = amounts[Amount.USED_UNIT_MINUTES] if is_rated else None
+    # Only busy minutes can lack a measure of their use. If many do, the remaining minutes would understate the
+    # utilization, so it is reported as unknown.
+    is_use_known = amounts[Amount.UNRATED_MINUTES] <= _MAX_MISSING_SHARE * busy_minutes
+    is_use_reported = is_use_known and amounts[Sum.UNMETERED_MINUTES] <= _MAX_MISSING_SHARE * busy_minutes
+    used = amounts[Amount.USED_UNIT_MINUTES] if is_use_known else None
     utilization = quotient(used, deployed - amounts[Amount.UNRATED_UNIT_MINUTES])
     cost = nan_to_none(amounts[Amount.COST])
     break_even = _break_even(utilization, cost, value, amounts[Amount.FULL_LOAD_VALUE])
-    accepted = None if break_even is None or policy.standby else break_even / (1 + policy.accepted_premium)
-    target = None if accepted is None else min(accepted, ceiling)
+    accepted_break_even = None if break_even is None or policy.standby else break_even / (1 + policy.accepted_premium)
+    target = None if accepted_break_even is None else min(accepted_break_even, ceiling)
     loss = None if cost is None or value is None else cost - value
-    reported_used = amounts[Amount.REPORTED_USED_UNIT_MINUTES] if is_metered else None
+    reported_used = amounts[Amount.REPORTED_USED_UNIT_MINUTES] if is_use_reported else None
     lacks_tokens = value is None and not amounts[Sum.TOKEN_MINUTES]
     modelled_used = None if lacks_tokens else amounts[Amount.MODELLED_USED_UNIT_MINUTES]
     return Economics(
-        verdict=Verdict.STANDBY if policy.standby else _verdict(coverage, loss, utilization, accepted, target),
+        verdict=Verdict.STANDBY
+        if policy.standby
+        else _verdict(coverage, loss, utilization, accepted_break_even, target),
         utilization_ratio=utilization,
         reported_utilization_ratio=quotient(reported_used, amounts[Amount.METERED_UNIT_MINUTES]),
         modelled_utilization_ratio=quotient(modelled_used, deployed),
@@ -64,37 +81,47 @@ def _economics(
         cost=cost,
         cost_is_lower_bound=amounts[Amount.LOWER_BOUND_HOURS] > 0,
         loss=loss,
-        served_cost=nan_to_none(amounts[Amount.SERVED_COST]) if is_rated else None,
-        idle_cost=nan_to_none(amounts[Amount.IDLE_COST]) if is_rated else None,
+        served_cost=nan_to_none(amounts[Amount.SERVED_COST]) if is_use_known else None,
+        idle_cost=nan_to_none(amounts[Amount.IDLE_COST]) if is_use_known else None,
         premium_cost=None if cost is None else amounts[Amount.PREMIUM_COST],
         assumed_size_ratio=amounts[Amount.ASSUMED_SIZE_MINUTES] / amounts[Sum.KNOWN_MINUTES],
     )
 
 
-def _break_even(utilization: float | None, cost: float | None, value: float | None, full_value: float) -> float | None:
+def _break_even(
+    utilization: float | None, cost: float | None, value: float | None, full_load_value: float
+) -> float | None:
+    """Return the utilization at which this mix of tokens would pay for the capacity.
+
+    With no traffic there is no mix, so it is worked out for plain input alone.
+    """
     if utilization is None or cost is None or value is None:
         return None
-    return utilization * cost / value if utilization and value else quotient(cost, full_value)
+    return utilization * cost / value if utilization and value else quotient(cost, full_load_value)
 
 
 def _verdict(
-    coverage: float, loss: float | None, utilization: float | None, accepted: float | None, target: float | None
+    coverage: float,
+    loss: float | None,
+    utilization: float | None,
+    accepted_break_even: float | None,
+    target: float | None,
 ) -> Verdict:
-    if coverage < MIN_VERDICT_COVERAGE or loss is None:
+    if coverage < _MIN_VERDICT_COVERAGE or loss is None:
         return Verdict.UNKNOWN
     if loss <= 0:
         return Verdict.PAYING
-    if utilization is None or accepted is None or target is None:
+    if utilization is None or accepted_break_even is None or target is None:
         # No traffic at all is under any target, whatever the model.
         return Verdict.UNDER_UTILIZED if utilization == 0 else Verdict.UNKNOWN
-    if utilization >= accepted:
+    if utilization >= accepted_break_even:
         return Verdict.ACCEPTED
     return Verdict.UNDER_UTILIZED if utilization < target else Verdict.OVERPRICED
 
 
 def _traffic(amounts: Amounts) -> TrafficFigures:
     inputs = amounts[Sum.INPUT_TOKENS]
-    counted = amounts[Sum.REQUEST_MINUTES] >= (1 - _TOLERATED_GAP) * amounts[Sum.KNOWN_MINUTES]
+    has_request_counts = amounts[Sum.REQUEST_MINUTES] >= (1 - _MAX_MISSING_SHARE) * amounts[Sum.KNOWN_MINUTES]
     return TrafficFigures(
         input_tokens=inputs,
         cached_tokens=amounts[Amount.CACHED_TOKENS],
@@ -102,12 +129,14 @@ def _traffic(amounts: Amounts) -> TrafficFigures:
         output_tokens=amounts[Sum.OUTPUT_TOKENS],
         cache_ratio=quotient(amounts[Amount.CACHED_TOKENS], inputs),
         assumed_cache_ratio=amounts[Amount.ASSUMED_CACHE_INPUT_TOKENS] / inputs if inputs else 0,
-        requests=amounts[Sum.REQUESTS] if counted else None,
-        succeeded_requests=amounts[Sum.SUCCEEDED_REQUESTS] if counted else None,
-        throttled_requests=amounts[Sum.THROTTLED_REQUESTS] if counted else None,
-        failed_requests=amounts[Sum.FAILED_REQUESTS] if counted else None,
-        throttled_ratio=quotient(amounts[Sum.THROTTLED_REQUESTS], amounts[Sum.REQUESTS]) if counted else None,
-        throttled_minutes=amounts[Sum.THROTTLED_MINUTES] if counted else None,
+        requests=amounts[Sum.REQUESTS] if has_request_counts else None,
+        succeeded_requests=amounts[Sum.SUCCEEDED_REQUESTS] if has_request_counts else None,
+        throttled_requests=amounts[Sum.THROTTLED_REQUESTS] if has_request_counts else None,
+        failed_requests=amounts[Sum.FAILED_REQUESTS] if has_request_counts else None,
+        throttled_ratio=quotient(amounts[Sum.THROTTLED_REQUESTS], amounts[Sum.REQUESTS])
+        if has_request_counts
+        else None,
+        throttled_minutes=amounts[Sum.THROTTLED_MINUTES] if has_request_counts else None,
         first_response_seconds=quotient(amounts[Sum.FIRST_RESPONSE_MS] / 1000, amounts[Sum.FIRST_RESPONSE_WEIGHT]),
         tokens_per_second=quotient(amounts[Sum.TOKENS_PER_SECOND], amounts[Sum.TOKENS_PER_SECOND_WEIGHT]),
     )

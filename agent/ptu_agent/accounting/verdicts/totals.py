@@ -1,4 +1,4 @@
-"""Figures for a reservation, and for several deployments and reservations together."""
+"""Works out the figures for a reservation, and the totals of several deployments and reservations."""
 
 from collections.abc import Collection, Iterable, Sequence
 
@@ -11,11 +11,16 @@ _ROUNDING_UNIT_MINUTES = 1e-3
 
 
 def reservation_figures(amounts: Sequence[float], unit_minutes_before_history: float = 0) -> ReservationFigures:
+    """Return a reservation's figures from its row of a tally.
+
+    `unit_minutes_before_history` were reserved in the window before history begins. They only lower the coverage.
+    """
     reserved, unused = amounts[ReservationAmount.UNIT_MINUTES], amounts[ReservationAmount.UNUSED_UNIT_MINUTES]
     unexplained = amounts[ReservationAmount.UNEXPLAINED_UNIT_MINUTES]
-    # None is known to be unused, which is not to say that none was.
-    is_doubtful = unexplained > _ROUNDING_UNIT_MINUTES >= unused
-    judged = unused + amounts[ReservationAmount.VALUED_UNIT_MINUTES]  # NaN where its use is out of sight
+    # If some units are unexplained and none is confirmed as unused, the unused amount is unknown, and not zero.
+    unused_is_unknown = unexplained > _ROUNDING_UNIT_MINUTES >= unused
+    # This is NaN if the agent cannot see all of the reservation's use.
+    compared_unit_minutes = unused + amounts[ReservationAmount.VALUED_UNIT_MINUTES]
     loss = (
         amounts[ReservationAmount.UNUSED_COST]
         + amounts[ReservationAmount.VALUED_COST]
@@ -23,60 +28,71 @@ def reservation_figures(amounts: Sequence[float], unit_minutes_before_history: f
     )
     return ReservationFigures(
         reserved_unit_hours=reserved / HOUR,
-        unused_unit_hours=None if is_doubtful else nan_to_none(unused / HOUR),
+        unused_unit_hours=None if unused_is_unknown else nan_to_none(unused / HOUR),
         deployed_ratio=quotient(reserved - unused - unexplained, reserved),
         cost=nan_to_none(amounts[ReservationAmount.COST]),
-        unused_cost=None if is_doubtful else nan_to_none(amounts[ReservationAmount.UNUSED_COST]),
+        unused_cost=None if unused_is_unknown else nan_to_none(amounts[ReservationAmount.UNUSED_COST]),
         unexplained_cost=nan_to_none(amounts[ReservationAmount.UNEXPLAINED_COST]),
-        coverage_ratio=quotient(judged, reserved + unit_minutes_before_history),
-        payg_value=amounts[ReservationAmount.VALUE] if judged > 0 else None,
-        loss=nan_to_none(loss) if judged > 0 else None,
+        coverage_ratio=quotient(compared_unit_minutes, reserved + unit_minutes_before_history),
+        payg_value=amounts[ReservationAmount.VALUE] if compared_unit_minutes > 0 else None,
+        loss=nan_to_none(loss) if compared_unit_minutes > 0 else None,
     )
 
 
 def totals(deployments: Iterable[Figures], reservations: Collection[ReservationFigures] | None = None) -> Totals:
-    """Without `reservations`, as for one owner's deployments, there is no undeployed part."""
+    """Return the totals of the provisioned deployments and the reservations.
+
+    Without `reservations`, as for one owner's deployments, the totals have no undeployed cost.
+    """
     provisioned = [figures for figures in deployments if figures.economics or figures.bill]
     economics = [figures.economics for figures in provisioned if figures.economics]
-    priced = [figures.economics for figures in provisioned if figures.economics and figures.bill]
-    compared = [f for f in provisioned if f.economics and f.economics.loss is not None]
+    billed = [figures.economics for figures in provisioned if figures.economics and figures.bill]
+    compared = [figures for figures in provisioned if figures.economics and figures.economics.loss is not None]
     spills = [figures.spillover for figures in provisioned if figures.spillover]
-    unused = None if reservations is None else [one.unused_cost for one in reservations]
-    undeployed = 0.0 if unused == [] else _sum(unused or ())
-    buckets = [_sum(getattr(one, name) for one in priced) for name in ("served_cost", "idle_cost", "premium_cost")]
-    deployed_bill = _sum(figures.bill for figures in provisioned)
-    unexplained = _sum(one.unexplained_cost or None for one in reservations or ())
-    unmeasured = deployed_bill and max(0.0, round(deployed_bill - (_sum(buckets) or 0), 6))
-    # With deployments and none of them compared, the undeployed part alone would pass for the whole.
+    unused_costs = None if reservations is None else [one.unused_cost for one in reservations]
+    undeployed = 0.0 if unused_costs == [] else _sum_known(unused_costs or ())
+    served = _sum_known(one.served_cost for one in billed)
+    idle = _sum_known(one.idle_cost for one in billed)
+    premium = _sum_known(one.premium_cost for one in billed)
+    deployed_bill = _sum_known(figures.bill for figures in provisioned)
+    unexplained = _sum_known(one.unexplained_cost or None for one in reservations or ())
+    # Whatever part of the deployments' bill is in no other bucket is unmeasured.
+    unmeasured = deployed_bill and max(0.0, round(deployed_bill - (_sum_known([served, idle, premium]) or 0), 6))
+    # If there are deployments but none could be compared, give no loss. The undeployed cost alone would be mistaken for
+    # the whole loss.
     is_compared = bool(compared or (undeployed and not provisioned))
-    value = _sum(figures.payg_value for figures in compared) or 0.0
-    cost = (_sum(f.economics.cost for f in compared if f.economics) or 0.0) + (undeployed or 0.0)
-    rated = [(one.utilization_ratio, one.deployed_unit_hours) for one in economics if one.utilization_ratio is not None]
+    value = _sum_known(figures.payg_value for figures in compared) or 0.0
+    deployed_cost = _sum_known(figures.economics.cost for figures in compared if figures.economics) or 0.0
+    cost = deployed_cost + (undeployed or 0.0)
+    utilizations = [
+        (one.utilization_ratio, one.deployed_unit_hours) for one in economics if one.utilization_ratio is not None
+    ]
     return Totals(
-        bill=_sum([deployed_bill, undeployed, unexplained]) if deployed_bill or not provisioned else None,
-        served_cost=buckets[0],
-        idle_cost=buckets[1],
-        premium_cost=buckets[2],
+        bill=_sum_known([deployed_bill, undeployed, unexplained]) if deployed_bill or not provisioned else None,
+        served_cost=served,
+        idle_cost=idle,
+        premium_cost=premium,
         undeployed_cost=undeployed,
-        unmeasured_cost=_sum([unmeasured, unexplained]),
-        spillover_cost=_sum(spill.cost for spill in spills),
+        unmeasured_cost=_sum_known([unmeasured, unexplained]),
+        spillover_cost=_sum_known(spill.cost for spill in spills),
         spillover_is_estimate=any(spill.is_estimate for spill in spills),
         compared_cost=cost if is_compared else None,
         payg_value=value if is_compared else None,
         loss=cost - value if is_compared else None,
         cost_is_lower_bound=any(one.cost_is_lower_bound for one in economics),
-        utilization_ratio=_weighted(rated),
-        coverage_ratio=_weighted([(figures.coverage_ratio, figures.existing_minutes) for figures in provisioned]),
+        utilization_ratio=_weighted_ratio(utilizations),
+        coverage_ratio=_weighted_ratio([(figures.coverage_ratio, figures.existing_minutes) for figures in provisioned]),
         provisioned=len(provisioned),
         unpriced=len(economics) - len(compared),
     )
 
 
-def _sum(amounts: Iterable[float | None]) -> float | None:
+def _sum_known(amounts: Iterable[float | None]) -> float | None:
+    """Return the sum of the amounts that are known, or None if none is."""
     present = [amount for amount in amounts if amount is not None]
     return sum(present) if present else None
 
 
-def _weighted(ratios: Sequence[tuple[float, float]]) -> float | None:
-    """Each ratio with its denominator, which makes this a sum over a sum."""
+def _weighted_ratio(ratios: Sequence[tuple[float, float]]) -> float | None:
+    """Combine (ratio, denominator) pairs into one ratio: the sum of the numerators over that of the denominators."""
     return quotient(sum(ratio * weight for ratio, weight in ratios), sum(weight for _, weight in ratios))

@@ -1,4 +1,4 @@
-"""Cuts a window into pieces that recur from one poll to the next, and turns their total into figures."""
+"""Splits a window into pieces whose tallies can be cached, and turns the window's tally into figures."""
 
 from collections import Counter
 from collections.abc import Mapping
@@ -16,8 +16,12 @@ from ptu_domain.arrays import Floats
 from ptu_domain.periods import DAY, HOUR, Period, ceil_to, floor_to
 
 
-def pieces(period: Period) -> list[Period]:
-    """Whole days in the middle. The part-hours at the ends, and the hour that polls still revise, stand alone."""
+def split_into_pieces(period: Period) -> list[Period]:
+    """Split a period so that most of its pieces stay the same as a window moves forward.
+
+    It is cut at each UTC midnight. The partial hour at each end is a piece of its own, and so is the last whole hour,
+    which polls still revise. Only those small pieces change at every poll.
+    """
     last_hour = floor_to(period.end, HOUR)
     cuts = {
         ceil_to(period.start, HOUR),
@@ -37,27 +41,32 @@ def window_figures(
     states: Mapping[int, DeploymentState],
     ceiling: float,
 ) -> WindowFigures:
+    """Return the figures of each deployment, each reservation and the whole fleet, from the window's tally."""
     rows = timeline.rows_in(period)
-    existing = np.bincount(timeline.ids[rows], timeline.minutes_in(rows, [period])[:, 0], len(tally.deployments))
-    names = {(state.facts.account, state.facts.name) for state in states.values()}
+    existing_minutes = np.bincount(
+        timeline.ids[rows], timeline.minutes_in(rows, [period])[:, 0], len(tally.deployments)
+    )
+    visible_deployments = {(state.facts.account, state.facts.name) for state in states.values()}
     deployments = {}
     for id_, state in states.items():
-        if minutes := int(existing[id_]):
+        if minutes := int(existing_minutes[id_]):
             target = state.facts.spillover_target
-            sees_spillover_target = target is None or (state.facts.account, target) in names
+            sees_spillover_target = target is None or (state.facts.account, target) in visible_deployments
             amounts = tally.deployments[id_].tolist()
             deployments[id_] = figures_for(
                 amounts, minutes, state.policy, ceiling, sees_spillover_target=sees_spillover_target
             )
-    by_id: dict[str, Floats] = {}
-    for (reservation_id, _), term in tally.reservations.items():
-        by_id[reservation_id] = by_id.get(reservation_id, 0) + term
-    before_history: Counter[str] = Counter()
+    amounts_by_reservation: dict[str, Floats] = {}
+    for (reservation_id, _), term_amounts in tally.reservations.items():
+        amounts_by_reservation[reservation_id] = amounts_by_reservation.get(reservation_id, 0) + term_amounts
+    unit_minutes_before_history: Counter[str] = Counter()
     for reservation in timeline.reservation_terms:
-        before_history[reservation.facts.id] += (
-            reservation.facts.units * reservation.period.clip(Period(period.start, history_start)).minutes
-        )
-    reservations = {id_: reservation_figures(amounts.tolist(), before_history[id_]) for id_, amounts in by_id.items()}
-    is_known = timeline.reservations_known_until >= period.end
-    fleet = totals(deployments.values(), reservations.values() if is_known else None)
+        minutes_before_history = reservation.period.clip(Period(period.start, history_start)).minutes
+        unit_minutes_before_history[reservation.facts.id] += reservation.facts.units * minutes_before_history
+    reservations = {
+        id_: reservation_figures(amounts.tolist(), unit_minutes_before_history[id_])
+        for id_, amounts in amounts_by_reservation.items()
+    }
+    reservations_known = timeline.reservations_known_until >= period.end
+    fleet = totals(deployments.values(), reservations.values() if reservations_known else None)
     return WindowFigures(period, deployments, reservations, fleet)
