@@ -1,38 +1,44 @@
-"""Finds the other steps that a step depends on: those that supply reserved units for it, or use those it frees."""
+"""Finds the other steps that a step depends on.
+
+A step either needs reserved units, as growth does, or makes some available, as a purchase does. It depends on the steps
+of the opposite kind: those on its own date or, if there are none, the earlier ones.
+"""
 
 from collections.abc import Sequence
 
 from ptu_agent.advice.steps import ReservationStep, SizeStep, Step
 from ptu_domain.advice import Action, Condition, Prerequisite
 
-_NAMED = 2  # prerequisites. The rest are only counted
+_MAX_NAMED_PREREQUISITES = 2  # any others are only counted
 
 
-def condition_of(step: SizeStep | ReservationStep, steps: Sequence[Step], saving_alone: float | None) -> Condition:
+def build_condition(step: SizeStep | ReservationStep, steps: Sequence[Step], saving_alone: float | None) -> Condition:
+    """Return what else must be done for `step` to save what it says."""
     opposite = [
-        one
-        for one in steps
-        if isinstance(one, SizeStep | ReservationStep) and one.needs_reserved_units != step.needs_reserved_units
+        other
+        for other in steps
+        if isinstance(other, SizeStep | ReservationStep) and other.needs_reserved_units != step.needs_reserved_units
     ]
-    opposite.sort(key=lambda one: isinstance(one, SizeStep))
-    own = earlier_change(step, steps)
-    same_date = [one for one in opposite if one.minute == step.minute]
-    others = same_date or ([] if own else [one for one in opposite if one.minute < step.minute])
+    opposite.sort(key=lambda other: isinstance(other, SizeStep))  # reservation steps are named first
+    previous_step = previous_size_step(step, steps)
+    same_date = [other for other in opposite if other.minute == step.minute]
+    earlier = [] if previous_step else [other for other in opposite if other.minute < step.minute]
+    others = same_date or earlier
     return Condition(
         saving_alone=saving_alone,
-        own_earlier_change=_prerequisite(own) if own else None,
-        others=tuple(map(_prerequisite, others[:_NAMED])),
+        own_earlier_change=_prerequisite(previous_step) if previous_step else None,
+        others=tuple(map(_prerequisite, others[:_MAX_NAMED_PREREQUISITES])),
         other_count=len(others),
         others_are_earlier=not same_date,
     )
 
 
-def earlier_change(step: Step, steps: Sequence[Step]) -> SizeStep | None:
+def previous_size_step(step: Step, steps: Sequence[Step]) -> SizeStep | None:
     """Return the step that gives the same deployment the size that this step starts from."""
     if not isinstance(step, SizeStep):
         return None
-    own = [one for one in steps if isinstance(one, SizeStep) and one.workload is step.workload]
-    return next((one for one in reversed(own) if one.minute < step.minute), None)
+    same_workload = [other for other in steps if isinstance(other, SizeStep) and other.workload is step.workload]
+    return next((other for other in reversed(same_workload) if other.minute < step.minute), None)
 
 
 def _prerequisite(step: SizeStep | ReservationStep) -> Prerequisite:

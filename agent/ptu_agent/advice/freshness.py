@@ -1,4 +1,4 @@
-"""Says when advice that was worked out earlier can still be used."""
+"""Decides whether stored advice can still be used, or must be worked out again."""
 
 import hashlib
 
@@ -8,20 +8,21 @@ from ptu_agent.accounting.snapshot import Snapshot
 from ptu_domain.advice import KeptAdvice
 from ptu_domain.periods import HOUR
 
-_REFRESH_MINUTES = 6 * HOUR
+_MAX_AGE_MINUTES = 6 * HOUR
 
 
 def still_holds(kept: KeptAdvice, snapshot: Snapshot, rules: object) -> bool:
-    is_recent = 0 <= snapshot.minute - kept.minute < _REFRESH_MINUTES
+    """Return whether the stored advice is recent, and was worked out from the same inputs as `snapshot` has."""
+    is_recent = 0 <= snapshot.minute - kept.minute < _MAX_AGE_MINUTES
     return is_recent and kept.input_digest == input_digest(snapshot, rules)
 
 
 def input_digest(snapshot: Snapshot, rules: object) -> str:
-    """Return a digest of what the advice rests on besides the traffic. When that changes, the advice cannot wait.
+    """Return a digest of the advice's inputs other than traffic. A change in any of them makes stored advice invalid.
 
-    `rules` is any other input, in a form that JSON can hold.
+    `rules` is any further input, in a form that JSON can hold.
     """
-    longest = max(snapshot.windows.values(), key=lambda window: window.period.minutes)
+    longest_window = max(snapshot.windows.values(), key=lambda window: window.period.minutes)
     deployments = [
         (state.id, state.facts.sku, state.facts.units, state.facts.model, state.facts.spillover_target, state.policy,
          state.is_stale, state.token_price, state.ptu_prices)
@@ -33,6 +34,6 @@ def input_digest(snapshot: Snapshot, rules: object) -> str:
         for id_, state in snapshot.reservations.items()
         if state.active
     ]
-    coverage = round(longest.fleet.coverage_ratio or 0, 1)
+    coverage = round(longest_window.fleet.coverage_ratio or 0, 1)
     encoded = msgspec.json.encode((deployments, reservations, snapshot.reservations_known, coverage, rules))
     return hashlib.sha256(encoded).hexdigest()

@@ -1,4 +1,4 @@
-"""A what-if of one pool's bill: steady sizes under some reservations, matched by the same rule as in the ledger."""
+"""A what-if model of one pool's bill: constant sizes, matched to reservations by the same rule as in the ledger."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
@@ -13,81 +13,96 @@ from ptu_domain.commitments import Reservation, Scope
 from ptu_domain.offers import Term
 from ptu_domain.periods import FOREVER
 
-Place = int  # a row of the bill. It stands for all the accounts that no reservation's scope tells apart
+Place = int  # a row of the bill, for a group of accounts that every reservation's scope treats alike
 
-_MORE_THAN_ANY_RESERVATION = 1e7  # units
+_OVERFLOW_UNITS = 1e7  # more than any pool's reservations could cover
 
 
 class Holding(Struct, frozen=True, eq=False):
     """A reservation that is owned, or that advice would buy."""
 
     scope: Scope
-    places: Ints  # those that it can cover
+    places: Ints  # the places that it can cover
     units: float
     term: Term | None
-    monthly_cost: float = 0  # nothing for a term that has begun, since no advice can change what it costs
-    ends_minute: int = FOREVER  # when it is next up for a decision
-    facts: Reservation | None = None  # None for one that advice must not touch, or that has yet to be bought
+    monthly_cost: float = 0  # 0 for a term that has begun, because no advice can change what it costs
+    ends_minute: int = FOREVER  # when advice can next renew it or let it lapse
+    facts: Reservation | None = None  # None if advice must not change it, or if it has not been bought yet
 
 
 @dataclass(frozen=True, eq=False)
 class PoolBill:
+    """The units that are deployed in a pool, and the reservations that cover them. Changes return a new bill."""
+
     units: Floats  # deployed in each place
     holdings: tuple[Holding, ...] = ()  # in the order in which they are applied
 
     @cached_property
     def hourly_units(self) -> float:
-        """The deployed units that no reservation covers."""
-        return round(float(self._unreserved(self.units.copy())), 6)
+        """The number of deployed units that no reservation covers."""
+        return round(float(self._match_reservations(self.units.copy())), 6)
 
     def monthly_cost(self, hourly_rate: float) -> float:
+        """Return the cost of 30 days. `hourly_rate` is the cost of one unreserved unit for those 30 days."""
         return self.hourly_units * hourly_rate + sum(holding.monthly_cost for holding in self.holdings)
 
-    def room(self, place: Place) -> float:
-        """Return how many units the place can hold in all, before one more adds to the pool's hourly ones."""
-        return float(self.rooms(np.array([place]))[0])
+    def coverable_units(self, place: Place) -> float:
+        """Return how many units the place can have in total before another one would add to the pool's hourly units."""
+        return float(self.coverable_units_by_place(np.array([place]))[0])
 
-    def rooms(self, places: Ints) -> Floats:
-        """Return the `room` of each of these places, by trying each one empty and overfull."""
+    def coverable_units_by_place(self, places: Ints) -> Floats:
+        """Return `coverable_units` for each of these places.
+
+        The pool is matched twice for each place: once with the place empty, and once with far more units in it than
+        could be covered. The added units that do not show up as hourly are the ones that reservations can cover.
+        """
         cases = np.tile(self.units[:, None, None], (1, len(places), 2))
-        cases[places, np.arange(len(places))] = 0, _MORE_THAN_ANY_RESERVATION
-        empty, full = self._unreserved(cases).T
-        rooms: Floats = (_MORE_THAN_ANY_RESERVATION - full + empty).round(4)
-        return rooms
+        cases[places, np.arange(len(places))] = 0, _OVERFLOW_UNITS
+        hourly_if_empty, hourly_if_overfull = self._match_reservations(cases).T
+        coverable: Floats = (_OVERFLOW_UNITS - hourly_if_overfull + hourly_if_empty).round(4)
+        return coverable
 
-    def usable(self, holding: Holding) -> int:
-        """Return how many units of one more reservation would take the place of hourly ones."""
-        return round(self.hourly_units - self.holding(holding).hourly_units)
+    def usable_units(self, holding: Holding) -> int:
+        """Return how many hourly units `holding` would cover if it were added to the bill."""
+        return round(self.hourly_units - self.with_holdings(holding).hourly_units)
 
-    def grown(self, place: Place, units: float) -> "PoolBill":
-        grown = self.units.copy()
-        grown[place] += units
-        return replace(self, units=grown)
+    def with_added_units(self, place: Place, units: float) -> "PoolBill":
+        new_units = self.units.copy()
+        new_units[place] += units
+        return replace(self, units=new_units)
 
-    def holding(self, *more: Holding) -> "PoolBill":
-        return replace(self, holdings=tuple(sorted((*self.holdings, *more), key=lambda one: precedence(one.scope))))
+    def with_holdings(self, *added: Holding) -> "PoolBill":
+        return replace(
+            self, holdings=tuple(sorted((*self.holdings, *added), key=lambda holding: precedence(holding.scope)))
+        )
 
-    def without(self, gone: Holding) -> "PoolBill":
-        return replace(self, holdings=tuple(holding for holding in self.holdings if holding is not gone))
+    def without(self, removed: Holding) -> "PoolBill":
+        return replace(self, holdings=tuple(holding for holding in self.holdings if holding is not removed))
 
-    def lasting(self, until_minute: int) -> "PoolBill":
-        return replace(self, holdings=tuple(one for one in self.holdings if one.ends_minute >= until_minute))
+    def with_holdings_lasting_until(self, until_minute: int) -> "PoolBill":
+        return replace(
+            self, holdings=tuple(holding for holding in self.holdings if holding.ends_minute >= until_minute)
+        )
 
-    def yearly(self) -> "PoolBill":
-        return replace(self, holdings=tuple(one for one in self.holdings if one.term is Term.YEAR))
+    def with_yearly_holdings_only(self) -> "PoolBill":
+        return replace(self, holdings=tuple(holding for holding in self.holdings if holding.term is Term.YEAR))
 
-    def with_only(self, deployed: Iterable[tuple[Place, float]]) -> "PoolBill":
+    def with_deployed(self, deployed: Iterable[tuple[Place, float]]) -> "PoolBill":
+        """Return a bill with the same reservations, in which only these sizes are deployed."""
         units = [0.0] * len(self.units)
         for place, size in deployed:
             units[place] += size
         return replace(self, units=np.array(units))
 
     def find(self, reservation_id: str) -> Holding:
-        return next(one for one in self.holdings if one.facts and one.facts.id == reservation_id)
+        return next(holding for holding in self.holdings if holding.facts and holding.facts.id == reservation_id)
 
-    def _unreserved(self, deployed: Floats) -> Floats:
-        """Match `deployed`, whose first axis is the places, in place. Return what is left over all the places."""
+    def _match_reservations(self, deployed: Floats) -> Floats:
+        """Subtract the reservations from `deployed` in place, and return the unreserved units summed over all places.
+
+        The first axis of `deployed` is the places. Any further axes are separate cases.
+        """
         for holding in self.holdings:
             apply_reservation(deployed, holding.places, holding.units)
-        left: Floats = deployed.sum(axis=0)
-        return left
+        unreserved: Floats = deployed.sum(axis=0)
+        return unreserved

@@ -1,4 +1,12 @@
-"""One pool's bill as it would be after some steps, beside the bill if nothing is done, and who saved what."""
+"""The state of one pool's plan while `planner` builds it, and the steps that resize workloads.
+
+The plan holds two bills: the baseline, in which no advice is followed, and the bill after the steps so far. Each resize
+changes the second one, and is credited with the difference that it makes.
+
+Growth comes before purchases. So the units that growth adds are first priced at the rate at which they could be
+reserved, and listed in `pending_growth_rates`. If a later step frees reserved units for them, that step saves this
+rate, and not the hourly one. `planner` buys a reservation for those that remain.
+"""
 
 from collections.abc import Callable, Sequence
 
@@ -6,7 +14,7 @@ import numpy as np
 
 from ptu_agent.advice.pool_bill import Place, PoolBill
 from ptu_agent.advice.pools import Pool
-from ptu_agent.advice.size_choice import Choice, UnitRates, larger, smaller
+from ptu_agent.advice.size_choice import SizeChoice, UnitCosts, choose_larger_size, choose_smaller_size
 from ptu_agent.advice.steps import SizeStep, Step
 from ptu_agent.advice.workloads import CURRENT_SIZE, Workload
 from ptu_domain.commitments import Reservation
@@ -14,21 +22,22 @@ from ptu_domain.periods import MONTH
 
 
 class PoolPlan:
-    """Money is for 30 days."""
+    """A pool's steps so far, and the bill that they lead to. Every cost, rate and saving is for 30 days."""
 
     def __init__(self, pool: Pool, workloads: Sequence[Workload], minute: int) -> None:
         self.pool = pool
         self.workloads = workloads
         self.bill = self.baseline_bill = pool.bill
         self.steps: list[Step] = []
-        self.minute = minute
-        self.ending: Reservation | None = None  # whose end is being decided
-        self.default_rate = pool.unreserved_rate  # of a PTU that no reservation covers, if nothing is done
-        self.growth_rates: list[float] = []  # one for each PTU that growth has paid for and that is yet to be reserved
+        self.minute = minute  # the date that is being planned
+        self.ending: Reservation | None = None  # the reservation that ends on that date
+        self.default_rate = pool.unreserved_rate  # what an unreserved PTU costs then if no advice is followed
+        self.pending_growth_rates: list[float] = []  # one rate for each PTU that growth added and that is not reserved
         self._options = {workload.state.id: CURRENT_SIZE for workload in workloads}
-        self._latest: dict[int, SizeStep] = {}
+        self._latest_steps: dict[int, SizeStep] = {}  # by deployment id
 
     def option(self, workload: Workload) -> int:
+        """Return the position in `workload.sizes` of the size that the plan has given it so far."""
         return self._options[workload.state.id]
 
     def size(self, workload: Workload) -> int:
@@ -37,93 +46,126 @@ class PoolPlan:
     def place(self, workload: Workload) -> Place:
         return self.pool.places[workload.state.facts.account]
 
-    def bill_with_only(self, counts: Callable[[Workload], bool]) -> PoolBill:
-        """As if only some of the workloads were deployed."""
-        return self.bill.with_only((self.place(one), self.size(one)) for one in self.workloads if counts(one))
+    def bill_for_workloads(self, include: Callable[[Workload], bool]) -> PoolBill:
+        """Return the planned bill as if only the workloads that `include` accepts were deployed."""
+        return self.bill.with_deployed(
+            (self.place(workload), self.size(workload)) for workload in self.workloads if include(workload)
+        )
 
     def unattributed_saving(self) -> float:
-        """How much further the bill has fallen than the steps so far say."""
-        tokens = sum(
-            one.judged_token_cost(CURRENT_SIZE) - one.judged_token_cost(self.option(one)) for one in self.workloads
+        """Return the part of the plan's total saving that has not been credited to any step."""
+        token_saving = sum(
+            workload.judged_token_cost(CURRENT_SIZE) - workload.judged_token_cost(self.option(workload))
+            for workload in self.workloads
         )
-        return self.saving_of(self.bill) + tokens - sum(step.saving for step in self.steps)
+        return self.unit_saving(self.bill) + token_saving - sum(step.saving for step in self.steps)
 
-    def saving_of(self, bill: PoolBill) -> float:
-        """On PTUs, against doing nothing."""
+    def unit_saving(self, bill: PoolBill) -> float:
+        """Return how much less `bill` costs than the baseline. Token costs are not included."""
         rate = self.pool.unreserved_rate
         return self.baseline_bill.monthly_cost(rate) - bill.monthly_cost(rate)
 
     def shrink(self, workloads: Sequence[Workload]) -> None:
-        """Each is weighed against reserving its PTUs, and so not shrunk merely for being billed by the hour."""
+        """Shrink each workload that would cost less at a smaller size.
 
-        def rates_for(workload: Workload, free_units: float) -> UnitRates | None:
-            if free_units >= self.size(workload) or not workload.lasts_until(self.minute):
+        Its PTUs are priced at the rate at which they could be reserved. Otherwise a deployment that only needs a
+        reservation would be shrunk because of the hourly rate.
+        """
+
+        def costs_for(workload: Workload, free_units: float) -> UnitCosts | None:
+            if free_units >= self.size(workload) or not workload.model_lasts_until(self.minute):
                 return None
-            freed_rate = min([self.default_rate, *self.growth_rates[-1:]])
+            # A freed PTU saves no more than it would have cost, whether by default or to cover pending growth.
+            freed_rate = min([self.default_rate, *self.pending_growth_rates[-1:]])
             rates = np.minimum(workload.rates(self.pool, self.minute), freed_rate)
-            return UnitRates(free_units, rates, self.pool.min_saving)
+            return UnitCosts(free_units=free_units, rate_by_option=rates, min_saving=self.pool.min_saving)
 
-        self._resize(workloads, rates_for, smaller, self.minute)
+        self._resize(workloads, costs_for, choose_smaller_size, free_until_minute=self.minute)
 
     def grow(self, workloads: Sequence[Workload], *, yearly: bool) -> None:
-        """Free PTUs that end within a month are not worth moving for."""
+        """Grow each workload that would cost less at a larger size, unless the plan has already resized it.
 
-        def rates_for(workload: Workload, free_units: float) -> UnitRates | None:
-            if self.option(workload) != CURRENT_SIZE or not workload.worth_a_month(self.minute):
+        Unused reserved PTUs count as free only if they last another month, because a shorter time does not justify the
+        change. `yearly` allows further PTUs to be priced at the yearly rate.
+        """
+
+        def costs_for(workload: Workload, free_units: float) -> UnitCosts | None:
+            if self.option(workload) != CURRENT_SIZE or not workload.is_eligible_for_month(self.minute):
                 return None
-            return UnitRates(free_units, workload.rates(self.pool, self.minute, yearly=yearly), self.pool.min_saving)
+            rates = workload.rates(self.pool, self.minute, yearly=yearly)
+            return UnitCosts(free_units=free_units, rate_by_option=rates, min_saving=self.pool.min_saving)
 
-        self._resize(workloads, rates_for, larger, self.minute + MONTH)
+        self._resize(workloads, costs_for, choose_larger_size, free_until_minute=self.minute + MONTH)
 
     def release(self, units: float) -> float:
-        """What it saves to pay for fewer PTUs. Those that growth has asked for go first, at the price it counted."""
-        rates = [self.growth_rates.pop() for _ in range(min(round(units), len(self.growth_rates)))]
+        """Stop paying for this many unreserved PTUs, and return the saving.
+
+        Pending growth is released first, at the rates that it was priced at. The rest save the default rate.
+        """
+        rates = [self.pending_growth_rates.pop() for _ in range(min(round(units), len(self.pending_growth_rates)))]
         return sum(rates) + (units - len(rates)) * self.default_rate
 
     def _resize(
         self,
         workloads: Sequence[Workload],
-        rates_for: Callable[[Workload, float], UnitRates | None],
-        choose: Callable[[Workload, int, UnitRates], Choice | None],
+        costs_for: Callable[[Workload, float], UnitCosts | None],
+        choose: Callable[[Workload, int, UnitCosts], SizeChoice | None],
         free_until_minute: int,
     ) -> None:
-        """Best gain first. Each is weighed again in its turn, since those before it have changed what is free."""
-        rooms: dict[Place, float] = {}
+        """Apply the size that `choose` picks for each workload, starting with the largest saving per unit.
 
-        def weigh(workload: Workload) -> tuple[Choice, UnitRates] | None:
+        Each workload is evaluated again when its turn comes, because earlier resizes change how many units are free.
+        Only reservations that last until `free_until_minute` provide free units. `costs_for` is given a workload and
+        its free units, and returns None to leave that workload as it is.
+        """
+        coverable_by_place: dict[Place, float] = {}
+
+        def evaluate(workload: Workload) -> tuple[SizeChoice, UnitCosts] | None:
             place = self.place(workload)
-            if place not in rooms:
-                rooms[place] = self.bill.lasting(free_until_minute).room(place)
-            unit_rates = rates_for(workload, max(0, rooms[place] - float(self.bill.units[place]) + self.size(workload)))
-            choice = choose(workload, self.option(workload), unit_rates) if unit_rates else None
-            return (choice, unit_rates) if choice and unit_rates else None
+            if place not in coverable_by_place:
+                lasting_bill = self.bill.with_holdings_lasting_until(free_until_minute)
+                coverable_by_place[place] = lasting_bill.coverable_units(place)
+            free_units = max(0, coverable_by_place[place] - float(self.bill.units[place]) + self.size(workload))
+            unit_costs = costs_for(workload, free_units)
+            choice = choose(workload, self.option(workload), unit_costs) if unit_costs else None
+            return (choice, unit_costs) if choice and unit_costs else None
 
-        ranked = [(weighed[0].gain_per_unit, one) for one in workloads if (weighed := weigh(one))]
+        ranked = [(result[0].saving_per_unit, workload) for workload in workloads if (result := evaluate(workload))]
         for _, workload in sorted(ranked, key=lambda pair: -pair[0]):
-            if weighed := weigh(workload):
-                choice, unit_rates = weighed
+            if result := evaluate(workload):
+                choice, unit_costs = result
                 larger_option = max(choice.option, self.option(workload), key=workload.sizes.__getitem__)
-                self._take(workload, choice.option, float(unit_rates.further[larger_option]))
-                rooms.clear()
+                self._apply_resize(workload, choice.option, float(unit_costs.rate_by_option[larger_option]))
+                coverable_by_place.clear()
 
-    def _take(self, workload: Workload, option: int, rate: float) -> None:
-        id_, before, hourly_units = workload.state.id, self.option(workload), self.bill.hourly_units
-        self.bill = self.bill.grown(self.place(workload), int(workload.sizes[option]) - self.size(workload))
+    def _apply_resize(self, workload: Workload, option: int, rate: float) -> None:
+        """Resize a workload on the bill, and credit the saving to its step for this date, adding one if it has none.
+
+        `rate` is the cost of each PTU that the resize adds to the bill.
+        """
+        id_, option_before, hourly_units_before = workload.state.id, self.option(workload), self.bill.hourly_units
+        self.bill = self.bill.with_added_units(self.place(workload), int(workload.sizes[option]) - self.size(workload))
         self._options[id_] = option
-        paid_units = self.bill.hourly_units - hourly_units
+        paid_units = self.bill.hourly_units - hourly_units_before
         if paid_units > 0:
-            self.growth_rates += [rate] * round(paid_units)
+            self.pending_growth_rates += [rate] * round(paid_units)
         paid_cost = paid_units * rate if paid_units > 0 else -self.release(-paid_units)
-        step = self._latest.get(id_)
+        step = self._latest_steps.get(id_)
         if step is None or step.minute != self.minute:
-            step = SizeStep(minute=self.minute, workload=workload, before=before, after=option, ending=self.ending)
-            self._latest[id_] = step
+            step = SizeStep(
+                minute=self.minute, workload=workload, before=option_before, after=option, ending=self.ending
+            )
+            self._latest_steps[id_] = step
             self.steps.append(step)
         step.after, step.reserved_rate = option, rate
         step.paid_units += paid_units
         step.paid_cost += paid_cost
-        step.saving += workload.judged_token_cost(before) - workload.judged_token_cost(option) - paid_cost
-        alone = self.baseline_bill.grown(self.place(workload), self.size(workload) - int(workload.sizes[CURRENT_SIZE]))
+        step.saving += workload.judged_token_cost(option_before) - workload.judged_token_cost(option) - paid_cost
+        bill_if_alone = self.baseline_bill.with_added_units(
+            self.place(workload), self.size(workload) - int(workload.sizes[CURRENT_SIZE])
+        )
         step.saving_alone = (
-            self.saving_of(alone) + workload.judged_token_cost(CURRENT_SIZE) - workload.judged_token_cost(option)
+            self.unit_saving(bill_if_alone)
+            + workload.judged_token_cost(CURRENT_SIZE)
+            - workload.judged_token_cost(option)
         )

@@ -21,10 +21,13 @@ from ptu_domain.periods import HOUR, MONTH, Period
 from ptu_domain.prices import PtuPrice
 from ptu_domain.resources import Account, Deployment
 
-MATERIAL_UNIT_HOURS = 100  # a smaller monthly saving is not worth a change. In PTU-hours, to suit any currency
+# A change must save at least the cost of this many PTU-hours each month. PTU-hours work in any currency.
+_MIN_SAVING_UNIT_HOURS = 100
 
 
 class _PoolKey(NamedTuple):
+    """What a pool's deployments have in common. `location` and `model` are None if reservations ignore them."""
+
     provider: str
     deployment_type: DeploymentType
     location: str | None
@@ -35,36 +38,41 @@ class Pool(Struct, frozen=True, kw_only=True):
     offer: Offer
     deployment_type: DeploymentType
     location: str | None  # None where a reservation covers every region
-    members: Sequence[DeploymentState]  # standard ones too, which could move onto its PTUs
+    members: Sequence[DeploymentState]  # includes standard deployments, which could move onto PTUs
     places: Mapping[Account, Place]
     place_accounts: Sequence[Account]  # one account of each place
     shared_subscription_ids: Sequence[str]  # those that a shared reservation covers; empty for all
-    bill: PoolBill  # as things stand
+    bill: PoolBill  # with today's sizes and reservations
     prices: Mapping[Term, PtuPrice]  # shortest term first
-    rates: Mapping[Term, float]  # for one PTU over 30 days
+    rates: Mapping[Term, float]  # the cost of one PTU for 30 days, shortest term first
     reservations_known: bool
 
     @property
-    def flexible_rate(self) -> float:
+    def shortest_term_rate(self) -> float:
         """The rate of the shortest term, which is the hourly rate where there is one."""
         return next(iter(self.rates.values()))
 
     @property
     def unreserved_rate(self) -> float:
-        """Where reservations are not known this is the lowest rate: what loses money at that rate surely loses."""
-        return self.flexible_rate if self.reservations_known else min(self.rates.values())
+        """The rate at which advice prices a unit that no known reservation covers.
+
+        If reservations are not known, this is the lowest rate: a deployment that loses money at that rate also loses
+        money at whichever rate it really pays.
+        """
+        return self.shortest_term_rate if self.reservations_known else min(self.rates.values())
 
     @property
     def min_saving(self) -> float:
-        return self.flexible_rate * HOUR / MONTH * MATERIAL_UNIT_HOURS
+        """The smallest monthly saving that is worth advising a change for."""
+        return self.shortest_term_rate * HOUR / MONTH * _MIN_SAVING_UNIT_HOURS
 
     def places_in(self, scope: Scope) -> Ints:
-        """For the scopes that advice uses: shared, or one subscription."""
+        """Return the places that a scope reaches. It must be a scope that advice uses: shared, or one subscription."""
         ids = scope.subscription_ids or self.shared_subscription_ids
         return np.flatnonzero([not ids or account.subscription_id in ids for account in self.place_accounts])
 
     def shared_scopes(self) -> list[Scope]:
-        """The scope that covers every subscription, if the offer has one."""
+        """Return the scope that covers every subscription, or an empty list if the offer has none."""
         return [Scope(kind) for kind in self.offer.scope_kinds if kind.level is ScopeLevel.ALL_SUBSCRIPTIONS]
 
     def subscription_scopes(self, subscription_ids: Iterable[str]) -> list[Scope]:
@@ -72,15 +80,22 @@ class Pool(Struct, frozen=True, kw_only=True):
         return [Scope(kind, (id_,)) for id_ in subscription_ids for kind in kinds]
 
     def purchase_scopes(self) -> list[Scope]:
-        """Shared, which is the least likely to go unused, and then each subscription that this leaves out."""
+        """Return the scopes to buy reservations for, in order.
+
+        The shared scope comes first, because it is the least likely to go unused. Each subscription that it does not
+        reach follows with a scope of its own.
+        """
         shared = self.shared_scopes()
-        every = {account.subscription_id for account in self.place_accounts}
-        outside = every.difference(self.shared_subscription_ids or every) if shared else every
-        return [*shared, *self.subscription_scopes(sorted(outside))]
+        all_ids = {account.subscription_id for account in self.place_accounts}
+        unshared_ids = all_ids.difference(self.shared_subscription_ids or all_ids) if shared else all_ids
+        return [*shared, *self.subscription_scopes(sorted(unshared_ids))]
 
 
 def find_pools(snapshot: Snapshot, timeline: Timeline, shared_subscription_ids: Sequence[str]) -> Iterator[Pool]:
-    """Yield the pools whose present bill has a price. Filtered-out deployments count, as they use reservations."""
+    """Yield each pool whose present bill can be priced.
+
+    Deployments that the user has filtered out are on the bill too, because they use up reservations.
+    """
     market = timeline.market
     deployed: dict[_PoolKey, dict[int, Deployment]] = defaultdict(dict)
     for row in timeline.rows_in(Period(snapshot.minute, snapshot.minute + 1)).tolist():
@@ -88,26 +103,19 @@ def find_pools(snapshot: Snapshot, timeline: Timeline, shared_subscription_ids: 
         if product := segment.facts.product:
             deployed[_pool_key(market, product)][segment.deployment_id] = segment.facts
     reservation_terms = _current_terms(timeline, snapshot.minute)
-    keys = {
-        *deployed,
-        *(
-            _pool_key(market, reservation.facts.product)
-            for reservation in reservation_terms
-            if reservation.facts.product
-        ),
-    }
+    reserved_products = [reservation.facts.product for reservation in reservation_terms if reservation.facts.product]
+    keys = {*deployed, *(_pool_key(market, product) for product in reserved_products)}
     for key in sorted(keys, key=str):
-        own = [reservation for reservation in reservation_terms if _may_cover(reservation.reach, key)]
-        if pool := _pool(key, deployed[key], own, snapshot, timeline, shared_subscription_ids):
+        pool_terms = [reservation for reservation in reservation_terms if _may_cover(reservation.reach, key)]
+        if pool := _build_pool(key, deployed[key], pool_terms, snapshot, timeline, shared_subscription_ids):
             yield pool
 
 
 def _pool_key(market: Market, product: Product) -> _PoolKey:
     offer = market.offer(product)
     location = None if offer.covers_every_location else product.location
-    return _PoolKey(
-        product.provider, product.deployment_type, location, product.model if offer.is_tied_to_model else None
-    )
+    model = product.model if offer.is_tied_to_model else None
+    return _PoolKey(product.provider, product.deployment_type, location, model)
 
 
 def _may_cover(reach: Reach, key: _PoolKey) -> bool:
@@ -119,7 +127,7 @@ def _may_cover(reach: Reach, key: _PoolKey) -> bool:
     )
 
 
-def _pool(
+def _build_pool(
     key: _PoolKey,
     deployed: Mapping[int, Deployment],
     reservation_terms: Sequence[ReservationTerm],
@@ -127,28 +135,34 @@ def _pool(
     timeline: Timeline,
     shared_ids: Sequence[str],
 ) -> Pool | None:
-    priced_in = key.location or min((one.account.location for one in deployed.values()), default="")
-    product = Product(key.provider, key.deployment_type, priced_in, key.model or "")
+    """Return the pool with today's bill, or None if a price that the bill needs is missing."""
+    price_location = key.location or min((deployment.account.location for deployment in deployed.values()), default="")
+    product = Product(key.provider, key.deployment_type, price_location, key.model or "")
     offer, prices = timeline.market.offer(product), timeline.market.unit_prices(product, snapshot.minute)
     rates = {term: price.amount * MONTH / term.minutes for term, price in prices.items()}
-    places, place_accounts = _places([one.account for one in deployed.values()], reservation_terms)
-    # A reservation that only may cover this pool, or that other pools draw on too, leaves the pool's bill in doubt.
-    certain = [
+    places, place_accounts = _group_into_places(
+        [deployment.account for deployment in deployed.values()], reservation_terms
+    )
+    # The pool's reservations count as unknown if one of them is unresolved, or is shared with other pools.
+    exclusive_terms = [
         reservation
         for reservation in reservation_terms
         if reservation.resolved and reservation.reach.location == key.location
     ]
-    known = snapshot.minute < timeline.known_until[key.provider] and len(certain) == len(reservation_terms)
-    bill = PoolBill(np.zeros(len(place_accounts))).with_only(
-        (places[one.account], one.units or 0) for one in deployed.values()
+    reservations_known = snapshot.minute < timeline.known_until[key.provider] and len(exclusive_terms) == len(
+        reservation_terms
     )
-    for reservation in certain:
-        # Advice is weighed against doing nothing. If that means a lapse, it can only be priced at an hourly rate.
+    bill = PoolBill(np.zeros(len(place_accounts))).with_deployed(
+        (places[deployment.account], deployment.units or 0) for deployment in deployed.values()
+    )
+    for reservation in exclusive_terms:
+        # Savings are measured against doing nothing, so that must have a price. A lapse needs an hourly rate.
         has_baseline = reservation.facts.term in rates and (reservation.facts.renews or Term.HOURLY in rates)
         reached = np.flatnonzero(
-            [reservation.reach.includes(one, key.deployment_type, key.model) for one in place_accounts]
+            [reservation.reach.includes(account, key.deployment_type, key.model) for account in place_accounts]
         )
-        bill = bill.holding(_holding(reservation, reached, bill, snapshot, is_open=known and has_baseline))
+        holding = _build_holding(reservation, reached, bill, snapshot, may_change=reservations_known and has_baseline)
+        bill = bill.with_holdings(holding)
     unreserved_are_unpriced = Term.HOURLY not in rates and bill.hourly_units > 0
     if not rates.keys() & {Term.HOURLY, Term.MONTH} or (unreserved_are_unpriced and offer.has_hourly_rate):
         return None  # there is no price for keeping its units as they are
@@ -163,36 +177,40 @@ def _pool(
         bill=bill,
         prices=prices,
         rates=rates,
-        # Where no unit can be held without a reservation, units that none covers show that one is not known.
-        reservations_known=known and not unreserved_are_unpriced,
+        # If the offer has no hourly rate, every unit must be reserved. Uncovered units then mean that the agent is
+        # missing a reservation.
+        reservations_known=reservations_known and not unreserved_are_unpriced,
     )
 
 
 def _current_terms(timeline: Timeline, minute: int) -> list[ReservationTerm]:
-    """The last term of each reservation that has not ended, in the order in which they are applied."""
+    """Return the last term of each reservation that has not ended, in the order in which they are applied."""
     reservation_terms = [reservation for reservation in timeline.reservation_terms if reservation.period.end > minute]
     last = {reservation.facts.id: reservation for reservation in latest_terms(reservation_terms)}
     return [reservation for reservation in reservation_terms if last[reservation.facts.id] is reservation]
 
 
-def _places(
+def _group_into_places(
     accounts: Sequence[Account], reservation_terms: Sequence[ReservationTerm]
 ) -> tuple[dict[Account, Place], list[Account]]:
-    """Group the accounts that no scope tells apart. Return each account's place, and one account for each place."""
+    """Group the accounts that every scope treats alike. Return each account's place, and one account of each place."""
     scoped_groups = {reservation.reach.resource_group for reservation in reservation_terms}
     groups: dict[tuple[str, str | None], list[Account]] = defaultdict(list)
-    for one in accounts:
-        groups[one.subscription_id, one.resource_group if one.resource_group in scoped_groups else None].append(one)
+    for account in accounts:
+        groups[
+            account.subscription_id, account.resource_group if account.resource_group in scoped_groups else None
+        ].append(account)
     places = {account: place for place, group in enumerate(groups.values()) for account in group}
     return places, [group[0] for group in groups.values()]
 
 
-def _holding(
-    reservation: ReservationTerm, places: Ints, bill: PoolBill, snapshot: Snapshot, *, is_open: bool
+def _build_holding(
+    reservation: ReservationTerm, places: Ints, bill: PoolBill, snapshot: Snapshot, *, may_change: bool
 ) -> Holding:
+    """Return an owned reservation as a holding. Advice may change it only if the agent sees all of its use."""
     facts, state = reservation.facts, snapshot.reservations.get(reservation.facts.id)
-    holding = Holding(facts.scope, places, facts.units, facts.term)
-    if is_open and state and state.unused_units is not None and not state.used_elsewhere:
+    holding = Holding(scope=facts.scope, places=places, units=facts.units, term=facts.term)
+    if may_change and state and state.unused_units is not None and not state.used_elsewhere:
         return replace(holding, ends_minute=reservation.term_period.end, facts=facts)
-    # What looks unused may be covering deployments out of sight, so it is not counted as free.
-    return replace(holding, units=bill.usable(holding))
+    # Units that look unused may be covering deployments that the agent cannot see, so they do not count as free.
+    return replace(holding, units=bill.usable_units(holding))

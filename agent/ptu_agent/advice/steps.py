@@ -1,4 +1,4 @@
-"""The changes that a plan is made of, before they are put into words. Money is for 30 days."""
+"""The changes that a pool plan is made of. `items` turns them into advice. Money is for 30 days."""
 
 from msgspec import Struct
 
@@ -10,53 +10,58 @@ from ptu_domain.offers import Term
 
 
 class SizeStep(Struct, kw_only=True):
+    """A change to one workload's size."""
+
     minute: int
     workload: Workload
-    before: int  # this and the next are options
-    after: int
+    before: int  # a position in `workload.sizes`
+    after: int  # a position in `workload.sizes`
     saving: float = 0
     paid_units: float = 0  # PTUs that it adds to the bill; negative for those that it takes off
-    paid_cost: float = 0  # of those
-    reserved_rate: float = 0  # what each of those would cost on the term that it was weighed at
-    ending: Reservation | None = None  # whose end it waits for
+    paid_cost: float = 0  # the cost of `paid_units`, with the same sign
+    reserved_rate: float = 0  # the cost of one PTU on the term that was assumed when choosing the size
+    ending: Reservation | None = None  # the reservation whose end the step waits for
     saving_alone: float = 0  # if no other step is taken
 
     @property
     def needs_reserved_units(self) -> bool:
-        """Whether it uses up reserved PTUs. Otherwise it makes some available."""
+        """Whether the step uses up reserved PTUs, as growth does. Any other resize frees some."""
         return bool(self.workload.sizes[self.after] > self.workload.sizes[self.before])
 
 
 class ReservationStep(Struct, kw_only=True):
+    """A purchase, or a change to one reservation."""
+
     minute: int
     action: Action
     scope: Scope
-    units: int  # its quantity from then on
-    term: Term | None = None  # None leaves it as it is
+    units: int  # the reservation's quantity from then on
+    term: Term | None = None  # None if the term does not change
     saving: float = 0
-    reservation: Reservation | None = None  # for a purchase, the one whose end it waits for
-    covered_units: float = 0  # what a new scope adds
-    unjudged_units: int = 0  # kept for deployments that there is no advice on
-    retiring_units: int = 0  # taken off a yearly term, because their model would not last it
-    is_year_unproven: bool = False  # a year stays only because its owner has set it to renew
-    saving_alone: float = 0
+    reservation: Reservation | None = None  # the one to change or, for a purchase, the one whose end it waits for
+    covered_units: float = 0  # hourly units that a wider scope newly covers
+    unjudged_units: int = 0  # kept reserved for deployments that get no advice
+    retiring_units: int = 0  # moved off a yearly term, because their model retires during it
+    is_year_unproven: bool = False  # the term stays yearly only because the owner has set it to renew
+    saving_alone: float = 0  # if no other step is taken
 
     @property
     def needs_reserved_units(self) -> bool:
-        adds = self.action in (Action.BUY_RESERVATION, Action.RESCOPE_RESERVATION)
-        return not adds and bool(self.reservation and self.reservation.renews)
+        """Whether the step changes a reservation that would renew by default, and so may leave fewer PTUs reserved."""
+        covers_more_units = self.action in (Action.BUY_RESERVATION, Action.RESCOPE_RESERVATION)
+        return not covers_more_units and bool(self.reservation and self.reservation.renews)
 
 
-class Offset(Struct, kw_only=True):
-    """No action: a reservation's end changes what the earlier steps save."""
+class OffsetStep(Struct, kw_only=True):
+    """A correction to the savings of earlier steps, caused by a reservation's end. The user has nothing to do."""
 
     minute: int
     saving: float = 0
     reservation: Reservation
 
 
-class Undecided(Struct, kw_only=True):
-    """Hourly PTUs that there is no evidence to size, and whose owner alone knows whether they will stay."""
+class UndecidedStep(Struct, kw_only=True):
+    """Hourly PTUs that lack the evidence to be sized. Only their owner knows whether they will stay."""
 
     minute: int
     saving: float = 0
@@ -64,4 +69,4 @@ class Undecided(Struct, kw_only=True):
     states: list[DeploymentState]
 
 
-Step = SizeStep | ReservationStep | Offset | Undecided
+Step = SizeStep | ReservationStep | OffsetStep | UndecidedStep

@@ -1,1 +1,1 @@
-"""What each size and term would cost for a demand. Pure, and shared by `size`, `plan` and the advice."""
+"""Works out what each size and term would cost for a demand. `size`, `plan` and the advice share this pure code."""

@@ -1,4 +1,7 @@
-"""Fits a size on the earlier weeks and judges it on the later ones, since hindsight flatters any size."""
+"""Fits a size on the earlier weeks and judges it on the later ones.
+
+A size that is judged on the weeks that it was fitted on looks better than it will be in future.
+"""
 
 from collections.abc import Sequence
 from typing import Self
@@ -11,8 +14,8 @@ from ptu_domain.arrays import Floats, Ints, ratio_or_zero
 from ptu_domain.periods import MONTH, WEEK
 
 MIN_WEEKS = 2  # one to fit on and one to judge on
-WEEKS_FOR_A_YEAR = 4
-WELL_KNOWN_WEEK = 0.9  # the share of a week that must be known for it to count in full
+MIN_WEEKS_FOR_YEARLY_TERM = 4
+MIN_WEEK_COVERAGE = 0.9  # the share of a week that must be known for it to count in full
 
 
 def fitted_weeks(weeks: int) -> int:
@@ -24,14 +27,14 @@ class Backtest(Struct, frozen=True):
     """What each size would have spilled in each week. An option is a position in the sizes that were replayed."""
 
     spilled: Floats  # shaped (weeks, options), oldest first: the pay-as-you-go bill of 30 days like that week
-    weights: Floats  # of each week: 1 if it is well known, and less in proportion if it is not
+    weights: Floats  # each week's weight in the fit: 1 if it is well covered, and proportionally less if not
 
     @classmethod
     def of(cls, weeks: Sequence[SizeCurve], interval_minutes: int = 1) -> Self:
-        """Build it from one curve for each week, all over the same sizes."""
+        """Build a backtest from one curve for each week. All the curves must have the same sizes."""
         known_minutes = np.array([week.intervals * interval_minutes for week in weeks], np.float64)
         spilled = ratio_or_zero(np.array([week.spilled_value for week in weeks]) * MONTH, known_minutes[:, None])
-        return cls(spilled, np.minimum(known_minutes / WEEK / WELL_KNOWN_WEEK, 1))
+        return cls(spilled, np.minimum(known_minutes / WEEK / MIN_WEEK_COVERAGE, 1))
 
     @property
     def weeks(self) -> int:
@@ -43,13 +46,14 @@ class Backtest(Struct, frozen=True):
 
     @property
     def judged(self) -> Floats:
-        """The later weeks of `spilled`."""
+        """The rows of `spilled` for the later weeks, on which a size is judged."""
         return self.spilled[self.fitted_weeks :]
 
     def fit(self, options: Ints, unit_costs: Floats, spill_factor: float = 1) -> int:
         """Return the position in `options` that was cheapest over the earlier weeks. A tie goes to the first.
 
-        `unit_costs` is what each one's units cost in 30 days. Spilled tokens count at `spill_factor` times their price.
+        `unit_costs` is the cost of each option's units for 30 days. Spilled tokens count at `spill_factor` times their
+        price.
         """
         weights = self.weights[: self.fitted_weeks]
         spilled = weights @ self.spilled[: self.fitted_weeks, options] / weights.sum()

@@ -1,4 +1,4 @@
-"""What a series of demand looks like: its percentiles, and whether it has just dropped."""
+"""Describes a series of demand: its percentiles, and whether it has just fallen."""
 
 import numpy as np
 
@@ -8,18 +8,22 @@ from ptu_domain.periods import DAY, WEEK
 
 
 def percentile(demand_units: Floats, percent: float) -> float:
-    """The least demand that this share of the known intervals stays within."""
+    """Return the smallest demand that `percent` of the known intervals do not exceed."""
     return float(np.percentile(demand_units[~np.isnan(demand_units)], percent, method="inverted_cdf"))
 
 
 def has_just_fallen(demand_units: Floats, rule: SizeRule, interval_minutes: int = 1) -> bool:
-    """In the last day or week, against the same in each earlier week. Callers that just left hardly move a mean."""
-    day, week = DAY // interval_minutes, WEEK // interval_minutes
-    if DAY % interval_minutes or len(demand_units) < 2 * week:
+    """Return whether demand in the last day, or the last week, is far below the same time in every earlier week.
+
+    It must have more than halved, and have fallen by more than half the smallest size. A mean over all the weeks would
+    hardly show that callers have just left.
+    """
+    day_intervals, week_intervals = DAY // interval_minutes, WEEK // interval_minutes
+    if DAY % interval_minutes or len(demand_units) < 2 * week_intervals:
         return False
-    weeks = demand_units[len(demand_units) % week :].reshape(-1, week)
-    for span in (weeks[:, -day:], weeks):
-        means = [float(np.nanmean(part)) for part in span if not np.isnan(part).all()]
+    weeks = demand_units[len(demand_units) % week_intervals :].reshape(-1, week_intervals)
+    for compared in (weeks[:, -day_intervals:], weeks):
+        means = [float(np.nanmean(one_week)) for one_week in compared if not np.isnan(one_week).all()]
         if len(means) > 1 and min(means[:-1]) - means[-1] > max(means[-1], rule.minimum / 2):
             return True
     return False

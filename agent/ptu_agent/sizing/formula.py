@@ -15,11 +15,11 @@ if TYPE_CHECKING:  # `size` starts faster without numpy
 
 Quantity = TypeVar("Quantity", float, "NDArray[np.float64]")
 
-PLAIN_INPUT = ByCategory(1.0, 0.0, 0.0, 0.0)  # the mix to assume where there is no traffic
+PLAIN_INPUT = ByCategory(plain_input=1.0, cache_read=0.0, cache_write=0.0, output=0.0)  # assumed if there is no traffic
 
 
 def normalized_tokens(tokens: ByCategory[Quantity], weights: ByCategory[float]) -> Quantity:
-    """The plain input tokens that would take as much capacity."""
+    """Return the number of plain input tokens that would take as much capacity as `tokens`."""
     return (
         tokens.plain_input * weights.plain_input
         + tokens.cache_read * weights.cache_read
@@ -29,7 +29,7 @@ def normalized_tokens(tokens: ByCategory[Quantity], weights: ByCategory[float]) 
 
 
 def payg_value(tokens: ByCategory[Quantity], price: TokenPrice) -> Quantity:
-    """What the tokens cost at pay-as-you-go prices."""
+    """Return what the tokens cost at pay-as-you-go prices."""
     return normalized_tokens(tokens, price.per_million) / 1e6
 
 
@@ -40,7 +40,7 @@ def break_even(
     price: TokenPrice,
     cost_per_unit_minute: float,
 ) -> float | None:
-    """The utilization at which tokens in these proportions are worth what their PTUs cost. It may be above 1."""
+    """Return the utilization at which tokens in these proportions are worth what their PTUs cost. It may exceed 1."""
     unit_minutes = normalized_tokens(mix, weights) / input_tpm_per_ptu
     value = payg_value(mix, price)
     return unit_minutes * cost_per_unit_minute / value if value > 0 else None

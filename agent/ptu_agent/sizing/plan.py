@@ -1,4 +1,4 @@
-"""What is asked of a plan, and everything that it finds. Money is for 30 days unless `days` says otherwise."""
+"""The request for a plan, and its results. Money is for 30 days unless `days` says otherwise."""
 
 from msgspec import Struct
 
@@ -25,10 +25,12 @@ class PlanRequest(Struct, frozen=True, kw_only=True):
     product: Product
     what_if: WhatIf = WhatIf()
     other_models: tuple[str, ...] = ()
-    peak_percentile: float | None = None  # no size may be too small for this much of the time
+    peak_percentile: float | None = None  # every size must hold this percentile of demand
 
 
 class Option(Struct, frozen=True, kw_only=True, gc=False):
+    """One size on one term, and what the traffic would cost with it."""
+
     units: int
     term: Term | None  # None for zero units
     days: int
@@ -42,7 +44,7 @@ class Option(Struct, frozen=True, kw_only=True, gc=False):
 
 
 class SizeIncrement(Struct, frozen=True, gc=False):
-    """What the step up to a size adds, from the next smaller size that is allowed."""
+    """What a size adds to the next smaller size that is allowed."""
 
     added_units: int
     cost: float
@@ -50,16 +52,18 @@ class SizeIncrement(Struct, frozen=True, gc=False):
 
 
 class TermCurve(Struct, frozen=True, kw_only=True):
+    """The cost of every size on one term."""
+
     term: Term
     price: PtuPrice
     break_even: float  # the utilization at which this mix of tokens pays for a PTU
     options: tuple[Option, ...]  # smallest first, without zero
     blocks: tuple[SizeIncrement, ...]  # one for each option
-    best: Option  # of these options, even where buying nothing is cheaper
+    best: Option  # the cheapest of `options`, even if buying nothing is cheaper still
 
 
 class DemandSummary(Struct, frozen=True, kw_only=True):
-    """In PTUs, as the work arrives, over the known intervals."""
+    """Demand in PTUs over the known intervals, before any work is deferred."""
 
     mean_units: float
     p99_units: float
@@ -75,12 +79,12 @@ class TierCost(Struct, frozen=True):
 
 class TrialWeek(Struct, frozen=True):
     number: int  # from 1, counted from the start of the traffic
-    fitted: bool
+    fitted: bool  # True if the size was fitted on this week, and False if it was judged on it
     saving_ratio: float | None  # against pay-as-you-go; None for a week without known traffic
 
 
 class Trial(Struct, frozen=True):
-    """The cheapest option on the earlier weeks, and how it fares in every week."""
+    """A backtest's result: the option that was cheapest in the earlier weeks, and what it saves in each week."""
 
     units: int
     term: Term | None
@@ -88,6 +92,8 @@ class Trial(Struct, frozen=True):
 
 
 class Comparison(Struct, frozen=True):
+    """The cheapest option for one model, with or without the what-ifs."""
+
     model: str
     with_what_if: bool
     cheapest: Option

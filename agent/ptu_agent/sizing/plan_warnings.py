@@ -1,10 +1,10 @@
-"""Finds the reasons why a plan may look better than real life will be."""
+"""Finds the reasons why a plan may promise more than it would save in practice."""
 
 from collections.abc import Iterator
 
 import numpy as np
 
-from ptu_agent.sizing.backtest import WEEKS_FOR_A_YEAR
+from ptu_agent.sizing.backtest import MIN_WEEKS_FOR_YEARLY_TERM
 from ptu_agent.sizing.demand_shape import has_just_fallen
 from ptu_agent.sizing.plan import Option, PlanRequest, Trial
 from ptu_agent.sizing.priced_traffic import PricedTraffic
@@ -13,19 +13,20 @@ from ptu_domain.offers import Term
 from ptu_domain.periods import DAY, WEEK, to_datetime
 from ptu_domain.traffic import RecordedTraffic
 
-_LONG_RISE_INTERVALS = 20
-_BUSY_SHARE = 0.9  # in traffic that is busy this often, an empty interval is more likely an outage of the recording
+_MIN_RISING_INTERVALS = 20  # counts that never fall for this long are probably running totals
+_MIN_BUSY_SHARE = 0.9  # if this share of intervals is busy, an empty one is probably a gap in the recording
 
 
 def traffic_warnings(traffic: RecordedTraffic, request: PlanRequest) -> Iterator[PlanWarning]:
+    """Yield warnings about the quality of the recorded traffic."""
     known = int(traffic.known.sum())
     if missing := len(traffic.known) - known:
         yield PlanWarning(WarningKind.MISSING_INTERVALS, {"missing": missing, "intervals": len(traffic.known)})
     idle = int(traffic.idle.sum())
-    if idle and known - idle >= _BUSY_SHARE * known:
+    if idle and known - idle >= _MIN_BUSY_SHARE * known:
         yield PlanWarning(WarningKind.IDLE_MAY_BE_MISSING, {"idle": idle, "intervals": known})
     rises = np.diff(traffic.tokens.output[traffic.known])
-    if len(rises) >= _LONG_RISE_INTERVALS and rises.min() >= 0 and np.median(rises) > 0:
+    if len(rises) >= _MIN_RISING_INTERVALS and rises.min() >= 0 and np.median(rises) > 0:
         yield PlanWarning(WarningKind.ONLY_RISES)
     if traffic.interval_minutes > 1:
         yield PlanWarning(WarningKind.LONG_INTERVALS, {"interval_minutes": traffic.interval_minutes})
@@ -38,6 +39,7 @@ def traffic_warnings(traffic: RecordedTraffic, request: PlanRequest) -> Iterator
 def choice_warnings(
     priced: PricedTraffic, request: PlanRequest, cheapest: Option, trial: Trial | None, now_minute: int
 ) -> Iterator[PlanWarning]:
+    """Yield warnings about the cheapest option, and about the terms and model that it was chosen for."""
     model, traffic = priced.model, priced.traffic
     for term in priced.offer.terms:
         if term not in priced.ptu_prices:
@@ -50,8 +52,8 @@ def choice_warnings(
         yield PlanWarning(WarningKind.LOST_IN_A_LATER_WEEK, {"units": trial.units})
     known_weeks = np.count_nonzero(traffic.known) * traffic.interval_minutes / WEEK
     saves_every_week = trial is not None and all((week.saving_ratio or 0) > 0 for week in trial.weeks)
-    if cheapest.term is Term.YEAR and not (round(known_weeks, 1) >= WEEKS_FOR_A_YEAR and saves_every_week):
-        yield PlanWarning(WarningKind.YEAR_UNPROVEN, {"weeks": WEEKS_FOR_A_YEAR})
+    if cheapest.term is Term.YEAR and not (round(known_weeks, 1) >= MIN_WEEKS_FOR_YEARLY_TERM and saves_every_week):
+        yield PlanWarning(WarningKind.YEAR_UNPROVEN, {"weeks": MIN_WEEKS_FOR_YEARLY_TERM})
     retires_on = model.retires_on(request.product.model_version)
     if cheapest.units and retires_on and retires_on < to_datetime(now_minute + cheapest.days * DAY).date():
         yield PlanWarning(

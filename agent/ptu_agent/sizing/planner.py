@@ -1,4 +1,4 @@
-"""Puts a plan together. The traffic's mean rate is scaled to 30 days, or to 365 for a yearly term."""
+"""Builds a plan from recorded traffic. Costs are scaled from its length to 30 days, or to 365 for a yearly term."""
 
 from itertools import pairwise
 
@@ -37,15 +37,15 @@ def make_plan(traffic: RecordedTraffic, request: PlanRequest, market: Market, no
     request = replace(request, product=request.product._replace(model=priced.model.name))
     curve = priced.curve()
     cheapest = _option(priced, curve, *priced.cheapest(curve))
-    trial = _trial(priced)
+    trial = _run_backtest(priced)
     totals = ByCategory(*(float(np.nansum(series)) for series in priced.traffic.tokens))
 
     tiers = []
     for tier in Tier:
         price = market.token_price(request.product, now_minute, tier)
-        cost = payg_value(totals, price) * _scale(priced, curve, MONTH) if price else None
+        cost = payg_value(totals, price) * _scale_factor(priced, curve, MONTH) if price else None
         tiers.append(TierCost(tier, price, cost))
-    others = [_compare(traffic, other, market, now_minute) for other in _other_requests(request)]
+    others = [_plan_comparison(traffic, other, market, now_minute) for other in _comparison_requests(request)]
 
     return Plan(
         request=request,
@@ -53,7 +53,7 @@ def make_plan(traffic: RecordedTraffic, request: PlanRequest, market: Market, no
         traffic=priced.traffic,
         total_tokens=totals,
         demand_units=priced.demand_units,
-        demand=_demand(priced),
+        demand=_demand_summary(priced),
         supports_spillover=priced.model.can_spill(priced.offer),
         peak_percentile=priced.peak_percentile,
         least_units=int(curve.units[1]),
@@ -70,13 +70,15 @@ def make_plan(traffic: RecordedTraffic, request: PlanRequest, market: Market, no
     )
 
 
-def _scale(priced: PricedTraffic, curve: SizeCurve, minutes: int) -> float:
+def _scale_factor(priced: PricedTraffic, curve: SizeCurve, minutes: int) -> float:
+    """Return the factor that turns a sum over the known intervals into a sum over `minutes`."""
     return minutes / (curve.intervals * priced.traffic.interval_minutes)
 
 
 def _option(priced: PricedTraffic, curve: SizeCurve, term: Term | None, position: int) -> Option:
+    """Return the option for the size at `position` in the curve. `term` is None for no PTUs."""
     minutes = YEAR if term is Term.YEAR else MONTH
-    scale, units = _scale(priced, curve, minutes), int(curve.units[position])
+    scale, units = _scale_factor(priced, curve, minutes), int(curve.units[position])
     payg, spillover = float(curve.spilled_value[0]) * scale, float(curve.spilled_value[position]) * scale
     ptu_cost = units * priced.price_per_unit_interval(term) * curve.intervals * scale if term else 0.0
     total = ptu_cost + spillover
@@ -95,55 +97,65 @@ def _option(priced: PricedTraffic, curve: SizeCurve, term: Term | None, position
 
 
 def _term_curve(priced: PricedTraffic, curve: SizeCurve, term: Term) -> TermCurve:
-    every = [_option(priced, curve, term, position) for position in range(len(curve.units))]
+    options = [_option(priced, curve, term, position) for position in range(len(curve.units))]
     price = priced.price_per_unit_interval(term)
     return TermCurve(
         term=term,
         price=priced.ptu_prices[term],
         break_even=float(np.nansum(priced.demand_units) * price / np.nansum(priced.value)),
-        options=tuple(every[1:]),
+        options=tuple(options[1:]),
         blocks=tuple(
-            SizeIncrement(up.units - down.units, up.ptu_cost - down.ptu_cost, down.spillover_cost - up.spillover_cost)
-            for down, up in pairwise(every)
+            SizeIncrement(
+                added_units=larger.units - smaller.units,
+                cost=larger.ptu_cost - smaller.ptu_cost,
+                spillover_saved=smaller.spillover_cost - larger.spillover_cost,
+            )
+            for smaller, larger in pairwise(options)
         ),
-        best=every[1 + first_lowest(curve.costs(price)[1:])],
+        best=options[1 + first_lowest(curve.costs(price)[1:])],
     )
 
 
-def _trial(priced: PricedTraffic) -> Trial | None:
-    """Backtest the cheapest option. The days after the last whole week play no part."""
-    minutes, weeks = priced.traffic.interval_minutes, priced.traffic.period.minutes // WEEK
-    if weeks < MIN_WEEKS or minutes > WEEK:
+def _run_backtest(priced: PricedTraffic) -> Trial | None:
+    """Fit an option on the earlier weeks, and return its saving in each week. Return None if there are too few weeks.
+
+    The days after the last whole week are ignored.
+    """
+    interval_minutes, weeks = priced.traffic.interval_minutes, priced.traffic.period.minutes // WEEK
+    if weeks < MIN_WEEKS or interval_minutes > WEEK:
         return None
-    edges = [week * WEEK // minutes for week in range(weeks + 1)]
+    edges = [week * WEEK // interval_minutes for week in range(weeks + 1)]
     earlier = slice(edges[fitted_weeks(weeks)])
     if not priced.traffic.known[earlier].any():
         return None
     sizes = priced.allowed_sizes(earlier)
-    backtest = Backtest.of([priced.curve(slice(*week), sizes) for week in pairwise(edges)], minutes)
+    backtest = Backtest.of([priced.curve(slice(*week), sizes) for week in pairwise(edges)], interval_minutes)
     # Every size on every term is one option. A tie goes to the shorter term and the smaller size.
     terms, options = list(priced.ptu_prices), np.tile(np.arange(len(sizes)), len(priced.ptu_prices))
     unit_costs = np.concatenate([sizes * priced.ptu_prices[term].amount * MONTH / term.minutes for term in terms])
     best = backtest.fit(options, unit_costs)
-    option = options[best]
+    size_position = options[best]
     results = (
         TrialWeek(
-            number,
-            number <= backtest.fitted_weeks,
-            float(1 - (unit_costs[best] + spilled) / payg) if payg > 0 else None,
+            number=number,
+            fitted=number <= backtest.fitted_weeks,
+            saving_ratio=float(1 - (unit_costs[best] + spilled) / payg) if payg > 0 else None,
         )
-        for number, (payg, spilled) in enumerate(backtest.spilled[:, [0, option]], 1)
+        for number, (payg, spilled) in enumerate(backtest.spilled[:, [0, size_position]], 1)
     )
-    return Trial(int(sizes[option]), terms[best // len(sizes)] if option else None, tuple(results))
+    return Trial(
+        units=int(sizes[size_position]), term=terms[best // len(sizes)] if size_position else None, weeks=tuple(results)
+    )
 
 
-def _demand(priced: PricedTraffic) -> DemandSummary:
+def _demand_summary(priced: PricedTraffic) -> DemandSummary:
     mean, peak = float(np.nanmean(priced.demand_units)), float(np.nanmax(priced.demand_units))
     p99 = percentile(priced.demand_units, 99)
     return DemandSummary(mean_units=mean, p99_units=p99, peak_units=peak, peak_to_mean=peak / mean)
 
 
-def _other_requests(request: PlanRequest) -> list[PlanRequest]:
+def _comparison_requests(request: PlanRequest) -> list[PlanRequest]:
+    """Return the requests to compare the plan with: the same without its what-ifs, and one for each other model."""
     as_recorded = [replace(request, what_if=WhatIf())] if request.what_if.changes_anything else []
     return as_recorded + [
         replace(request, product=request.product._replace(model=model, model_version=""))
@@ -151,7 +163,7 @@ def _other_requests(request: PlanRequest) -> list[PlanRequest]:
     ]
 
 
-def _compare(traffic: RecordedTraffic, request: PlanRequest, market: Market, now_minute: int) -> Comparison:
+def _plan_comparison(traffic: RecordedTraffic, request: PlanRequest, market: Market, now_minute: int) -> Comparison:
     priced = price_traffic(traffic, request, market, now_minute)
     curve = priced.curve()
     return _comparison(priced, _option(priced, curve, *priced.cheapest(curve)))
@@ -159,5 +171,10 @@ def _compare(traffic: RecordedTraffic, request: PlanRequest, market: Market, now
 
 def _comparison(priced: PricedTraffic, cheapest: Option) -> Comparison:
     months = cheapest.days * DAY / MONTH
-    changed = priced.what_if.changes_anything
-    return Comparison(priced.model.name, changed, cheapest, cheapest.total_cost / months, cheapest.payg_cost / months)
+    return Comparison(
+        model=priced.model.name,
+        with_what_if=priced.what_if.changes_anything,
+        cheapest=cheapest,
+        monthly_cost=cheapest.total_cost / months,
+        monthly_payg_cost=cheapest.payg_cost / months,
+    )

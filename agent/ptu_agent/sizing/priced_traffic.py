@@ -1,4 +1,4 @@
-"""Traffic as one model would see it: demand in PTUs, and its worth at today's prices."""
+"""Turns recorded traffic into demand in PTUs for one model, with its value at today's pay-as-you-go prices."""
 
 import numpy as np
 from msgspec import Struct
@@ -51,7 +51,7 @@ class PricedTraffic(Struct, frozen=True, kw_only=True):
         return sizes
 
     def curve(self, intervals: slice = slice(None), sizes: Ints | None = None) -> SizeCurve:
-        """Replay some of the intervals, by default at every size that is allowed for them."""
+        """Return the size curve for some of the intervals, by default with every size that is allowed for them."""
         demand, value = self.demand_units[intervals], self.value[intervals]
         sizes = self.allowed_sizes(intervals) if sizes is None else sizes
         if self.what_if.deferrable:
@@ -59,7 +59,7 @@ class PricedTraffic(Struct, frozen=True, kw_only=True):
         return size_curve(demand, value, sizes)
 
     def cheapest(self, curve: SizeCurve) -> tuple[Term | None, int]:
-        """The term, and the size's position in the curve. A tie goes to the shorter term and the smaller size."""
+        """Return the cheapest term, and size position in the curve. Ties go to the shorter term and smaller size."""
         costs = np.concatenate([curve.costs(self.price_per_unit_interval(term)) for term in self.ptu_prices])
         term_position, position = divmod(first_lowest(costs), len(curve.units))
         return list(self.ptu_prices)[term_position] if position else None, position
@@ -79,7 +79,7 @@ def price_traffic(traffic: RecordedTraffic, request: PlanRequest, market: Market
             location=product.location,
             currency=market.currency,
         )
-    traffic = replace(traffic, tokens=_changed(traffic.tokens, request.what_if))
+    traffic = replace(traffic, tokens=_apply_what_if(traffic.tokens, request.what_if))
     demand = normalized_tokens(traffic.tokens, model.weights) / (model.input_tpm_per_ptu * traffic.interval_minutes)
     priced = PricedTraffic(
         model=model,
@@ -93,11 +93,11 @@ def price_traffic(traffic: RecordedTraffic, request: PlanRequest, market: Market
         peak_percentile=request.peak_percentile or (None if model.can_spill(offer) else PERCENTILE_WITHOUT_SPILLOVER),
         what_if=request.what_if,
     )
-    _check(priced)
+    _check_can_be_sized(priced)
     return priced
 
 
-def _changed(tokens: ByCategory[Floats], what_if: WhatIf) -> ByCategory[Floats]:
+def _apply_what_if(tokens: ByCategory[Floats], what_if: WhatIf) -> ByCategory[Floats]:
     if what_if.cache_rate is not None:
         inputs = tokens.plain_input + tokens.cache_read + tokens.cache_write
         read = inputs * what_if.cache_rate
@@ -106,7 +106,7 @@ def _changed(tokens: ByCategory[Floats], what_if: WhatIf) -> ByCategory[Floats]:
     return ByCategory(*(series * (1 + what_if.growth) for series in tokens))
 
 
-def _check(priced: PricedTraffic) -> None:
+def _check_can_be_sized(priced: PricedTraffic) -> None:
     if not (np.nansum(priced.demand_units) > 0 and np.nansum(priced.value) > 0):
         raise CannotSizeError(Obstacle.NO_TRAFFIC)
     if (peak := np.nanmax(priced.demand_units)) > MAX_PEAK_UNITS:

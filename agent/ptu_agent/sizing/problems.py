@@ -1,4 +1,4 @@
-"""Why a size cannot be worked out, or may be too good to be true. `views/text/sizing.py` has a sentence for each."""
+"""Reasons why a size cannot be worked out, and warnings about one. `views/text/sizing.py` words each of them."""
 
 from collections.abc import Mapping
 from enum import Enum, auto

@@ -11,7 +11,7 @@ from msgspec import Struct
 from ptu_domain.arrays import Floats, Ints
 from ptu_domain.models import SizeRule
 
-_ROUNDING = 1e-9
+_RELATIVE_TOLERANCE = 1e-9
 
 
 class SizeCurve(Struct, frozen=True):
@@ -23,21 +23,21 @@ class SizeCurve(Struct, frozen=True):
     intervals: int
 
     def costs(self, price_per_unit_interval: float) -> Floats:
-        """What each size costs over the known intervals: its PTUs, and its spillover at pay-as-you-go prices."""
+        """Return each size's cost over the known intervals: its PTUs, plus its spillover at pay-as-you-go prices."""
         return self.units * (price_per_unit_interval * self.intervals) + self.spilled_value
 
     def cheapest(self, price_per_unit_interval: float) -> int:
-        """The position of the cheapest size. Of sizes that cost the same, the first commits to least."""
+        """Return the position of the cheapest size. A tie goes to the first, which is the smallest commitment."""
         return first_lowest(self.costs(price_per_unit_interval))
 
 
 def first_lowest(costs: Floats) -> int:
-    """The position of the first cost that only rounding error sets apart from the lowest."""
-    return int(np.argmax(costs <= costs.min() * (1 + _ROUNDING)))
+    """Return the position of the first cost that equals the lowest, allowing for rounding error."""
+    return int(np.argmax(costs <= costs.min() * (1 + _RELATIVE_TOLERANCE)))
 
 
 def valid_sizes(minimum: int, step: int, peak_units: float) -> Ints:
-    """Zero, and every size that can be deployed, up to the first that holds the peak."""
+    """Return zero and every size that can be deployed, up to the first that holds the peak."""
     return np.array([0, *SizeRule(minimum, step).sizes_up_to(peak_units)], dtype=np.int64)
 
 
