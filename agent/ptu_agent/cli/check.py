@@ -1,4 +1,4 @@
-"""`ptu-agent check`."""
+"""`ptu-agent check`: shows what the Azure identity can read, and which roles it lacks."""
 
 from pathlib import Path
 from typing import Annotated
@@ -16,7 +16,7 @@ def check(config: ConfigOption = None, bundle: BundleOption = None) -> None:
     """Show what the Azure identity can read, and what it lacks."""
     from contextlib import closing
 
-    from ptu_agent.cli.startup import start
+    from ptu_agent.cli.startup import configure
     from ptu_agent.providers.azure.check.bundle import write_bundle
     from ptu_agent.providers.azure.check.names import RealNames
     from ptu_agent.providers.azure.check.review import review
@@ -24,12 +24,12 @@ def check(config: ConfigOption = None, bundle: BundleOption = None) -> None:
     from ptu_agent.providers.azure.provider import connect
     from ptu_agent.views.terminal.check import check_text
 
-    settings = start(config)
+    settings = configure(config)
     with closing(connect(settings.azure)) as azure:
-        seen = survey(azure, settings)
-    result = review(seen, settings, RealNames())
+        observations = survey(azure, settings)
+    result = review(observations, settings, RealNames())
     write_result(check_text(result))
     if bundle:
-        write_bundle(bundle, seen, settings)
+        write_bundle(bundle, observations, settings)
         typer.echo(f"Wrote {bundle}. Names and ids are replaced; read it before you share it.", err=True)
     raise typer.Exit(0 if result.is_ready else 1)

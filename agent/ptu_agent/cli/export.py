@@ -1,4 +1,4 @@
-"""`ptu-agent export`."""
+"""`ptu-agent export`: writes past figures as OpenMetrics, so that Prometheus can be backfilled with them."""
 
 import sys
 from collections.abc import Iterable, Iterator
@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from ptu_agent.accounting.snapshot import Snapshot
     from ptu_agent.accounting.snapshot_builder import SnapshotBuilder
 
-_MOST_MOMENTS = 20_000  # two years of hours
+_MAX_SAMPLES_PER_SERIES = 20_000  # about two years of hourly samples
 
 _UNTIL_HELP = (
     "How long ago it ends. A Prometheus that is given newer samples can lose its own last 3 hours, of every job: "
@@ -37,33 +37,36 @@ def export(
 
     It is OpenMetrics, for `promtool tsdb create-blocks-from openmetrics`.
     """
-    from ptu_agent.cli.startup import now_minute, reading
+    from ptu_agent.cli.startup import now_minute, open_for_reading
     from ptu_agent.runtime.snapshots import snapshot_builder
     from ptu_agent.views.metrics.openmetrics import render_history
 
-    span_minutes, until_minutes = _minutes("--span", span), _minutes("--until", until)
-    if (step_minutes := _minutes("--step", step)) < 1:
+    span_minutes, until_minutes = _parse_minutes("--span", span), _parse_minutes("--until", until)
+    if (step_minutes := _parse_minutes("--step", step)) < 1:
         raise UserError("--step: history is kept by the minute, so choose 1m or more.")
     if span_minutes <= until_minutes:
         raise UserError(f"--span ({span}) must reach further back than --until ({until}).")
-    with reading(config, demo=demo) as (settings, history):
+    with open_for_reading(config, demo=demo) as (settings, history):
         now = now_minute()
-        snapshots = snapshot_builder(history, settings, now)
-        moments = _moments(Period(now - span_minutes, now - until_minutes), snapshots.extent, step_minutes)
-        parts = render_history(_snapshots(snapshots, moments), settings, job)
+        builder = snapshot_builder(history, settings, now)
+        sample_minutes = _sample_minutes(Period(now - span_minutes, now - until_minutes), builder.extent, step_minutes)
+        parts = render_history(_snapshots_at(builder, sample_minutes), settings, job)
         try:
             _write(parts, output)
         except BrokenPipeError:
-            raise  # Typer ends quietly on this, as after `| head`
+            raise  # Typer exits quietly when the reader has gone, as after `| head`
         except OSError as error:
             raise UserError(
                 f"The export failed: {error.strerror}. It needs to write to {output or 'stdout'}, and to the "
                 "temporary folder, which TMPDIR chooses."
             ) from error
-    typer.echo(f"Exported {len(moments):,} moments, from {_time(moments[0])} to {_time(moments[-1])}.", err=True)
+    typer.echo(
+        f"Exported {len(sample_minutes):,} moments, from {_utc_text(sample_minutes[0])} to {_utc_text(sample_minutes[-1])}.",
+        err=True,
+    )
 
 
-def _minutes(option: str, text: str) -> int:
+def _parse_minutes(option: str, text: str) -> int:
     from ptu_agent.config.values import parse_duration
 
     try:
@@ -72,22 +75,30 @@ def _minutes(option: str, text: str) -> int:
         raise UserError(f"{option}: {error}.") from error
 
 
-def _moments(wanted: Period, held: Period, step_minutes: int) -> range:
-    """On multiples of the step, so that a second export repeats the samples of the first."""
-    first, last = wanted.clip(Period(held.start + HOUR, held.end))
-    moments = range(ceil_to(first, step_minutes), last + 1, step_minutes)
-    if not moments:
-        state = f"History runs from {_time(held.start)} to {_time(held.end)}" if held.minutes else "History is empty"
+def _sample_minutes(wanted: Period, extent: Period, step_minutes: int) -> range:
+    """Return the minutes to take samples at.
+
+    They are multiples of the step, so a second export repeats the samples of the first.
+    """
+    first, last = wanted.clip(Period(extent.start + HOUR, extent.end))
+    sample_minutes = range(ceil_to(first, step_minutes), last + 1, step_minutes)
+    if not sample_minutes:
+        state = (
+            f"History runs from {_utc_text(extent.start)} to {_utc_text(extent.end)}"
+            if extent.minutes
+            else "History is empty"
+        )
         raise UserError(f"Nothing to export. {state}: let the agent backfill, or change --span, --until or --step.")
-    if len(moments) > _MOST_MOMENTS:
+    if len(sample_minutes) > _MAX_SAMPLES_PER_SERIES:
         raise UserError(
-            f"That is {len(moments):,} samples a series, and the limit is {_MOST_MOMENTS:,}. "
+            f"That is {len(sample_minutes):,} samples a series, and the limit is {_MAX_SAMPLES_PER_SERIES:,}. "
             "Choose a longer --step or a shorter --span."
         )
-    return moments
+    return sample_minutes
 
 
-def _snapshots(snapshots: "SnapshotBuilder", moments: range) -> Iterator["Snapshot"]:
+def _snapshots_at(builder: "SnapshotBuilder", sample_minutes: range) -> Iterator["Snapshot"]:
+    """Yield a snapshot for each minute, and show a progress bar on a terminal."""
     from rich.console import Console
     from rich.progress import Progress
 
@@ -95,14 +106,18 @@ def _snapshots(snapshots: "SnapshotBuilder", moments: range) -> Iterator["Snapsh
 
     console = Console(stderr=True)
     with Progress(console=console, transient=True, redirect_stdout=False, disable=not console.is_terminal) as bar:
-        for minute in bar.track(moments, description="Reading history"):
-            # The totals of a window that begins before history would climb as it fills, and pass for a trend.
-            windows = {name: p for name, p in standard_windows(minute).items() if p.start >= snapshots.extent.start}
-            yield snapshots.snapshot(minute, windows, terms=False)
+        for minute in bar.track(sample_minutes, description="Reading history"):
+            # Leave out a window that begins before history. Its totals would climb as it fills, and look like a trend.
+            windows = {
+                name: period
+                for name, period in standard_windows(minute).items()
+                if period.start >= builder.extent.start
+            }
+            yield builder.snapshot(minute, windows, terms=False)
 
 
 def _write(parts: Iterable[bytes], output: Path | None) -> None:
-    """A file that is cut short lacks the closing `# EOF`, so promtool refuses it."""
+    """Write to the file or to stdout. A file that is cut short lacks the closing `# EOF`, so promtool refuses it."""
     if output is None:
         sys.stdout.buffer.writelines(parts)
         sys.stdout.buffer.flush()
@@ -111,5 +126,5 @@ def _write(parts: Iterable[bytes], output: Path | None) -> None:
             file.writelines(parts)
 
 
-def _time(minute: int) -> str:
+def _utc_text(minute: int) -> str:
     return f"{to_datetime(minute):%Y-%m-%d %H:%M} UTC"

@@ -31,8 +31,8 @@ for command in (demo, run, check, status, report, size, plan, export):
     app.command()(command)
 
 
-def _print_version(wanted: bool) -> None:
-    if wanted:
+def _print_version(is_requested: bool) -> None:
+    if is_requested:
         typer.echo(__version__)
         raise typer.Exit
 
@@ -45,7 +45,7 @@ def _options(
 
 
 def main() -> None:
-    # Nothing here multiplies matrices, and numpy's threads for that would spin on every core as it loads.
+    # The agent multiplies no matrices. By default numpy starts threads for that, which spin on every core as it loads.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     try:
         app(prog_name="ptu-agent")

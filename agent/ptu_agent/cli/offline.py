@@ -1,4 +1,4 @@
-"""What `size` and `plan` share. Both work without a cloud."""
+"""Helpers for `size` and `plan`, the two commands that work without access to a cloud."""
 
 import os
 from collections.abc import Iterator
@@ -17,8 +17,10 @@ from ptu_domain.offers import Product
 
 def load_price_book(config_path: Path | None) -> AzurePriceBook:
     """Return the built-in book, with the user's own prices and models if there are any."""
-    overridden = any(name.upper().startswith(("PTU_AGENT_PRICES", "PTU_AGENT_MODELS")) for name in os.environ)
-    if config_path is None and not overridden:
+    has_environment_overrides = any(
+        name.upper().startswith(("PTU_AGENT_PRICES", "PTU_AGENT_MODELS")) for name in os.environ
+    )
+    if config_path is None and not has_environment_overrides:
         return AzurePriceBook(Catalogue())
     from ptu_agent.config.loading import load_settings  # pydantic takes longer to import than `size` does to run
 
@@ -30,8 +32,8 @@ def market_of(book: AzurePriceBook) -> Market:
     return Market({PROVIDER: book}, book.currency)
 
 
-def product_of(model: str, model_version: str, deployment_type: str, location: str) -> Product:
-    """Read the options that name what is to be sized."""
+def parse_product(model: str, model_version: str, deployment_type: str, location: str) -> Product:
+    """Return the product that the command's options name."""
     try:
         return Product(
             PROVIDER, parse_deployment_type(deployment_type), without_separators(location), model, model_version
@@ -41,7 +43,8 @@ def product_of(model: str, model_version: str, deployment_type: str, location: s
 
 
 @contextmanager
-def explaining_obstacles() -> Iterator[None]:
+def obstacles_as_user_errors() -> Iterator[None]:
+    """Turn a `CannotSizeError` into a `UserError` that says why no size can be worked out."""
     try:
         yield
     except CannotSizeError as error:

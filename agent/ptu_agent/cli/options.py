@@ -1,4 +1,4 @@
-"""Options that several commands share, and what is done with them."""
+"""Options that several commands share, with the helpers that check their values and write a command's result."""
 
 from enum import StrEnum
 from pathlib import Path
@@ -37,16 +37,21 @@ def check_range(option: str, value: float | None, lowest: float, highest: float,
 
 
 def check_share(option: str, value: float | None) -> None:
-    percent = value if value and 1 < value <= 100 else 50  # most likely a percentage, so show that one as a share
+    """Raise a `UserError` unless the value is from 0 to 1."""
+    # A value such as 20 is probably a percentage, so the error shows how to write that same value as a share.
+    percent = value if value and 1 < value <= 100 else 50
     check_range(option, value, 0, 1, f"{percent / 100:g} for {percent:g}%")
 
 
-def format_of(output: Path | None) -> str | None:
+def format_from_suffix(output: Path | None) -> str | None:
     return _FORMATS_BY_SUFFIX.get(output.suffix.lower()) if output else None
 
 
 def write_result(document: str, output: Path | None = None) -> None:
-    """As UTF-8 in any locale, since few others have €, ≥ and every letter of a name."""
+    """Write the document to `output`, or to stdout.
+
+    It is UTF-8 whatever the locale, because few other encodings have €, ≥ and every letter that a name may hold.
+    """
     content = (document.removesuffix("\n") + "\n").encode(errors="replace")
     try:
         if output:
@@ -54,7 +59,7 @@ def write_result(document: str, output: Path | None = None) -> None:
         else:
             typer.echo(content, nl=False)
     except BrokenPipeError:
-        raise  # Typer ends quietly on this, as after `| head`
+        raise  # Typer exits quietly when the reader has gone, as after `| head`
     except OSError as error:
         remedy = "Check --output." if output else "Check where it is redirected."
         raise UserError(f"Cannot write {output or 'to stdout'}: {error.strerror}. {remedy}") from None

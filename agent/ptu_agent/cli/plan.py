@@ -1,4 +1,4 @@
-"""`ptu-agent plan`: every size and term on a traffic file."""
+"""`ptu-agent plan`: prices every size and term against the traffic in a file."""
 
 from contextlib import suppress
 from datetime import UTC, datetime
@@ -16,15 +16,15 @@ from ptu_agent.cli.options import (
     OutputOption,
     check_range,
     check_share,
-    format_of,
+    format_from_suffix,
     write_result,
 )
 from ptu_agent.errors import UserError
 from ptu_agent.files.traffic.options import DateOrder, DecimalMark, EmptyAs, ReadOptions, Role, TimeUnit
 
 
-def _option(text: str, *names: str, **settings: Any) -> Any:
-    return typer.Option(*names, help=text, case_sensitive=False, **settings)
+def _option(help_text: str, *names: str, **settings: Any) -> Any:
+    return typer.Option(*names, help=help_text, case_sensitive=False, **settings)
 
 
 def plan(
@@ -54,7 +54,7 @@ def plan(
     sheet: Annotated[str | None, _option("The workbook's sheet.")] = None,
     time_zone: Annotated[str | None, _option("The zone of times that state none, if not UTC.")] = None,
     time_unit: Annotated[TimeUnit | None, _option("The unit of a time given as a number.")] = None,
-    start: Annotated[str | None, _option("The date and time that offsets count from.")] = None,
+    configure: Annotated[str | None, _option("The date and time that offsets count from.")] = None,
     date_order: Annotated[DateOrder | None, _option("How to read 01/02/2026.")] = None,
     decimal: Annotated[DecimalMark | None, _option("The decimal mark, for numbers like 1.234.")] = None,
     interval: Annotated[int | None, _option("Sum rows into intervals of this many minutes.", min=1, max=10080)] = None,
@@ -66,7 +66,7 @@ def plan(
     config: ConfigOption = None,
 ) -> None:
     """Find the cheapest size and term for recorded traffic."""
-    from ptu_agent.cli.offline import explaining_obstacles, load_price_book, market_of, product_of
+    from ptu_agent.cli.offline import load_price_book, market_of, obstacles_as_user_errors, parse_product
     from ptu_agent.files.traffic.reader import read_traffic
     from ptu_agent.providers.azure.metrics_export.traffic import read_azure_json
     from ptu_agent.sizing.plan import PlanRequest, WhatIf
@@ -79,39 +79,39 @@ def plan(
     check_range("--growth", growth, -0.99, 9, "0.25 for 25% more")
     check_range("--deadline-hours", deadline_hours, 0, 168, "24")
     check_range("--peak-percentile", peak_percentile, 50, 100, "99")
-    _check_output(output, file)
+    _refuse_to_overwrite(output, file)
     request = PlanRequest(
-        product=product_of(model, model_version, deployment_type, location),
+        product=parse_product(model, model_version, deployment_type, location),
         what_if=WhatIf(cache_rate=cache_rate, growth=growth, deferrable=deferrable, deadline_hours=deadline_hours),
         other_models=tuple(compare_model or ()),
         peak_percentile=peak_percentile,
     )
-    reading = ReadOptions(
-        columns=dict(map(_column, column or ())),
+    read_options = ReadOptions(
+        columns=dict(map(_parse_column, column or ())),
         deployments=tuple(deployment or ()),
         sheet=sheet,
-        zone=_zone(time_zone) if time_zone else None,
+        zone=_parse_zone(time_zone) if time_zone else None,
         time_unit=time_unit,
         date_order=date_order,
         decimal_mark=decimal,
         interval_minutes=interval,
         empty_as=empty_as,
-        start=start,
+        start=configure,
         since=since,
         until=until,
     )
     book = load_price_book(config)
     for name in (model, *request.other_models):
-        book.catalogue.require(name)  # a mistyped name should not wait for a large file
+        book.catalogue.require(name)  # report a mistyped name before spending time on a large file
 
-    traffic, remarks = read_traffic(file, reading, read_azure_json)
-    with explaining_obstacles():
+    traffic, remarks = read_traffic(file, read_options, read_azure_json)
+    with obstacles_as_user_errors():
         result = make_plan(traffic, request, market_of(book), to_minute(datetime.now(UTC)))
-    chosen = output_format or format_of(output)
-    if chosen == "json":
+    format_name = output_format or format_from_suffix(output)
+    if format_name == "json":
         typer.echo(reading_text(result, remarks), err=True)
         document = plan_json(result, remarks)
-    elif chosen == "html":
+    elif format_name == "html":
         from ptu_agent.views.html.plan import render_plan
 
         document = render_plan(result, remarks)
@@ -120,20 +120,20 @@ def plan(
     write_result(document, output)
 
 
-def _check_output(output: Path | None, source: Path) -> None:
-    with suppress(OSError):  # either may be missing, which reading or writing it reports
+def _refuse_to_overwrite(output: Path | None, source: Path) -> None:
+    with suppress(OSError):  # if either file is missing, the later read or write reports it
         if output and output.samefile(source):
             raise UserError(f"--output would overwrite the traffic in {source}. Name another file.")
 
 
-def _column(text: str) -> tuple[Role, str]:
+def _parse_column(text: str) -> tuple[Role, str]:
     role, equals, name = text.partition("=")
     if not equals or role not in tuple(Role):
         raise UserError(f"--column is {text!r}: write ROLE=NAME, where ROLE is one of {', '.join(Role)}.")
     return Role(role), name
 
 
-def _zone(name: str) -> ZoneInfo:
+def _parse_zone(name: str) -> ZoneInfo:
     try:
         return ZoneInfo(name)
     except (KeyError, ValueError, OSError):

@@ -1,4 +1,4 @@
-"""Shows how far the first backfill has got: as a bar on a terminal, and as a line for each quarter elsewhere."""
+"""Shows the first backfill's progress: as a bar on a terminal, and otherwise as a log line at every 25%."""
 
 import logging
 import sys
@@ -13,8 +13,9 @@ logger = logging.getLogger(__name__)
 
 @contextmanager
 def backfill_progress(backfill: Backfill) -> Iterator[None]:
+    """Show the backfill's progress from a background thread while the `with` block runs."""
     done = threading.Event()
-    thread = threading.Thread(target=_follow, args=(backfill, done), name="progress", daemon=True)
+    thread = threading.Thread(target=_show_progress, args=(backfill, done), name="progress", daemon=True)
     thread.start()
     try:
         yield
@@ -23,7 +24,7 @@ def backfill_progress(backfill: Backfill) -> Iterator[None]:
         thread.join()
 
 
-def _follow(backfill: Backfill, done: threading.Event) -> None:
+def _show_progress(backfill: Backfill, done: threading.Event) -> None:
     def ratios() -> Iterator[float]:
         while (ratio := backfill.ratio) != 1 and not done.wait(0.2):
             if ratio is not None:
@@ -31,12 +32,15 @@ def _follow(backfill: Backfill, done: threading.Event) -> None:
 
     if next(ratios(), None) is None:
         return
-    (_draw if sys.stderr.isatty() else _log)(ratios())
+    if sys.stderr.isatty():
+        _draw_bar(ratios())
+    else:
+        _log_quarters(ratios())
     if backfill.ratio == 1:
         logger.info("Backfill is complete.")
 
 
-def _draw(ratios: Iterator[float]) -> None:
+def _draw_bar(ratios: Iterator[float]) -> None:
     from rich.console import Console
     from rich.progress import Progress
 
@@ -46,9 +50,9 @@ def _draw(ratios: Iterator[float]) -> None:
             bar.update(task, completed=ratio)
 
 
-def _log(ratios: Iterator[float]) -> None:
-    quarters = 0
+def _log_quarters(ratios: Iterator[float]) -> None:
+    logged_quarters = 0
     for ratio in ratios:
-        if int(ratio * 4) > quarters:
-            quarters = int(ratio * 4)
+        if int(ratio * 4) > logged_quarters:
+            logged_quarters = int(ratio * 4)
             logger.info("Backfill is at %d%%.", ratio * 100)

@@ -1,10 +1,10 @@
-"""`ptu-agent report`."""
+"""`ptu-agent report`: builds a week's report from history, and prints, saves or sends it."""
 
 from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from ptu_agent.cli.options import ConfigOption, DemoOption, OutputOption, format_of, write_result
+from ptu_agent.cli.options import ConfigOption, DemoOption, OutputOption, format_from_suffix, write_result
 from ptu_agent.errors import UserError
 from ptu_domain.weeks import Week
 
@@ -26,7 +26,7 @@ def report(
     config: ConfigOption = None,
 ) -> None:
     """Build a week's report from history."""
-    from ptu_agent.cli.startup import now_minute, reading
+    from ptu_agent.cli.startup import now_minute, open_for_reading
     from ptu_agent.runtime.reports import build_report
     from ptu_agent.views.report.formats import RENDERERS, message_of
 
@@ -35,20 +35,22 @@ def report(
             "The demo's figures are made up, so they are never sent. "
             "Leave out --demo to send your own, or write the demo's to a file with --output report.html."
         )
-    asked = None if week is None else _week(week)
-    name = output_format or format_of(output) or "markdown"
-    with reading(config, demo=demo) as (settings, history):
-        channels = _channels(settings.report) if send else []
+    requested_week = None if week is None else _parse_week(week)
+    format_name = output_format or format_from_suffix(output) or "markdown"
+    with open_for_reading(config, demo=demo) as (settings, history):
+        channels = _require_channels(settings.report) if send else []
         now = now_minute()
-        chosen = asked or Week.last_complete(now - settings.polling.settle.minutes, settings.report.timezone)
-        built = build_report(history, settings, chosen, now, charts=send or name == "html")
+        report_week = requested_week or Week.last_complete(
+            now - settings.polling.settle.minutes, settings.report.timezone
+        )
+        weekly_report = build_report(history, settings, report_week, now, charts=send or format_name == "html")
     if output or output_format or not send:
-        write_result(RENDERERS[name](built), output)
+        write_result(RENDERERS[format_name](weekly_report), output)
     if send:
-        _send(message_of(built), channels)
+        _send(message_of(weekly_report), channels)
 
 
-def _week(text: str) -> Week:
+def _parse_week(text: str) -> Week:
     try:
         return Week.parse(text)
     except ValueError:
@@ -57,7 +59,7 @@ def _week(text: str) -> Week:
         ) from None
 
 
-def _channels(settings: "ReportSettings") -> list["Channel"]:
+def _require_channels(settings: "ReportSettings") -> list["Channel"]:
     from ptu_agent.delivery.channels import open_channels
 
     if not settings.has_channels:
@@ -66,6 +68,7 @@ def _channels(settings: "ReportSettings") -> list["Channel"]:
 
 
 def _send(message: "Message", channels: list["Channel"]) -> None:
+    """Try every channel, then raise one error that lists all the failures."""
     failures = []
     for channel in channels:
         try:

@@ -1,4 +1,4 @@
-"""`ptu-agent run` and `ptu-agent demo`."""
+"""`ptu-agent run` and `ptu-agent demo`: start the agent, against Azure or against the simulator."""
 
 from typing import Annotated
 
@@ -11,20 +11,20 @@ OnceOption = Annotated[bool, typer.Option("--once", help="Collect, backfill, pri
 
 def run(config: ConfigOption = None, once: OnceOption = False) -> None:
     """Watch every deployment that the Azure identity can read."""
-    from ptu_agent.cli.running import run_agent
-    from ptu_agent.cli.startup import start
+    from ptu_agent.cli.foreground import run_agent
+    from ptu_agent.cli.startup import configure
     from ptu_agent.providers.registry import open_providers
     from ptu_agent.runtime.agent import open_agent
 
-    settings = start(config)
+    settings = configure(config)
     run_agent(lambda: open_agent(settings, open_providers(settings), scheduled=not once), once=once)
 
 
 def demo(config: ConfigOption = None, once: OnceOption = False) -> None:
     """Run the whole agent on a simulated estate. Needs no Azure account."""
-    from ptu_agent.cli.running import run_agent
-    from ptu_agent.cli.startup import start
+    from ptu_agent.cli.foreground import run_agent
+    from ptu_agent.cli.startup import configure
     from ptu_agent.runtime.demo import demo_settings, open_demo
 
-    settings = demo_settings(start(config))
+    settings = demo_settings(configure(config))
     run_agent(lambda: open_demo(settings, scheduled=not once), once=once)

@@ -18,7 +18,7 @@ from ptu_agent.cli.options import (
 )
 from ptu_agent.errors import UserError
 
-_LARGEST_COUNT = 10**9
+_MAX_COUNT = 10**9
 
 
 def size(
@@ -37,20 +37,27 @@ def size(
     config: ConfigOption = None,
 ) -> None:
     """Work out the PTUs for a steady load, and their cost."""
-    from ptu_agent.cli.offline import explaining_obstacles, load_price_book, market_of, product_of
+    from ptu_agent.cli.offline import load_price_book, market_of, obstacles_as_user_errors, parse_product
     from ptu_agent.sizing.steady_load import SteadyLoad, estimate
     from ptu_agent.views.terminal.size import size_json, size_text
     from ptu_domain.periods import to_minute
 
     _check_counts(rpm, input_tokens, output_tokens, image_input_tokens)
     _check_rates(cache_rate, cache_write_rate)
-    product = product_of(model, "", deployment_type, location)
+    product = parse_product(model, model_version="", deployment_type=deployment_type, location=location)
 
-    workload = SteadyLoad(rpm, input_tokens, output_tokens, cache_rate, cache_write_rate, image_input_tokens)
+    load = SteadyLoad(
+        requests_per_minute=rpm,
+        input_tokens=input_tokens,
+        output_tokens=output_tokens,
+        cache_rate=cache_rate,
+        cache_write_rate=cache_write_rate,
+        image_input_tokens=image_input_tokens,
+    )
     book = load_price_book(config)
     book.catalogue.require(model, images=True)
-    with explaining_obstacles():
-        result = estimate(market_of(book), product, workload, to_minute(datetime.now(UTC)))
+    with obstacles_as_user_errors():
+        result = estimate(market_of(book), product, load, to_minute(datetime.now(UTC)))
     write_result(size_json(result) if output_format is TextOrJson.JSON else size_text(result))
 
 
@@ -61,7 +68,7 @@ def _check_counts(rpm: float, input_tokens: float, output_tokens: float, image_i
         "--image-input-tokens": image_input_tokens,
     }
     for option, value in ({"--rpm": rpm} | tokens).items():
-        check_range(option, value, 0, _LARGEST_COUNT, "1000")
+        check_range(option, value, 0, _MAX_COUNT, "1000")
     if not (rpm and any(tokens.values())):
         raise UserError("There is no load to size: give --rpm, and --input-tokens or --output-tokens, above 0.")
 

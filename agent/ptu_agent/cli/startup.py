@@ -1,4 +1,4 @@
-"""What the commands that use settings do first."""
+"""The first steps of a command: set up logging, load the settings and open history."""
 
 import logging
 import sys
@@ -15,16 +15,22 @@ if TYPE_CHECKING:
     from ptu_agent.history.store import History
 
 
-class _Stderr(logging.Handler):
-    """Finds stderr anew for each line, so that lines appear above a progress bar, which replaces it."""
+class _StderrHandler(logging.Handler):
+    """Looks up `sys.stderr` for each line.
+
+    A progress bar replaces that stream, so that log lines appear above the bar.
+    """
 
     def emit(self, record: logging.LogRecord) -> None:
         sys.stderr.write(self.format(record) + "\n")
 
 
-def start(config: Path | None) -> Settings:
-    # Libraries stay at errors whatever the level: their debug lines hold URLs and headers.
-    logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s", level=logging.ERROR, handlers=[_Stderr()])
+def configure(config: Path | None) -> Settings:
+    """Set up logging, and return the settings."""
+    # Libraries log only errors, whatever `log_level` is, because their debug lines hold URLs and headers.
+    logging.basicConfig(
+        format="%(asctime)s %(levelname)s %(message)s", level=logging.ERROR, handlers=[_StderrHandler()]
+    )
     logging.getLogger("ptu_agent").setLevel(logging.WARNING)
     settings = load_settings(config)
     logging.getLogger("ptu_agent").setLevel(settings.log_level.upper())
@@ -36,13 +42,13 @@ def now_minute() -> int:
 
 
 @contextmanager
-def reading(config: Path | None, *, demo: bool) -> Iterator[tuple[Settings, "History"]]:
-    """The history, beside any agent that is running on it."""
+def open_for_reading(config: Path | None, *, demo: bool) -> Iterator[tuple[Settings, "History"]]:
+    """Yield the settings and a read-only history. An agent may be writing to that history at the same time."""
     from ptu_agent.history.store import open_history
 
-    settings = start(config)
+    settings = configure(config)
     if demo:
-        from ptu_agent.cli.running import ensure_demo_history
+        from ptu_agent.cli.foreground import ensure_demo_history
         from ptu_agent.runtime.demo import demo_settings
 
         settings = demo_settings(settings)

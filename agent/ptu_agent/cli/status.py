@@ -1,4 +1,4 @@
-"""`ptu-agent status`."""
+"""`ptu-agent status`: prints the verdicts and the top advice, from history."""
 
 from typing import Annotated, Literal
 
@@ -17,15 +17,15 @@ def status(
     output_format: TextOrJsonOption = TextOrJson.TEXT,
 ) -> None:
     """Show verdicts and the top actions, from history."""
-    from ptu_agent.cli.startup import now_minute, reading
-    from ptu_agent.runtime.advice_job import advice_for
+    from ptu_agent.cli.startup import now_minute, open_for_reading
+    from ptu_agent.runtime.advice_job import with_current_advice
     from ptu_agent.runtime.snapshots import snapshot_builder
     from ptu_agent.views.terminal.status import status_json, status_text
 
     as_json = output_format is TextOrJson.JSON
-    with reading(config, demo=demo) as (settings, history):
+    with open_for_reading(config, demo=demo) as (settings, history):
         snapshots = snapshot_builder(history, settings, now_minute())
-        snapshot = advice_for(snapshots, snapshots.snapshot(terms=as_json), history, settings)
+        snapshot = with_current_advice(snapshots, snapshots.snapshot(terms=as_json), history, settings)
     write_result(
         status_json(snapshot, snapshot.windows[window])
         if as_json

@@ -13,7 +13,7 @@ class Alerts(Section):
     min_coverage_ratio: Ratio = Field(0.9, description="Share of a window that must be known for a verdict to alert.")
     min_daily_loss: _Amount = Field(50, description="Loss a day, in the currency, that is worth a page.")
     min_ticket_daily_loss: _Amount = Field(10, description="Loss a day, in the currency, that is worth a ticket.")
-    # Under five days, a deployment made before a long weekend would page during it.
+    # With less than five days, a deployment created just before a long weekend would page someone during it.
     ramp_up: Annotated[Duration, between("5d", "365d")] = Field(
         parse_duration("7d"), description="Age under which a deployment's utilization is not judged."
     )

@@ -41,5 +41,5 @@ class Polling(Section):
     reservations: Annotated[Duration, between("1s", "12h")] = parse_duration("1h")
     quota: Annotated[Duration, between("1s", "12h")] = parse_duration("1h")
     prices: Annotated[Duration, between("1s", "7d")] = parse_duration("1d")
-    # Azure's newest minutes are incomplete and may read as zero.
+    # How old a minute must be before it is read. Azure's newest minutes are incomplete and may read as zero.
     settle: Annotated[Duration, between("1m", "1h")] = parse_duration("5m")

@@ -14,7 +14,7 @@ TAG_PREFIX = "ptu-"
 
 
 class Selector(Section):
-    """Shell-style patterns, all of which must match."""
+    """Selects the deployments that match all of these shell-style patterns."""
 
     subscription_id: Name = "*"
     resource_group: Name = "*"
@@ -39,7 +39,7 @@ class Selector(Section):
 
 
 class PolicySettings(Section):
-    # Capped so that 20, meant as 20%, is an error and not a licence to lose twenty times the value.
+    # The cap makes 20, written for 20%, an error. Otherwise it would accept a loss of twenty times the value.
     accepted_premium: Annotated[float, BeforeValidator(parse_ratio), Field(ge=0, le=4)] | None = None
     standby: bool | None = None
     latency_critical: bool | None = None
@@ -55,17 +55,17 @@ TAG_KEYS = {TAG_PREFIX + key.replace("_", "-"): key for key in PolicySettings.mo
 
 
 def policy_for(deployment: Deployment, rules: Sequence[DeploymentRule]) -> DeploymentPolicy:
-    """Config wins over tags, and a later rule over an earlier one."""
-    stated: dict[str, Any] = {}
-    unreadable = [tag for tag in deployment.tags if tag.startswith(TAG_PREFIX) and tag not in TAG_KEYS]
+    """Return a deployment's policy. Config overrides its tags, and a later rule overrides an earlier one."""
+    values: dict[str, Any] = {}
+    unreadable_tags = [tag for tag in deployment.tags if tag.startswith(TAG_PREFIX) and tag not in TAG_KEYS]
     for tag in TAG_KEYS.keys() & deployment.tags.keys():
         try:
-            stated |= PolicySettings.model_validate({TAG_KEYS[tag]: deployment.tags[tag].strip()}).model_dump(
+            values |= PolicySettings.model_validate({TAG_KEYS[tag]: deployment.tags[tag].strip()}).model_dump(
                 exclude_none=True
             )
         except ValidationError:
-            unreadable.append(tag)
+            unreadable_tags.append(tag)
     for rule in rules:
         if rule.matches(deployment):
-            stated |= rule.model_dump(include=set(PolicySettings.model_fields), exclude_none=True)
-    return DeploymentPolicy(**stated, unreadable_tags=tuple(sorted(unreadable)))
+            values |= rule.model_dump(include=set(PolicySettings.model_fields), exclude_none=True)
+    return DeploymentPolicy(**values, unreadable_tags=tuple(sorted(unreadable_tags)))

@@ -1,6 +1,7 @@
 """The user's own prices and models, as the config file states them.
 
-Plain dataclasses, which the settings validate, so that a command given no config need not import pydantic.
+These are plain dataclasses, which pydantic validates as part of the settings. So a command that is given no config does
+not have to import pydantic.
 """
 
 import math
@@ -26,7 +27,8 @@ class _Section:
             if (value := getattr(self, key)) is not None and not 0 <= value < math.inf:
                 raise ValueError(f"{key} is {value:g}: give 0 or more")
 
-    def _respell(self, key: str, value: object) -> None:
+    def _set_normalized(self, key: str, value: object) -> None:
+        """Replace a field's value with its normal form, although the dataclass is frozen."""
         object.__setattr__(self, key, value)
 
 
@@ -49,10 +51,10 @@ class TokenOverride(_Section):
         self._check_not_negative("cached_input")
         if self.cached_input is not None and self.cached_input > self.input:
             raise ValueError(f"cached_input is {self.cached_input:g}: it cannot be above input, {self.input:g}")
-        self._respell("model", self.model.strip().lower())
-        self._respell("version", str(self.version))
+        self._set_normalized("model", self.model.strip().lower())
+        self._set_normalized("version", str(self.version))
         if self.deployment_type:
-            self._respell("deployment_type", parse_deployment_type(self.deployment_type).value)
+            self._set_normalized("deployment_type", parse_deployment_type(self.deployment_type).value)
 
 
 @dataclass(frozen=True)
@@ -68,15 +70,15 @@ class PtuOverride(_Section):
 
     def __post_init__(self) -> None:
         self._check_above_zero("hourly", "monthly", "yearly")
-        given = [amount for amount in (self.hourly, self.monthly, self.yearly) if amount is not None]
-        if not given:
+        amounts = [amount for amount in (self.hourly, self.monthly, self.yearly) if amount is not None]
+        if not amounts:
             raise ValueError("no price is given: add hourly, monthly or yearly")
-        if given != sorted(set(given)):
+        if amounts != sorted(set(amounts)):
             raise ValueError(
-                f"the prices {given} do not rise with the term: give monthly and yearly for the whole term"
+                f"the prices {amounts} do not rise with the term: give monthly and yearly for the whole term"
             )
-        self._respell("deployment_type", parse_deployment_type(self.deployment_type).value)
-        self._respell("location", without_separators(self.location))
+        self._set_normalized("deployment_type", parse_deployment_type(self.deployment_type).value)
+        self._set_normalized("location", without_separators(self.location))
 
     def amount(self, term: Term) -> float | None:
         return {Term.HOURLY: self.hourly, Term.MONTH: self.monthly, Term.YEAR: self.yearly}[term]
@@ -94,7 +96,7 @@ class PriceOverrides(_Section):
     def __post_init__(self) -> None:
         if not re.fullmatch("[A-Za-z]{3}", self.currency):
             raise ValueError(f"currency is {self.currency!r}: give a three-letter code, such as EUR")
-        self._respell("currency", self.currency.upper())
+        self._set_normalized("currency", self.currency.upper())
         self._check_above_zero("usd_rate")
         if self.currency == "USD" and self.usd_rate not in {None, 1}:
             raise ValueError(f"usd_rate is {self.usd_rate:g} but currency is USD: set currency, or remove usd_rate")
@@ -103,17 +105,23 @@ class PriceOverrides(_Section):
                 raise ValueError(f"{key} is {discount:g}: give a fraction under 1, such as 0.15 for 15%")
         _check_distinct("tokens", [(p.model, p.version, p.deployment_type, p.tier, p.since) for p in self.tokens])
         _check_distinct(
-            "ptus", [(p.deployment_type, p.location, t, p.since) for p in self.ptus for t in TERMS if p.amount(t)]
+            "ptus",
+            [
+                (price.deployment_type, price.location, term, price.since)
+                for price in self.ptus
+                for term in TERMS
+                if price.amount(term)
+            ],
         )
 
 
-def _check_distinct(key: str, subjects: list[tuple[object, ...]]) -> None:
+def _check_distinct(key: str, price_keys: list[tuple[object, ...]]) -> None:
     seen = set()
-    for subject in subjects:
-        if subject in seen:
-            name = " ".join(str(part) for part in subject if part)
+    for price_key in price_keys:
+        if price_key in seen:
+            name = " ".join(str(part) for part in price_key if part)
             raise ValueError(f"{key} has two prices for {name}: remove one, or give it a `since` date of its own")
-        seen.add(subject)
+        seen.add(price_key)
 
 
 @dataclass(frozen=True)
@@ -142,4 +150,4 @@ class ModelOverride(_Section):
     def __post_init__(self) -> None:
         self._check_above_zero("input_tpm_per_ptu", "output_weight", "cache_write_weight", "target_tokens_per_second")
         self._check_not_negative("cache_read_weight")
-        self._respell("sizes", {parse_deployment_type(kind).value: rule for kind, rule in self.sizes.items()})
+        self._set_normalized("sizes", {parse_deployment_type(kind).value: rule for kind, rule in self.sizes.items()})

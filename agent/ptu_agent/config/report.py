@@ -1,4 +1,4 @@
-"""The weekly report and its delivery."""
+"""Settings for the weekly report: when it is due, and where it is sent."""
 
 import datetime
 import re
@@ -15,42 +15,42 @@ _TIME = re.compile(r"([0-9]{1,2})(?::([0-5][0-9]))?")
 _ADDRESS = re.compile(r"[^\s@<>,;]+@[^\s@<>,;]+")
 
 
-def _parse_zone(given: object) -> ZoneInfo:
-    if isinstance(given, ZoneInfo):
-        return given
-    if given == "UTC":  # the default, for which listing every zone would slow each start
+def _parse_zone(value: object) -> ZoneInfo:
+    if isinstance(value, ZoneInfo):
+        return value
+    if value == "UTC":  # a shortcut for the default, because listing every zone would slow each start
         return ZoneInfo("UTC")
     for name in available_timezones():
-        if name.lower() == str(given).strip().lower():
+        if name.lower() == str(value).strip().lower():
             return ZoneInfo(name)
     raise ValueError("name a zone of the IANA database, such as Europe/Berlin, America/New_York or UTC")
 
 
-def _parse_day(given: object) -> str:
-    text = str(given).strip().lower()
+def _parse_day(value: object) -> str:
+    text = str(value).strip().lower()
     for day in DAYS:
         if text in (day, day[:3]):
             return day
     raise ValueError("name a day of the week, such as monday")
 
 
-def _parse_time(given: object) -> datetime.time:
-    if isinstance(given, datetime.time):
-        return given
-    match = _TIME.fullmatch(str(given).strip())
+def _parse_time(value: object) -> datetime.time:
+    if isinstance(value, datetime.time):
+        return value
+    match = _TIME.fullmatch(str(value).strip())
     if not match or int(match[1]) > 23:
         raise ValueError("write hours and minutes on the 24-hour clock, such as 08:00")
     return datetime.time(int(match[1]), int(match[2] or 0))
 
 
-def _check_address(given: str) -> str:
-    if not given.isprintable() or given.count("@") != 1 or not _ADDRESS.fullmatch(parseaddr(given)[1]):
+def _check_address(value: str) -> str:
+    if not value.isprintable() or value.count("@") != 1 or not _ADDRESS.fullmatch(parseaddr(value)[1]):
         raise ValueError("write one mail address, such as finops@example.com")
-    return given.strip()
+    return value.strip()
 
 
-def _split_addresses(given: Any) -> Any:
-    return [item for item in re.split("[,;]", given) if item.strip()] if isinstance(given, str) else given
+def _split_addresses(value: Any) -> Any:
+    return [item for item in re.split("[,;]", value) if item.strip()] if isinstance(value, str) else value
 
 
 MailAddress = Annotated[str, AfterValidator(_check_address)]
@@ -78,15 +78,15 @@ class EmailSettings(Section):
 
 
 class HookSettings(Section):
-    """A URL to post to. Whoever knows it can post, so all of it is a secret."""
+    """A webhook's URL. Anyone who knows it can post to it, so the whole URL is a secret."""
 
     url: SecretStr | None = None
     url_file: UserPath | None = None
 
     @model_validator(mode="before")
     @classmethod
-    def _text_is_the_url(cls, given: Any) -> Any:
-        return {"url": given} if isinstance(given, str) else given
+    def _accept_bare_url(cls, value: Any) -> Any:
+        return {"url": value} if isinstance(value, str) else value
 
     @model_validator(mode="after")
     def _has_one_url(self) -> Self:

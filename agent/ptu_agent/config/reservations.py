@@ -1,4 +1,4 @@
-"""Reservations declared by hand, for an identity that may not list them."""
+"""Reservations that the user declares in the config, for an identity that is not allowed to list them."""
 
 from typing import Annotated, Literal, Self
 

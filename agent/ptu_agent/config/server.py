@@ -12,10 +12,10 @@ class Address(NamedTuple):
     port: int
 
 
-def _parse_address(given: object) -> Address:
-    if isinstance(given, Address):
-        return given
-    host, _, port = str(given).strip().rpartition(":")
+def _parse_address(value: object) -> Address:
+    if isinstance(value, Address):
+        return value
+    host, _, port = str(value).strip().rpartition(":")
     if not port.isdecimal() or int(port) > 65_535 or "/" in host:
         raise ValueError("write host:port, such as 127.0.0.1:10788, or 0.0.0.0:10788 for every interface")
     return Address(host.strip("[]") or "127.0.0.1", int(port))

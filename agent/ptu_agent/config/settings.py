@@ -44,7 +44,8 @@ class Settings(Section):
     owner_tag: Name = "owner"
     tags: NameList = ()
     deployments: tuple[DeploymentRule, ...] = ()
-    reservations: tuple[ReservationEntry, ...] | None = None  # None: nothing declared. Empty: none owned
+    # None means that the user has declared nothing. An empty list declares that no reservations are owned.
+    reservations: tuple[ReservationEntry, ...] | None = None
     prices: PriceOverrides = PriceOverrides()
     models: dict[Name, ModelOverride] = Field(default_factory=dict)
     analysis: AnalysisSettings = AnalysisSettings()
@@ -77,5 +78,6 @@ class Settings(Section):
         )
 
     def watches(self, deployment: Deployment) -> bool:
+        """Return whether the deployment passes `include` and `exclude`."""
         included = not self.include or any(selector.matches(deployment) for selector in self.include)
         return included and not any(selector.matches(deployment) for selector in self.exclude)

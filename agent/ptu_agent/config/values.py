@@ -1,4 +1,4 @@
-"""The kinds of value that settings are made of."""
+"""The value types that settings are made of, such as durations, ratios, dates and secrets, and their parsers."""
 
 import re
 from datetime import UTC, datetime
@@ -21,7 +21,7 @@ _DURATION_PART = re.compile(r"\s*([0-9]{1,9}(?:\.[0-9]{1,9})?)\s*([a-z]{1,7})")
 
 
 class Section(BaseModel):
-    """A group of keys. A key that is not known is an error, since a typo would otherwise leave a default in force."""
+    """A group of keys. An unknown key is an error, because a typo would otherwise leave a default in force."""
 
     model_config = ConfigDict(
         extra="forbid", frozen=True, allow_inf_nan=False, coerce_numbers_to_str=True, validate_default=True
@@ -29,11 +29,11 @@ class Section(BaseModel):
 
     @model_validator(mode="before")
     @classmethod
-    def _empty_means_default(cls, given: Any) -> Any:
-        """`azure:` with every line below it commented out reads as null."""
-        if isinstance(given, dict):
-            return {key: value for key, value in given.items() if value is not None or key not in cls.model_fields}
-        return given
+    def _empty_means_default(cls, value: Any) -> Any:
+        """Drop keys whose value is null. YAML reads `azure:` as null when every line below it is commented out."""
+        if isinstance(value, dict):
+            return {key: item for key, item in value.items() if item is not None or key not in cls.model_fields}
+        return value
 
 
 class Duration(NamedTuple):
@@ -44,10 +44,10 @@ class Duration(NamedTuple):
         return int(self.seconds // 60)
 
 
-def parse_duration(given: object) -> Duration:
-    if isinstance(given, Duration):
-        return given
-    text = str(given).strip().lower()
+def parse_duration(value: object) -> Duration:
+    if isinstance(value, Duration):
+        return value
+    text = str(value).strip().lower()
     parts = _DURATION_PART.findall(text) if len(text) <= 64 else []
     if not parts or _DURATION_PART.sub("", text) or any(unit not in _UNIT_SECONDS for _, unit in parts):
         raise ValueError("write a number and a unit, such as 90s, 5m, 12h or 30d")
@@ -55,8 +55,10 @@ def parse_duration(given: object) -> Duration:
 
 
 def between(shortest: str, longest: str) -> BeforeValidator:
-    def parse(given: object) -> Duration:
-        duration = parse_duration(given)
+    """Return a validator that parses a duration and requires it to be in this range."""
+
+    def parse(value: object) -> Duration:
+        duration = parse_duration(value)
         if not parse_duration(shortest) <= duration <= parse_duration(longest):
             raise ValueError(f"choose a duration from {shortest} to {longest}")
         return duration
@@ -64,37 +66,47 @@ def between(shortest: str, longest: str) -> BeforeValidator:
     return BeforeValidator(parse)
 
 
-def parse_ratio(given: Any) -> Any:
-    """`20%` is 0.2."""
-    if isinstance(given, str) and given.strip().endswith("%"):
+def parse_ratio(value: Any) -> Any:
+    """Convert a percentage such as `20%` to 0.2. Return any other value unchanged."""
+    if isinstance(value, str) and value.strip().endswith("%"):
         try:
-            return float(given.strip().removesuffix("%")) / 100
+            return float(value.strip().removesuffix("%")) / 100
         except ValueError:
             raise ValueError("write a ratio such as 0.2, or a percentage such as 20%") from None
-    return given
+    return value
 
 
-def read_secret(key: str, given: SecretStr | None, path: Path | None) -> str | None:
-    """From `key`, or from the file that `key`_file names. An empty one is an error, and never means no protection."""
+def read_secret(key: str, value: SecretStr | None, path: Path | None) -> str | None:
+    """Return the secret from the file at `path`, or else from `value`, or None if neither is set.
+
+    `key` names the setting in errors. An empty secret is an error, so that it can never turn protection off.
+    """
     try:
-        secret = (
-            path.read_text(encoding="utf-8-sig") if path else given.get_secret_value() if given is not None else None
-        )
+        if path:
+            secret = path.read_text(encoding="utf-8-sig")
+        elif value is not None:
+            secret = value.get_secret_value()
+        else:
+            return None
     except (OSError, UnicodeError):
         raise UserError(
             f"Cannot read {key}_file, {path}. Check that it is a text file that this user may read."
         ) from None
-    if secret is not None and not secret.strip():
+    if not secret.strip():
         raise UserError(f"{key} is empty. Give it a value, or remove it.")
-    return secret and secret.strip()
+    return secret.strip()
 
 
-def _split_commas(given: Any) -> Any:
-    return [item for item in given.split(",") if item.strip()] if isinstance(given, str) else given
+def _split_commas(value: Any) -> Any:
+    return [item for item in value.split(",") if item.strip()] if isinstance(value, str) else value
 
 
-def respelled_date(text: str) -> str:
-    """`31 Jan 2027` or `2027/01/31` as 2027-01-31. One that could be two dates, or is only part of one, is left."""
+def normalize_date(text: str) -> str:
+    """Rewrite a date such as `31 Jan 2027` or `2027/01/31` as 2027-01-31.
+
+    Text that is ambiguous, or only part of a date, is returned unchanged. To detect that, it is parsed twice, with
+    different defaults and different day-month orders, and the two results must agree.
+    """
     year_first = bool(re.match("[0-9]{4}[^0-9]", text))
     try:
         readings = {
@@ -103,15 +115,15 @@ def respelled_date(text: str) -> str:
         }
     except (ValueError, OverflowError):
         return text
-    is_clear = len(readings) == 1 and re.search("[0-9]{4}", text) and not text.isdigit()
-    return readings.pop().isoformat().removesuffix("T00:00:00") if is_clear else text
+    is_unambiguous = len(readings) == 1 and re.search("[0-9]{4}", text) and not text.isdigit()
+    return readings.pop().isoformat().removesuffix("T00:00:00") if is_unambiguous else text
 
 
-def _not_a_number(given: Any) -> Any:
-    """20270131 would be read as seconds since 1970."""
-    if str(given).replace(".", "", 1).isdigit():
+def _refuse_numeric_date(value: Any) -> Any:
+    """Refuse a date such as 20270131, which pydantic would read as seconds since 1970."""
+    if str(value).replace(".", "", 1).isdigit():
         raise ValueError("write the date year first and with dashes, such as 2027-01-31")
-    return given
+    return value
 
 
 def _in_utc_unless_stated(moment: datetime) -> datetime:
@@ -121,5 +133,5 @@ def _in_utc_unless_stated(moment: datetime) -> datetime:
 Ratio = Annotated[float, BeforeValidator(parse_ratio), Field(ge=0, le=1)]
 Name = Annotated[str, AfterValidator(lambda name: name.strip().lower())]
 NameList = Annotated[tuple[Name, ...], BeforeValidator(_split_commas)]
-Moment = Annotated[datetime, BeforeValidator(_not_a_number), AfterValidator(_in_utc_unless_stated)]
+Moment = Annotated[datetime, BeforeValidator(_refuse_numeric_date), AfterValidator(_in_utc_unless_stated)]
 UserPath = Annotated[Path, AfterValidator(Path.expanduser)]

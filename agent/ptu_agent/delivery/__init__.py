@@ -1,1 +1,1 @@
-"""Keeps the weekly reports, and sends them."""
+"""Archives the weekly reports, and sends them."""

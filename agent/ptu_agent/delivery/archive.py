@@ -1,4 +1,4 @@
-"""The reports of past weeks, as files named like 2026-W52.html."""
+"""The reports of past weeks, stored as files with names like 2026-W52.html."""
 
 import os
 import re
@@ -11,9 +11,9 @@ import msgspec
 from ptu_agent.delivery.message import CoverNote, Message
 from ptu_agent.errors import UserError
 
-# HTML comes last: a week counts as archived once it has that file, and by then it has the others.
+# HTML is written last. A week counts as archived once it has that file, and by then it has all the others.
 EXTENSIONS = {"markdown": "md", "json": "json", "csv": "csv", "html": "html"}
-_COVER = "cover.json"
+_COVER_NOTE_EXTENSION = "cover.json"
 _WEEK = re.compile(r"[0-9]{4}-W[0-9]{2}")
 
 
@@ -22,26 +22,28 @@ class Archive:
         self._folder = data_dir / "reports"
 
     def weeks(self) -> list[str]:
-        """Newest first."""
+        """Return the names of the archived weeks, newest first."""
         return sorted((path.stem for path in self._folder.glob("*.html") if _WEEK.fullmatch(path.stem)), reverse=True)
 
     def path(self, week: str, format: str) -> Path | None:  # noqa: A002 - the word that the command line uses
-        """None where there is no such report. Both arguments may come straight from a URL."""
+        """Return the report's file, or None if there is none. Both arguments may come unchecked from a URL."""
         if not _WEEK.fullmatch(week) or format not in EXTENSIONS:
             return None
         path = self._file(week, EXTENSIONS[format])
         return path if path.is_file() else None
 
     def write(self, message: Message) -> None:
-        with self._explained():
+        with self._write_errors_as_user_errors():
             self._folder.mkdir(mode=0o700, exist_ok=True)
-            self._replace(self._file(message.week, _COVER), msgspec.json.encode(message.cover_note))
+            self._write_atomically(
+                self._file(message.week, _COVER_NOTE_EXTENSION), msgspec.json.encode(message.cover_note)
+            )
             for name, extension in EXTENSIONS.items():
-                self._replace(self._file(message.week, extension), message.texts[name].encode())
+                self._write_atomically(self._file(message.week, extension), message.texts[name].encode())
 
     def read(self, week: str) -> Message:
         try:
-            cover_note = msgspec.json.decode(self._file(week, _COVER).read_bytes(), type=CoverNote)
+            cover_note = msgspec.json.decode(self._file(week, _COVER_NOTE_EXTENSION).read_bytes(), type=CoverNote)
             texts = {name: self._file(week, extension).read_bytes().decode() for name, extension in EXTENSIONS.items()}
         except (OSError, ValueError, msgspec.DecodeError):
             raise UserError(
@@ -50,18 +52,19 @@ class Archive:
         return Message(week, cover_note, texts)
 
     def forget_before(self, oldest_week: str) -> None:
-        with self._explained():
+        with self._write_errors_as_user_errors():
             for week in self.weeks():
                 if week < oldest_week:
-                    for extension in (_COVER, *EXTENSIONS.values()):
+                    for extension in (_COVER_NOTE_EXTENSION, *EXTENSIONS.values()):
                         self._file(week, extension).unlink(missing_ok=True)
 
     def _file(self, week: str, extension: str) -> Path:
         return self._folder / f"{week}.{extension}"
 
-    def _replace(self, path: Path, content: bytes) -> None:
-        """A reader, or a start after a power cut, finds the old file or the new one, and never part of either."""
-        partial = self._folder / ".partial"  # only the agent writes here, and it holds the lock on `data_dir`
+    def _write_atomically(self, path: Path, content: bytes) -> None:
+        """Replace the file in one step, so that it is never seen half written, even after a power cut."""
+        # One temporary name is enough, because only the agent writes here, and it holds the lock on `data_dir`.
+        partial = self._folder / ".partial"
         with partial.open("wb") as file:
             file.write(content)
             file.flush()
@@ -69,7 +72,7 @@ class Archive:
         partial.replace(path)
 
     @contextmanager
-    def _explained(self) -> Iterator[None]:
+    def _write_errors_as_user_errors(self) -> Iterator[None]:
         try:
             yield
         except OSError as error:

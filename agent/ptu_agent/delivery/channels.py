@@ -1,6 +1,7 @@
-"""Mail, Slack, Teams and webhooks, through Apprise.
+"""Sends a report by mail, Slack, Teams or webhook, through Apprise.
 
-Its plugins are built from parts and not from Apprise URLs, so that users give the URL that the service gave them.
+The plugins are built from separate arguments and not from Apprise's own URL format, so that users can paste the URL
+that the service gave them.
 """
 # Apprise leaves its plugins unannotated.
 # mypy: allow-untyped-calls
@@ -24,16 +25,16 @@ from apprise.plugins.workflows import NotifyWorkflows
 
 from ptu_agent.config.report import EmailSettings, HookSettings, ReportSettings
 from ptu_agent.config.values import read_secret
-from ptu_agent.delivery.causes import CauseLog
+from ptu_agent.delivery.failure_causes import CauseLog
 from ptu_agent.delivery.message import Message
 from ptu_agent.errors import UserError
 
-# Apprise waits 4 s, and a receiver that is merely slow would get the report again on every retry.
-# A redirect would turn the POST into a GET, whose success delivers nothing.
-_CONNECTION = {"cto": 30, "rto": 30, "redirect": False}
+# Apprise's default timeouts are 4 s. A slow receiver would count as failed, and get the report again on every retry.
+# Redirects are off, because one would turn the POST into a GET, which succeeds but delivers nothing.
+_CONNECTION_OPTIONS = {"cto": 30, "rto": 30, "redirect": False}
 _SMTP_MODES = {"starttls": "starttls", "tls": "ssl", "none": "insecure"}
 _SLACK_PATH = re.compile(r"/services/(?P<token_a>\w+)/(?P<token_b>\w+)/(?P<token_c>\w+)/?")
-_SLACK_SECTION_CHARACTERS = 3_000
+_MAX_SLACK_SECTION_CHARACTERS = 3_000
 _TEAMS_PATH = re.compile(
     r"(?P<direct>/powerautomate/automations/direct(?:/cu/(?P<route>[0-9]+))?)?"
     r"/workflows/(?P<workflow>[\w-]+)/triggers/manual/paths/invoke/?"
@@ -41,41 +42,45 @@ _TEAMS_PATH = re.compile(
 
 
 class Channel(ABC):
-    """Secrets are read anew for each message, so a rotated one needs no restart."""
+    """A destination for reports. Its secrets are read again for each message, so rotating one needs no restart."""
 
     name: str
     remedy: str
 
     def check(self) -> None:
-        self._prepared()
+        """Raise a `UserError` if the channel's settings cannot work. Nothing is sent."""
+        self._checked_plugin()
 
     def send(self, message: Message) -> None:
-        plugin = self._prepared()
+        plugin = self._checked_plugin()
         plugin.logger = log = CauseLog()
         try:
             if self._post(plugin, message):
                 return
             cause = log.cause
-        except Exception as error:  # noqa: BLE001 - its text may quote the URL
+        except Exception as error:  # noqa: BLE001 - only the type is shown, because the text may quote the URL
             cause = type(error).__name__
         raise UserError(f"The report for {message.week} was not delivered by {self.name}: {cause}. {self.remedy}")
 
-    def _prepared(self) -> Any:
+    def _checked_plugin(self) -> Any:
         try:
-            return self._plugin()
+            return self._build_plugin()
         except (AppriseException, TypeError, ValueError):
             raise UserError(f"The settings for {self.name} cannot be used. {self.remedy}") from None
 
     @abstractmethod
-    def _plugin(self) -> NotifyBase:
-        """Raises ValueError for settings that cannot work."""
+    def _build_plugin(self) -> NotifyBase:
+        """Return the Apprise plugin for this channel. Raise ValueError if the settings cannot work."""
 
     @abstractmethod
     def _post(self, plugin: Any, message: Message) -> bool: ...
 
 
 class Email(Channel):
-    """One recipient, so that an address that is refused causes no second mail to the others."""
+    """Mail to one recipient.
+
+    Each has a channel of its own, so that retrying a refused address does not mail the others again.
+    """
 
     remedy = "Check the host, port, security, sign-in and addresses under report.email."
 
@@ -84,20 +89,20 @@ class Email(Channel):
         self._address = parseaddr(recipient)[1]
         self.name = f"email to {self._address.lower()}"
 
-    def _plugin(self) -> NotifyBase:
-        given = self._settings
-        password = read_secret("report.email.password", given.password, given.password_file) or ""
-        if not f"{given.username}{password}".isascii():
+    def _build_plugin(self) -> NotifyBase:
+        settings = self._settings
+        password = read_secret("report.email.password", settings.password, settings.password_file) or ""
+        if not f"{settings.username}{password}".isascii():
             raise UserError("Python's SMTP client signs in with ASCII only. Change report.email's user or password.")
         plugin = NotifyEmail(
-            smtp_host=given.host,
-            port=given.port,
-            secure_mode=_SMTP_MODES[given.security],
-            user=quote(given.username or ""),  # Apprise undoes percent-encoding in both
+            smtp_host=settings.host,
+            port=settings.port,
+            secure_mode=_SMTP_MODES[settings.security],
+            user=quote(settings.username or ""),  # Apprise percent-decodes the user name and the password
             password=quote(password),
-            from_addr=given.sender,
+            from_addr=settings.sender,
             targets=[self._address],
-            **_CONNECTION,
+            **_CONNECTION_OPTIONS,
         )
         # Apprise drops an address that it cannot read, and may then write to the sender.
         if [address.lower() for _, address in plugin.targets] != [self._address.lower()]:
@@ -133,22 +138,25 @@ class Slack(_Hook):
     name = "slack"
     remedy = "Check that report.slack.url is a live incoming webhook: https://hooks.slack.com/services/T…/B…/…"
 
-    def _plugin(self) -> NotifyBase:
+    def _build_plugin(self) -> NotifyBase:
         url = self._url("https")
         if not (tokens := _SLACK_PATH.fullmatch(url.path)):
             raise ValueError
-        # Blocks of plain text, in which Slack finds no mention, link or emphasis.
-        plugin = NotifySlack(**tokens.groupdict(), use_blocks=True, include_footer=False, **_CONNECTION)
+        # Send blocks of plain text, so that Slack turns nothing in them into a mention, a link or emphasis.
+        plugin = NotifySlack(**tokens.groupdict(), use_blocks=True, include_footer=False, **_CONNECTION_OPTIONS)
         plugin.webhook_url = f"https://{url.netloc}/services"  # GovSlack has a host of its own
         return plugin
 
     def _post(self, plugin: Any, message: Message) -> bool:
         lines = [escape(line, quote=False) for line in message.cover_note.lines]  # Apprise escapes only the title
-        return bool(plugin.send("\n".join(lines)[:_SLACK_SECTION_CHARACTERS], message.cover_note.subject))
+        return bool(plugin.send("\n".join(lines)[:_MAX_SLACK_SECTION_CHARACTERS], message.cover_note.subject))
 
 
 class _PlainCard(NotifyWorkflows):
-    """Apprise's card reads its text as Markdown, and makes a mention of <at>. Teams does neither in a text run."""
+    """A Teams card whose lines are plain text runs.
+
+    In Apprise's own card, the text would be read as Markdown and <at> would become a mention.
+    """
 
     def gen_payload(self, body: str, title: str = "", *_: Any, **__: Any) -> Any:
         payload = super().gen_payload("", title)
@@ -162,7 +170,7 @@ class Teams(_Hook):
     name = "teams"
     remedy = "Check that report.teams.url is the whole URL of a live Workflows webhook, with its `sig=` part."
 
-    def _plugin(self) -> NotifyBase:
+    def _build_plugin(self) -> NotifyBase:
         url = self._url("https")
         path, query = _TEAMS_PATH.fullmatch(url.path), parse_qs(url.query)
         if not path or "sig" not in query:
@@ -175,7 +183,7 @@ class Teams(_Hook):
             routing_id=path["route"],
             version=query.get("api-version", [None])[0],
             include_image=False,
-            **_CONNECTION,
+            **_CONNECTION_OPTIONS,
         )
 
     def _post(self, plugin: Any, message: Message) -> bool:
@@ -186,7 +194,7 @@ class Webhook(_Hook):
     name = "webhook"
     remedy = "Check that report.webhook.url is an https:// or http:// URL that accepts a POST."
 
-    def _plugin(self) -> NotifyBase:
+    def _build_plugin(self) -> NotifyBase:
         url = self._url("https", "http")
         return NotifyJSON(
             secure=url.scheme == "https",
@@ -194,7 +202,7 @@ class Webhook(_Hook):
             user=url.username,
             password=url.password,
             fullpath=f"{url.path}?{url.query}" if url.query else url.path,
-            **_CONNECTION,
+            **_CONNECTION_OPTIONS,
         )
 
     def _post(self, plugin: Any, message: Message) -> bool:
@@ -203,10 +211,15 @@ class Webhook(_Hook):
 
 
 def open_channels(settings: ReportSettings) -> list[Channel]:
-    """Fails on a secret that cannot be read or a setting that cannot work. Connects to nothing."""
-    channels: list[Channel] = [Email(settings.email, to) for to in settings.email.to] if settings.email else []
+    """Return the configured channels, without connecting to any.
+
+    Raise a `UserError` if a secret cannot be read or a setting cannot work.
+    """
+    channels: list[Channel] = (
+        [Email(settings.email, recipient) for recipient in settings.email.to] if settings.email else []
+    )
     hooks = ((Slack, settings.slack), (Teams, settings.teams), (Webhook, settings.webhook))
-    channels += [kind(given) for kind, given in hooks if given]
+    channels += [channel_class(hook_settings) for channel_class, hook_settings in hooks if hook_settings]
     for channel in channels:
         channel.check()
     return list({channel.name: channel for channel in channels}.values())

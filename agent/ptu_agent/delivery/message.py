@@ -1,4 +1,4 @@
-"""A week's report, ready to keep or to send."""
+"""A week's rendered report, ready to archive or to send."""
 
 from msgspec import Struct
 

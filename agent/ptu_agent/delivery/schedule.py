@@ -1,4 +1,4 @@
-"""When each week is due, and which weeks each channel has had."""
+"""When each week's report is due, and which weeks each channel has been sent."""
 
 from collections.abc import Iterable
 from datetime import datetime, timedelta
@@ -12,18 +12,23 @@ from ptu_domain.weeks import Week
 
 
 def due_minute(week: Week, settings: ReportSettings) -> int:
-    """On the local clock, in the week that follows."""
+    """Return the minute at which a week's report is due: the configured day and local time of the next week."""
     day = week.next.monday + timedelta(days=DAYS.index(settings.day))
     return to_minute(datetime.combine(day, settings.time, settings.timezone))
 
 
 def first_due_after(minute: int, settings: ReportSettings) -> Week:
+    """Return the first week whose report is due after `minute`."""
     week = Week.last_complete(minute, settings.timezone)
     return week if due_minute(week, settings) > minute else week.next
 
 
 class SentLog:
-    """Changes in memory first, so that a disk too full to record a delivery does not cause another every minute."""
+    """Records which weeks each channel has been sent.
+
+    A delivery is recorded in memory before it is saved, so that a full disk does not cause it to be repeated every
+    minute.
+    """
 
     def __init__(self, documents: DocumentStore, channels: Iterable[str], first_week: Week) -> None:
         self._documents = documents
@@ -31,6 +36,7 @@ class SentLog:
         self._sent = {name: stored.get(name, SentWeeks(first_week)) for name in channels}
 
     def is_owed(self, channel: str, week: Week) -> bool:
+        """Return whether the channel should get this week's report and has not had it yet."""
         sent = self._sent[channel]
         return week >= sent.first_week and week not in sent.weeks
 

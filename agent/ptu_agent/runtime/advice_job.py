@@ -1,4 +1,7 @@
-"""Keeps the standing advice in history. Working it out replays weeks of minutes, which is too much for every poll."""
+"""Stores the advice in history, and works it out again only when it is out of date.
+
+Working it out replays weeks of minutes, which is too slow to do after every poll.
+"""
 
 from msgspec.structs import replace
 
@@ -14,38 +17,41 @@ from ptu_agent.views.text.advice import in_reading_order
 from ptu_domain.advice import KeptAdvice
 from ptu_domain.periods import DAY
 
-_SHOWN_FOR_MINUTES = DAY
+_MAX_ADVICE_AGE_MINUTES = DAY
 
 
-def advice_for(snapshots: SnapshotBuilder, snapshot: Snapshot, history: History, settings: Settings) -> Snapshot:
-    """Return the snapshot with the agent's advice if that still holds, and otherwise with advice worked out now."""
-    kept = history.documents.get(ADVICE)
-    is_usable = still_holds(kept, snapshot, _rules(settings))
-    return _with_advice(snapshot, kept if is_usable else _work_out(snapshots, snapshot, settings))
+def with_current_advice(
+    snapshots: SnapshotBuilder, snapshot: Snapshot, history: History, settings: Settings
+) -> Snapshot:
+    """Return the snapshot with the stored advice if that is still valid, and otherwise with advice worked out now."""
+    stored = history.documents.get(ADVICE)
+    is_usable = still_holds(stored, snapshot, _advice_settings(settings))
+    return _with_advice(snapshot, stored if is_usable else _compute_advice(snapshots, snapshot, settings))
 
 
 def refresh_advice(snapshots: SnapshotBuilder, snapshot: Snapshot, history: History, settings: Settings) -> bool:
     """Work out and store the advice if its inputs changed. Return whether they did."""
-    if still_holds(history.documents.get(ADVICE), snapshot, _rules(settings)):
+    if still_holds(history.documents.get(ADVICE), snapshot, _advice_settings(settings)):
         return False
-    history.documents.put(ADVICE, _work_out(snapshots, snapshot, settings))
+    history.documents.put(ADVICE, _compute_advice(snapshots, snapshot, settings))
     return True
 
 
-def with_kept_advice(snapshot: Snapshot, history: History) -> Snapshot:
-    kept = history.documents.get(ADVICE)
-    return _with_advice(snapshot, kept) if snapshot.minute - kept.minute <= _SHOWN_FOR_MINUTES else snapshot
+def with_stored_advice(snapshot: Snapshot, history: History) -> Snapshot:
+    """Return the snapshot with the stored advice, or unchanged if that advice is more than a day old."""
+    stored = history.documents.get(ADVICE)
+    return _with_advice(snapshot, stored) if snapshot.minute - stored.minute <= _MAX_ADVICE_AGE_MINUTES else snapshot
 
 
-def _with_advice(snapshot: Snapshot, kept: KeptAdvice) -> Snapshot:
-    return replace(snapshot, advice=kept.items, advice_minute=kept.minute)
+def _with_advice(snapshot: Snapshot, stored: KeptAdvice) -> Snapshot:
+    return replace(snapshot, advice=stored.items, advice_minute=stored.minute)
 
 
-def _work_out(snapshots: SnapshotBuilder, snapshot: Snapshot, settings: Settings) -> KeptAdvice:
+def _compute_advice(snapshots: SnapshotBuilder, snapshot: Snapshot, settings: Settings) -> KeptAdvice:
     items = advise(snapshot, snapshots.timeline, snapshots.series, snapshots.policy)
-    return KeptAdvice(snapshot.minute, input_digest(snapshot, _rules(settings)), in_reading_order(items))
+    return KeptAdvice(snapshot.minute, input_digest(snapshot, _advice_settings(settings)), in_reading_order(items))
 
 
-def _rules(settings: Settings) -> object:
-    """A new version may advise differently, so the version is an input too."""
+def _advice_settings(settings: Settings) -> object:
+    """Return the settings that advice depends on, with the agent's version, since a new one may advise differently."""
     return __version__, settings.model_dump(mode="json", include={"analysis", "models", "prices"})

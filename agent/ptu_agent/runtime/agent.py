@@ -1,4 +1,4 @@
-"""Schedules the collectors, and publishes after each."""
+"""Schedules the collectors, the advice and the reports, and has the figures published when they change."""
 
 import threading
 import time
@@ -19,12 +19,13 @@ from ptu_agent.runtime.publisher import Published, Publisher
 from ptu_agent.runtime.report_job import WeeklyReports
 from ptu_collectors.errors import Throttled
 
-_PATIENCE_SECONDS = 8
-_REPORT_TICK_SECONDS = 60
-_RETRIES = 2  # of a single run, to outlast passing faults
-_LONGEST_WAIT_SECONDS = 600
-_FIRST = ("deployments", "metrics")  # everything else needs them, and they need nothing
-_NEEDED_AT_ONCE = ("deployments", "reservations")  # minutes are too long to wait after a failure
+_MAX_JOB_WAIT_SECONDS = 8  # how long a scheduled job waits for its slowest part
+_REPORT_CHECK_SECONDS = 60
+_RUN_ONCE_RETRIES = 2  # a single run has no next poll, so it retries to get past temporary faults
+_MAX_THROTTLE_WAIT_SECONDS = 600
+_FIRST_JOBS = ("deployments", "metrics")  # every other job depends on these, and they depend on no other
+# After these fail, their next scheduled run is minutes away, which is too long to wait.
+_JOBS_RETRIED_EARLY = ("deployments", "reservations")
 _FIRST_RETRY_SECONDS = 15
 
 
@@ -42,11 +43,13 @@ class Agent:
         self.history = history
         self.clock = clock
         self._providers = providers
-        self.ingest = Ingest(Context(settings, history, clock, _PATIENCE_SECONDS if scheduled else None), providers)
+        self.ingest = Ingest(Context(settings, history, clock, _MAX_JOB_WAIT_SECONDS if scheduled else None), providers)
         self.publisher = Publisher(history, settings, clock, self.ingest.health)
-        self._later_jobs = {"advice": Job(self._advise, settings.polling.deployments.seconds)}
+        self._jobs_after_backfill = {"advice": Job(self._advise, settings.polling.deployments.seconds)}
         if scheduled:
-            self._later_jobs["report"] = Job(WeeklyReports(history, settings, clock).run, _REPORT_TICK_SECONDS)
+            self._jobs_after_backfill["report"] = Job(
+                WeeklyReports(history, settings, clock).run, _REPORT_CHECK_SECONDS
+            )
         self._retry_waits_seconds: dict[str, float] = {}
         self._stop = threading.Event()
         self._scheduler = BackgroundScheduler(
@@ -57,36 +60,36 @@ class Agent:
 
     @property
     def is_ready(self) -> bool:
-        """There is something to show: figures from history, or the outcome of a first poll."""
+        """Return whether there is something to show: figures from history, or the outcome of a first poll."""
         current = self.publisher.current
         return bool(current and (current.snapshot.deployments or "metrics" in current.snapshot.health.collectors))
 
-    def raise_any_damage(self) -> None:
-        """No job can mend a damaged history, so it is the caller's to deal with."""
+    def raise_if_history_damaged(self) -> None:
+        """Raise the error if a job or the publisher found history damaged. No job can repair it, so the caller must."""
         if damage := self.ingest.monitor.damage or self.publisher.damage:
             raise damage
 
     def run_once(self) -> Published:
-        """Collect everything, advise, and publish."""
+        """Run every collector, work out the advice, and return what was published."""
         names = list(self.ingest.jobs)
-        for retries_left in reversed(range(_RETRIES + 1)):
-            failures = {name: failed for name in names if (failed := self.ingest.run(name))}
-            errors = [error for failed in failures.values() for error in failed.values()]
+        for retries_left in reversed(range(_RUN_ONCE_RETRIES + 1)):
+            failures = {name: job_failures for name in names if (job_failures := self.ingest.run(name))}
+            errors = [error for job_failures in failures.values() for error in job_failures.values()]
             # The connection has already retried everything but throttling.
-            waits = [error.retry_at_seconds - self.clock() for error in errors if isinstance(error, Throttled)]
-            is_worth_it = waits or ("backfill" in failures and "metrics" not in failures)
-            if not (retries_left and is_worth_it) or max(waits, default=0) > _LONGEST_WAIT_SECONDS:
+            waits_seconds = [error.retry_at_seconds - self.clock() for error in errors if isinstance(error, Throttled)]
+            should_retry = waits_seconds or ("backfill" in failures and "metrics" not in failures)
+            if not (retries_left and should_retry) or max(waits_seconds, default=0) > _MAX_THROTTLE_WAIT_SECONDS:
                 break
-            time.sleep(max([0.0, *waits]))
+            time.sleep(max([0.0, *waits_seconds]))
             self.ingest.backfill.forget_waits()
             names = names if "deployments" in failures else list(failures)
         self.publisher.publish()
         self.ingest.monitor.run("advice", self._advise)
-        self.raise_any_damage()
+        self.raise_if_history_damaged()
         return self.publisher.publish()
 
     def start(self) -> None:
-        self.ingest.backfill.on_progress = self.publisher.request_after_pause
+        self.ingest.backfill.on_progress = self.publisher.note_backfill_progress
         threading.Thread(target=self.publisher.run, args=(self._stop,), name="publisher", daemon=True).start()
         self._scheduler.start()
         self._scheduler.add_job(self._start_jobs)
@@ -102,19 +105,20 @@ class Agent:
 
     def _start_jobs(self) -> None:
         jobs = self.ingest.jobs
-        self.publisher.has_started.wait()  # after a restart, the figures in history go out before anything competes
-        # Reservations come before the first figures, which would otherwise start out as lower bounds.
+        # After a restart, let the publisher show the figures in history before any job competes with it.
+        self.publisher.has_started.wait()
+        # Start reading reservations first. Without them, the first figures would be only lower bounds.
         if "reservations" in jobs:
             self._schedule("reservations", jobs["reservations"], now=True)
-        for name in _FIRST:
+        for name in _FIRST_JOBS:
             self._run(name, jobs[name])
         for name in jobs.keys() - {"reservations"}:
-            self._schedule(name, jobs[name], now=name not in _FIRST)
-        # Advice and reports wait for a snapshot that holds all that the backfill's first round could get.
+            self._schedule(name, jobs[name], now=name not in _FIRST_JOBS)
+        # Advice and reports wait for a snapshot that was published after the backfill's first run.
         while not ((current := self.publisher.current) and "backfill" in current.snapshot.health.collectors):
             if self._stop.wait(0.1):
                 return
-        for name, job in self._later_jobs.items():
+        for name, job in self._jobs_after_backfill.items():
             self._run(name, job)
             self._schedule(name, job, now=False)
 
@@ -123,18 +127,24 @@ class Agent:
         self._scheduler.add_job(self._run, "interval", (name, job), seconds=job.every_seconds, **first_run)
 
     def _run(self, name: str, job: Job) -> None:
+        """Run a job, and ask for a new snapshot if it has changed what the views show."""
         monitor = self.ingest.monitor
-        before, ratio = monitor.health.get(name), self.ingest.backfill.ratio
+        health_before, backfill_ratio_before = monitor.health.get(name), self.ingest.backfill.ratio
         monitor.run(name, job.collect)
-        after = monitor.health.get(name)
-        # Most runs of the other jobs find nothing due. What they do find goes out with the next poll.
-        has_news = not before or not after or before.problems != after.problems
-        if name in _NEEDED_AT_ONCE:
-            self._retry_soon(name, job, has_failed=bool(after and after.problems))
-        if name == "metrics" or has_news or (name == "backfill" and ratio != self.ingest.backfill.ratio):
+        health_after = monitor.health.get(name)
+        problems_changed = not health_before or not health_after or health_before.problems != health_after.problems
+        if name in _JOBS_RETRIED_EARLY:
+            self._retry_soon(name, job, has_failed=bool(health_after and health_after.problems))
+        # Most runs of the other jobs find nothing to do. What they do find is published after the next poll.
+        if (
+            name == "metrics"
+            or problems_changed
+            or (name == "backfill" and backfill_ratio_before != self.ingest.backfill.ratio)
+        ):
             self.publisher.request()
 
     def _retry_soon(self, name: str, job: Job, *, has_failed: bool) -> None:
+        """Schedule an extra run of a failed job. The wait doubles each time, until it reaches the job's interval."""
         wait_seconds = self._retry_waits_seconds.pop(name, _FIRST_RETRY_SECONDS)
         if has_failed:
             self._retry_waits_seconds[name] = min(2 * wait_seconds, job.every_seconds)
@@ -152,6 +162,7 @@ class Agent:
 
 @contextmanager
 def open_agent(settings: Settings, providers: Sequence[Provider], *, scheduled: bool) -> Iterator[Agent]:
+    """Lock and open history, sign in to each provider, and yield an agent that is stopped on exit."""
     with sole_writer(settings.data_dir), open_history(settings.data_dir, writable=True) as history:
         agent = Agent(settings, providers, history, time.time, scheduled=scheduled)
         try:

@@ -26,7 +26,7 @@ class App:
         response = self._respond(Request(environ))
         response.headers.setdefault("Cache-Control", "no-store")
         response.headers["X-Content-Type-Options"] = "nosniff"
-        # Each page carries the rest of its policy, so that it holds in a saved copy too.
+        # The rest of the policy is in each page's own <meta> tag, so that it also applies to a saved copy.
         response.headers["Content-Security-Policy"] = "frame-ancestors 'none'"
         return response(environ, start_response)
 
@@ -48,19 +48,22 @@ class App:
         return self._pages.respond(request, is_stuck=self._is_stuck())
 
     def _is_stuck(self) -> bool:
+        """Return whether the publisher has gone too long without publishing."""
         current = self._agent.publisher.current
-        age = self._agent.clock() - (current.at_seconds if current else self._started_seconds)
-        return age > max(self._agent.settings.stale_after.seconds, 120)
+        age_seconds = self._agent.clock() - (current.at_seconds if current else self._started_seconds)
+        return age_seconds > max(self._agent.settings.stale_after.seconds, 120)
 
     def _refusal(self, request: Request) -> Response | None:
+        """Return the 401 or 403 response for a request that may not see the figures, or None if it may."""
         if self._local_only and not _is_local_name(request.host):
-            # Any web page could otherwise point its own name at 127.0.0.1 and read the figures.
+            # This prevents DNS rebinding: a web page could point its own name at 127.0.0.1 and read the figures.
             return Response("Use this machine's own address, or set server.token to serve under another name.\n", 403)
         if self._token is None:
             return None
-        given = request.authorization
-        offered = (given.token or given.password or "") if given else ""  # a browser sends it as a password
-        if hmac.compare_digest(offered.encode(), self._token.encode()):
+        authorization = request.authorization
+        # A browser sends the token as the password of basic authentication.
+        offered_token = (authorization.token or authorization.password or "") if authorization else ""
+        if hmac.compare_digest(offered_token.encode(), self._token.encode()):
             return None
         challenge = [("WWW-Authenticate", 'Basic realm="ptu-agent"'), ("WWW-Authenticate", "Bearer")]
         return Response("Send the token as a bearer token, or as the password with any user name.\n", 401, challenge)
@@ -69,21 +72,21 @@ class App:
         current = self._agent.publisher.current
         if current is None or self._is_stuck():
             return Response("There are no current figures.\n", 503)
-        gzip = request.accept_encodings.quality("gzip") > 0
-        response = Response(current.gzipped_metrics if gzip else current.metrics, content_type=CONTENT_TYPE)
+        accepts_gzip = request.accept_encodings.quality("gzip") > 0
+        response = Response(current.gzipped_metrics if accepts_gzip else current.metrics, content_type=CONTENT_TYPE)
         response.vary.add("Accept-Encoding")
-        if gzip:
+        if accepts_gzip:
             response.content_encoding = "gzip"
         return response
 
 
 def _is_local_name(host: str) -> bool:
-    """One that nobody can register in the public DNS."""
+    """Return whether the host is an IP address, or a name that nobody can register in the public DNS."""
     name = urlsplit(f"//{host}").hostname or ""
-    return "." not in name or name.endswith((".localhost", ".internal", ".local")) or _is_address(name)
+    return "." not in name or name.endswith((".localhost", ".internal", ".local")) or _is_ip_address(name)
 
 
-def _is_address(host: str) -> bool:
+def _is_ip_address(host: str) -> bool:
     try:
         ip_address(host)
     except ValueError:

@@ -16,11 +16,14 @@ from ptu_agent.providers.azure.provider import AzureProvider, connect
 from ptu_agent.runtime.agent import Agent, open_agent
 
 _FOLDER = "demo"
-_FIVE_WEEKS = parse_duration("35d")
+_DEFAULT_BACKFILL = parse_duration("35d")
 
 
 def demo_settings(settings: Settings) -> Settings:
-    """Takes from the user's settings only how to serve. Their estate's rules, and their recipients, stay out of it."""
+    """Return the demo's settings, which keep only the user's choices of how to serve, poll, log and alert.
+
+    The user's deployment rules, prices and report recipients are for the real estate, so they are left out.
+    """
     return Settings(
         listen=settings.listen,
         server=settings.server,
@@ -28,13 +31,16 @@ def demo_settings(settings: Settings) -> Settings:
         polling=settings.polling,
         alerts=settings.alerts,
         data_dir=settings.data_dir / _FOLDER,
-        backfill=settings.backfill if "backfill" in settings.model_fields_set else _FIVE_WEEKS,
+        backfill=settings.backfill if "backfill" in settings.model_fields_set else _DEFAULT_BACKFILL,
     )
 
 
 @contextmanager
 def open_demo(settings: Settings, *, scheduled: bool) -> Iterator[Agent]:
-    """`settings` are from `demo_settings`. The estate is relative to now, so older history is dropped."""
+    """Start the simulator, and yield an agent that reads from it. `settings` must come from `demo_settings`.
+
+    The simulated estate is built relative to the present time, so the history of an earlier demo is deleted.
+    """
     from ptu_simulator.credential import FakeCredential
     from ptu_simulator.demo import DEMO_WORKSPACE_ID
 
@@ -42,13 +48,14 @@ def open_demo(settings: Settings, *, scheduled: bool) -> Iterator[Agent]:
         for path in settings.data_dir.glob("history.sqlite*"):
             path.unlink()
         shutil.rmtree(settings.data_dir / "reports", ignore_errors=True)
-    # A process of its own, so that making up traffic does not hold up the agent. It ends when its stdin closes.
+    # The simulator runs in its own process, so that generating traffic does not slow the agent. It exits when its stdin
+    # closes.
     command = [sys.executable, "-P", "-m", "ptu_simulator", "--estate", "demo"]
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, start_new_session=True) as simulator:
-        ready = simulator.stdout.readline() if simulator.stdout else b""
-        if not ready:
+        ready_line = simulator.stdout.readline() if simulator.stdout else b""
+        if not ready_line:
             raise UserError("The simulated Azure did not start. Its own message is above.")
-        azure = AzureSettings(endpoints=json.loads(ready)["endpoints"], workspace_id=DEMO_WORKSPACE_ID)
+        azure = AzureSettings(endpoints=json.loads(ready_line)["endpoints"], workspace_id=DEMO_WORKSPACE_ID)
         providers = [AzureProvider(connect(azure, FakeCredential()))]
         with open_agent(settings.model_copy(update={"azure": azure}), providers, scheduled=scheduled) as agent:
             yield agent

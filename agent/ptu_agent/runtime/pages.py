@@ -1,4 +1,4 @@
-"""Serves the live pages, each rendered at most once for a snapshot, and the archived reports."""
+"""Serves the live pages and the archived reports. Each live page is rendered once per snapshot, and cached."""
 
 import gzip
 import threading
@@ -16,11 +16,11 @@ from ptu_agent.runtime.publisher import Publisher
 from ptu_agent.views.html.live import DEFAULT_WINDOW, LiveView
 from ptu_domain.periods import WINDOWS
 
-_OVERVIEWS = {"/": "fleet", "/actions": "actions", "/reservations": "reservations"}
-_FORMATS = {extension: name for name, extension in EXTENSIONS.items()}
+_OVERVIEW_PAGES = {"/": "fleet", "/actions": "actions", "/reservations": "reservations"}
+_FORMATS_BY_EXTENSION = {extension: name for name, extension in EXTENSIONS.items()}
 _MEDIA_TYPES = {"html": "text/html", "json": "application/json", "csv": "text/csv", "markdown": "text/plain"}
-_COLUMNS = 360
-_MOST_PAGES_KEPT = 64
+_CHART_COLUMNS = 360
+_MAX_CACHED_PAGES = 64
 
 
 class Pages:
@@ -28,65 +28,69 @@ class Pages:
         self._publisher = publisher
         self._settings = settings
         self._archive = Archive(settings.data_dir)
-        self._lock = threading.Lock()  # one rendering at a time, so that readers cannot crowd out a scrape
-        self._kept: dict[Hashable, bytes] = {}
-        self._kept_for: Snapshot | None = None
+        # Pages are rendered one at a time, so that people reading them cannot delay a scrape.
+        self._lock = threading.Lock()
+        self._cache: dict[Hashable, bytes] = {}
+        self._cached_snapshot: Snapshot | None = None
 
     def respond(self, request: Request, *, is_stuck: bool) -> Response:
         if request.path.startswith("/reports/"):
-            return self._archived(request.path.removeprefix("/reports/"))
+            return self._archived_report(request.path.removeprefix("/reports/"))
         current, path = self._publisher.current, request.path
         snapshot = current.snapshot if current else None
-        window, id_ = request.args.get("window", DEFAULT_WINDOW), request.args.get("id", 0, type=int)
+        window, deployment_id = request.args.get("window", DEFAULT_WINDOW), request.args.get("id", 0, type=int)
         if window not in WINDOWS:
             return Response(f"The window is one of {', '.join(WINDOWS)}.\n", 400)
         view = LiveView(snapshot, self._settings, window, is_stuck=is_stuck)
-        key = (path, window, id_, is_stuck)
-        if path in _OVERVIEWS:
-            body = self._once(
+        key = (path, window, deployment_id, is_stuck)
+        if path in _OVERVIEW_PAGES:
+            body = self._cached_page(
                 snapshot,
                 key,
-                lambda: view.overview(_OVERVIEWS[path], overview_of(snapshot, window) if snapshot else None),
+                lambda: view.overview(_OVERVIEW_PAGES[path], overview_of(snapshot, window) if snapshot else None),
             )
         elif path == "/health":
-            body = self._once(snapshot, key, lambda: view.page("health"))
+            body = self._cached_page(snapshot, key, lambda: view.page("health"))
         elif path == "/reports":
             weeks = tuple(self._archive.weeks())
-            body = self._once(snapshot, (key, weeks), lambda: view.archive(weeks, EXTENSIONS))
-        elif path == "/deployment" and snapshot and id_ in snapshot.deployments:
-            body = self._once(snapshot, key, lambda: self._deployment(view, snapshot, id_, window))
+            body = self._cached_page(snapshot, (key, weeks), lambda: view.archive(weeks, EXTENSIONS))
+        elif path == "/deployment" and snapshot and deployment_id in snapshot.deployments:
+            body = self._cached_page(
+                snapshot, key, lambda: self._render_deployment(view, snapshot, deployment_id, window)
+            )
         elif path == "/deployment":
-            return _html(request, self._once(snapshot, key, lambda: view.page("missing")), 404)
+            return _html_response(request, self._cached_page(snapshot, key, lambda: view.page("missing")), 404)
         else:
             return Response("Not found.\n", 404)
-        return _html(request, body, 200)
+        return _html_response(request, body, 200)
 
-    def _once(self, snapshot: Snapshot | None, key: Hashable, render: Callable[[], str]) -> bytes:
+    def _cached_page(self, snapshot: Snapshot | None, key: Hashable, render: Callable[[], str]) -> bytes:
+        """Return the gzipped page from the cache, rendering it first if needed. A new snapshot empties the cache."""
         with self._lock:
-            if snapshot is not self._kept_for or len(self._kept) >= _MOST_PAGES_KEPT:
-                self._kept, self._kept_for = {}, snapshot
-            if key not in self._kept:
-                self._kept[key] = gzip.compress(render().encode(), 3)
-            return self._kept[key]
+            if snapshot is not self._cached_snapshot or len(self._cache) >= _MAX_CACHED_PAGES:
+                self._cache, self._cached_snapshot = {}, snapshot
+            if key not in self._cache:
+                self._cache[key] = gzip.compress(render().encode(), 3)
+            return self._cache[key]
 
-    def _deployment(self, view: LiveView, snapshot: Snapshot, id_: int, window: str) -> str:
-        detail, period = detail_of(snapshot, window, id_), snapshot.windows[window].period
+    def _render_deployment(self, view: LiveView, snapshot: Snapshot, deployment_id: int, window: str) -> str:
+        detail, period = detail_of(snapshot, window, deployment_id), snapshot.windows[window].period
         demands, zone = DemandReader(snapshot, self._publisher.snapshots.series), self._settings.report.timezone
-        charts = charts_of(detail.row, demands, period, zone, _COLUMNS) if detail.row.figures.traffic else None
+        charts = charts_of(detail.row, demands, period, zone, _CHART_COLUMNS) if detail.row.figures.traffic else None
         return view.deployment(detail, charts)
 
-    def _archived(self, name: str) -> Response:
+    def _archived_report(self, name: str) -> Response:
         week, _, extension = name.partition(".")
-        path = self._archive.path(week, _FORMATS.get(extension, ""))
+        path = self._archive.path(week, _FORMATS_BY_EXTENSION.get(extension, ""))
         if path is None:
             return Response("There is no such report in the archive.\n", 404)
-        return Response(path.read_bytes(), mimetype=_MEDIA_TYPES[_FORMATS[extension]])
+        return Response(path.read_bytes(), mimetype=_MEDIA_TYPES[_FORMATS_BY_EXTENSION[extension]])
 
 
-def _html(request: Request, gzipped: bytes, status: int) -> Response:
-    is_accepted = request.accept_encodings.quality("gzip") > 0
-    response = Response(gzipped if is_accepted else gzip.decompress(gzipped), status, mimetype="text/html")
+def _html_response(request: Request, gzipped: bytes, status: int) -> Response:
+    accepts_gzip = request.accept_encodings.quality("gzip") > 0
+    response = Response(gzipped if accepts_gzip else gzip.decompress(gzipped), status, mimetype="text/html")
     response.vary.add("Accept-Encoding")
-    if is_accepted:
+    if accepts_gzip:
         response.content_encoding = "gzip"
     return response

@@ -1,4 +1,4 @@
-"""Turns history into the one snapshot that every view shows, rendered ahead of any request."""
+"""Builds the one snapshot that every view shows, and renders its metrics page before any request asks for it."""
 
 import gzip
 import io
@@ -19,29 +19,33 @@ from ptu_agent.errors import UserError
 from ptu_agent.history.errors import DamagedHistoryError, HistoryError
 from ptu_agent.history.kinds import HEALTH
 from ptu_agent.history.store import History
-from ptu_agent.runtime.advice_job import with_kept_advice
+from ptu_agent.runtime.advice_job import with_stored_advice
 from ptu_agent.runtime.snapshots import snapshot_builder
 from ptu_agent.views.metrics.page import render_metrics
 from ptu_domain.health import Health
 
-_LONGEST_SLEEP_SECONDS = 70  # longer than a poll's interval; figures still go stale if every collector hangs
-_REST_FACTOR = 15  # showing a backfill's progress takes at most a sixteenth of its time
-_PIECE_BYTES = 2**18
+# The publisher runs at least this often, so figures are marked stale even if every collector hangs. It is longer than
+# the time between polls.
+_MAX_SLEEP_SECONDS = 70
+# During a backfill, the publisher pauses this many times as long as it worked, so it takes at most a sixteenth of the
+# time.
+_PAUSE_FACTOR = 15
+_CHUNK_BYTES = 2**18
 
 logger = logging.getLogger(__name__)
 
 
 class Published(Struct, frozen=True):
     snapshot: Snapshot
-    gzipped_metrics: bytes  # as Prometheus asks for it
+    gzipped_metrics: bytes  # kept compressed, because Prometheus asks for gzip
     at_seconds: float
 
     @property
     def metrics(self) -> Iterator[bytes]:
-        """The page as text, a piece at a time, because a large estate's takes tens of megabytes."""
+        """Yield the uncompressed page in chunks, because it takes tens of megabytes for a large estate."""
         with gzip.open(io.BytesIO(self.gzipped_metrics)) as page:
-            while piece := page.read(_PIECE_BYTES):
-                yield piece
+            while chunk := page.read(_CHUNK_BYTES):
+                yield chunk
 
 
 class Publisher:
@@ -52,53 +56,61 @@ class Publisher:
         self._settings = settings
         self._clock = clock
         self._health = health
-        self._process = CollectorRegistry()
-        ProcessCollector(registry=self._process)
-        self._wanted = threading.Event()
+        self._process_metrics = CollectorRegistry()
+        ProcessCollector(registry=self._process_metrics)
+        self._requested = threading.Event()
         self.has_started = threading.Event()
-        self._has_progress = False
+        self._has_backfill_progress = False
         self.snapshots = snapshot_builder(history, settings, int(clock() // 60))
         self.current: Published | None = None
         self.damage: DamagedHistoryError | None = None
 
     def publish(self, *, terms: bool = True) -> Published:
+        """Build a snapshot and its metrics page, and make them current. `terms` adds the term-to-date figures."""
         health = self._health()
         self.snapshots.refresh(int(self._clock() // 60))
-        snapshot = with_kept_advice(replace(self.snapshots.snapshot(terms=terms), health=health), self._history)
+        snapshot = with_stored_advice(replace(self.snapshots.snapshot(terms=terms), health=health), self._history)
         gzipped = io.BytesIO()
         with gzip.open(gzipped, "wb", compresslevel=1) as page:
-            page.writelines(chain(render_metrics(snapshot, self._settings), [generate_latest(self._process)]))
+            page.writelines(chain(render_metrics(snapshot, self._settings), [generate_latest(self._process_metrics)]))
         self.current = Published(snapshot, gzipped.getvalue(), self._clock())
         if health.collectors:
-            with suppress(HistoryError):  # on a full disk, the page is how anyone hears of it
+            # On a full disk this write fails. Publishing must go on, because the page is what reports the problem.
+            with suppress(HistoryError):
                 self._history.documents.put(HEALTH, health)
         return self.current
 
     def request(self) -> None:
-        self._wanted.set()
+        """Ask the publishing thread to publish as soon as it can."""
+        self._requested.set()
 
-    def request_after_pause(self) -> None:
-        self._has_progress = True
+    def note_backfill_progress(self) -> None:
+        """Ask the publishing thread to publish once its present pause is over."""
+        self._has_backfill_progress = True
 
     def run(self, stop: threading.Event) -> None:
-        """The first page goes out without the term-to-date figures, which may take a year of history to work out."""
-        self._wanted.set()
-        rest_seconds = self._publish_safely(stop, terms=False)
+        """Publish until `stop` is set.
+
+        The first page leaves out the term-to-date figures, because they can take a year of history to work out.
+        """
+        self._requested.set()
+        pause_seconds = self._try_publish(stop, terms=False)
         self.has_started.set()
         while not stop.is_set():
-            self._wait(rest_seconds)
-            rest_seconds = self._publish_safely(stop, terms=True)
+            self._wait(pause_seconds)
+            pause_seconds = self._try_publish(stop, terms=True)
 
-    def _wait(self, rest_seconds: float) -> None:
-        deadline = time.monotonic() + min(_LONGEST_SLEEP_SECONDS, self._settings.stale_after.seconds / 2)
-        is_wanted = self._wanted.wait(rest_seconds)
-        while not (is_wanted or self._has_progress or time.monotonic() >= deadline):
-            is_wanted = self._wanted.wait(0.5)
-        self._wanted.clear()
-        self._has_progress = False
+    def _wait(self, pause_seconds: float) -> None:
+        """Wait for a request, for backfill progress once the pause is over, or for the deadline."""
+        deadline = time.monotonic() + min(_MAX_SLEEP_SECONDS, self._settings.stale_after.seconds / 2)
+        is_requested = self._requested.wait(pause_seconds)
+        while not (is_requested or self._has_backfill_progress or time.monotonic() >= deadline):
+            is_requested = self._requested.wait(0.5)
+        self._requested.clear()
+        self._has_backfill_progress = False
 
-    def _publish_safely(self, stop: threading.Event, *, terms: bool) -> float:
-        """Returns how long to rest before showing more of a backfill's progress."""
+    def _try_publish(self, stop: threading.Event, *, terms: bool) -> float:
+        """Publish without raising, and return how many seconds to pause before showing more backfill progress."""
         started = time.thread_time()
         try:
             self.publish(terms=terms)
@@ -107,4 +119,4 @@ class Publisher:
         except Exception as error:
             if not stop.is_set():
                 logger.error("The figures were not updated: %s", error, exc_info=not isinstance(error, UserError))
-        return min(max(1, _REST_FACTOR * (time.thread_time() - started)), _LONGEST_SLEEP_SECONDS)
+        return min(max(1, _PAUSE_FACTOR * (time.thread_time() - started)), _MAX_SLEEP_SECONDS)

@@ -1,4 +1,4 @@
-"""Archives each week once its minutes are in, and sends it when it is due."""
+"""Archives each week's report once the week's minutes are final, and sends it when it is due."""
 
 import logging
 from collections.abc import Callable, Mapping
@@ -20,8 +20,9 @@ from ptu_domain.weeks import Week
 if TYPE_CHECKING:
     from ptu_agent.delivery.channels import Channel
 
-_PATIENCE_MINUTES = 5 * HOUR  # for missing minutes, after which the report says what is unknown
-_LONGEST_WAIT_MINUTES = HOUR
+# How long a report waits for missing minutes. After that it is written anyway, and says what is unknown.
+_MAX_DATA_WAIT_MINUTES = 5 * HOUR
+_MAX_RETRY_WAIT_MINUTES = HOUR
 
 logger = logging.getLogger(__name__)
 
@@ -54,10 +55,15 @@ class WeeklyReports:
         return int(self._clock() // 60)
 
     def run(self) -> Mapping[str, Exception]:
-        """The failures that await a retry, by channel. A week that cannot be written is under its own name."""
+        """Archive and send whatever is due, and return the failures that await a retry.
+
+        A failed delivery is keyed by its channel's name, and a week that could not be archived by the week's name.
+        """
         self._sent.save()
         weeks = self._final_weeks()
-        tasks = {str(week): partial(self._write, week) for week in self._unwritten(weeks) if self._is_ready(week)}
+        tasks = {
+            str(week): partial(self._write, week) for week in self._weeks_to_archive(weeks) if self._is_ready(week)
+        }
         tasks |= {channel.name: partial(self._send, channel, weeks) for channel in self._channels}
         self._retries = {name: retry for name, retry in self._retries.items() if name in tasks}
         for name, task in tasks.items():
@@ -67,17 +73,18 @@ class WeeklyReports:
         return {name: retry.error for name, retry in self._retries.items()}
 
     def _attempt(self, name: str, task: Callable[[], None]) -> None:
-        last = self._retries.get(name)
-        if last and last.next_minute > self._now_minute:
+        """Run the task unless it is waiting for a retry. After each failure the wait doubles, up to a limit."""
+        retry = self._retries.get(name)
+        if retry and retry.next_minute > self._now_minute:
             return
         if error := failure_of(task):
-            wait = min(2 * last.wait_minutes, _LONGEST_WAIT_MINUTES) if last else 2
-            self._retries[name] = _Retry(error, wait, self._now_minute + wait)
+            wait_minutes = min(2 * retry.wait_minutes, _MAX_RETRY_WAIT_MINUTES) if retry else 2
+            self._retries[name] = _Retry(error, wait_minutes, self._now_minute + wait_minutes)
         else:
             self._retries.pop(name, None)
 
     def _final_weeks(self) -> list[Week]:
-        """Those in history whose last minutes Azure no longer revises, oldest first."""
+        """Return the weeks in history whose last minutes Azure no longer revises, oldest first."""
         extent, now = self._history.documents.get(EXTENT), self._now_minute
         if not extent.minutes:
             return []
@@ -89,8 +96,11 @@ class WeeklyReports:
             week = week.next
         return weeks
 
-    def _unwritten(self, weeks: list[Week]) -> list[Week]:
-        """The archive starts with the last whole week before the first start, and has no gap from there on."""
+    def _weeks_to_archive(self, weeks: list[Week]) -> list[Week]:
+        """Return those of `weeks` that belong in the archive and are not there yet.
+
+        The archive starts with the last whole week before the agent first ran, and has no gap from there on.
+        """
         archived = self._archive.weeks()
         return [
             week
@@ -104,34 +114,50 @@ class WeeklyReports:
         ]
 
     def _is_ready(self, week: Week) -> bool:
-        listed = [at for one in self._history.documents.every(SUBSCRIPTIONS).values() for at in one.values()]
-        if not any(listed) and not self._history.deployments.all():
-            return False  # Azure has never answered, and an archived week is not written again
+        """Return whether history has all the data for the week's report, or the wait for that data is over."""
+        listed_minutes = [
+            minute
+            for by_subscription in self._history.documents.every(SUBSCRIPTIONS).values()
+            for minute in by_subscription.values()
+        ]
+        if not any(listed_minutes) and not self._history.deployments.all():
+            # Azure has never answered. The report would be empty, and an archived week is never written again.
+            return False
         since = self._waiting_since.setdefault(week, self._now_minute)
-        if self._now_minute - since >= _PATIENCE_MINUTES:
+        if self._now_minute - since >= _MAX_DATA_WAIT_MINUTES:
             return True
-        # Advice draws on earlier weeks too. The ratio alone will not do: after a restart it is still the last run's.
-        ratio = self._history.documents.get(HEALTH).backfill_ratio
-        return all(listed) and (ratio is None or ratio >= 1) and self._has_final_minutes(week.period(self._zone))
+        # Wait for the whole backfill, because advice uses earlier weeks too. Check the week's own minutes as well,
+        # because after a restart the stored ratio is still that of the previous run.
+        backfill_ratio = self._history.documents.get(HEALTH).backfill_ratio
+        return (
+            all(listed_minutes)
+            and (backfill_ratio is None or backfill_ratio >= 1)
+            and self._has_final_minutes(week.period(self._zone))
+        )
 
     def _has_final_minutes(self, period: Period) -> bool:
-        held = period.clip(self._history.documents.get(EXTENT))
+        """Return whether every watched deployment's minutes are final, in the part of `period` that history covers."""
+        in_history = period.clip(self._history.documents.get(EXTENT))
         return not any(
-            span.period.clip(held).without(record.progress.final)
-            for record in self._history.deployments.all()
-            if self._settings.watches(record.facts)
-            for span in record.spans
+            span.period.clip(in_history).without(deployment.progress.final)
+            for deployment in self._history.deployments.all()
+            if self._settings.watches(deployment.facts)
+            for span in deployment.spans
         )
 
     def _write(self, week: Week) -> None:
-        # An snapshots on the agent's own history would take the changes that the publisher is waiting for.
+        # Open history separately. A snapshot builder on the agent's own `History` would consume the changes that the
+        # publisher is waiting for.
         with open_history(self._settings.data_dir, writable=False) as history:
             report = build_report(history, self._settings, week, self._now_minute)
         self._archive.write(message_of(report))
         logger.info("Archived the report for %s", week)
 
     def _send(self, channel: "Channel", weeks: list[Week]) -> None:
-        """From the archive, so that every channel and every retry gets the same figures."""
+        """Send each due week that the channel has not had.
+
+        Reports are read from the archive, so that every channel and every retry gets the same figures.
+        """
         for week in weeks:
             is_due = due_minute(week, self._settings.report) <= self._now_minute
             if is_due and self._sent.is_owed(channel.name, week) and self._archive.path(str(week), "html"):

@@ -11,30 +11,33 @@ from ptu_agent.accounting.usage.demand import DemandReader
 from ptu_agent.config.settings import Settings
 from ptu_agent.errors import UserError
 from ptu_agent.history.store import History
-from ptu_agent.runtime.advice_job import advice_for
+from ptu_agent.runtime.advice_job import with_current_advice
 from ptu_agent.runtime.snapshots import snapshot_builder
 from ptu_domain.periods import Period
 from ptu_domain.weeks import Week
 
-_COLUMNS = 168
-_MANY, _FEW_COLUMNS = 400, 84  # coarser charts keep the report of a large estate small enough to mail
+_CHART_COLUMNS = 168
+# Coarser charts keep the report of a large estate small enough to mail.
+_LARGE_ESTATE_DEPLOYMENTS = 400
+_LARGE_ESTATE_CHART_COLUMNS = 84
 
 
 def build_report(history: History, settings: Settings, week: Week, now_minute: int, *, charts: bool = True) -> Report:
-    """The week in progress is allowed, and is marked as partial."""
+    """Return the report for a week. The week in progress is allowed, and its report is marked as partial."""
     zone = settings.report.timezone
     period = week.period(zone)
     snapshots = snapshot_builder(history, settings, now_minute)
     _require_in_history(week, snapshots.extent, zone)
-    # The newest report is one to act on, so it has today's advice. An older one has that of its own time.
-    advised_at = None if week >= Week.last_complete(now_minute, zone) else period.end
-    advised = advice_for(snapshots, snapshots.snapshot(advised_at, terms=False), history, settings)
+    # People act on the newest report, so it has today's advice. An older one has the advice as of its week's end.
+    advice_minute = None if week >= Week.last_complete(now_minute, zone) else period.end
+    advised = with_current_advice(snapshots, snapshots.snapshot(advice_minute, terms=False), history, settings)
     snapshot = snapshots.snapshot(period.end, {THIS_WEEK: period, LAST_WEEK: week.previous.period(zone)})
     snapshot = replace(snapshot, advice=advised.advice, advice_minute=advised.advice_minute)
     rows = overview_of(snapshot, THIS_WEEK).deployments if charts else ()
-    demands, columns = DemandReader(snapshot, snapshots.series), _COLUMNS if len(rows) <= _MANY else _FEW_COLUMNS
-    drawn = {row.state.id: charts_of(row, demands, period, zone, columns) for row in rows}
-    return compose(week, zone, now_minute, snapshot, drawn)
+    demands = DemandReader(snapshot, snapshots.series)
+    columns = _CHART_COLUMNS if len(rows) <= _LARGE_ESTATE_DEPLOYMENTS else _LARGE_ESTATE_CHART_COLUMNS
+    charts_by_deployment = {row.state.id: charts_of(row, demands, period, zone, columns) for row in rows}
+    return compose(week, zone, now_minute, snapshot, charts_by_deployment)
 
 
 def _require_in_history(week: Week, extent: Period, zone: ZoneInfo) -> None:

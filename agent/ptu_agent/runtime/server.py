@@ -1,4 +1,4 @@
-"""The HTTP server."""
+"""Starts and stops the HTTP server, with TLS if it is configured."""
 
 import logging
 import threading
@@ -22,19 +22,19 @@ class _Server(wsgi.Server):
     max_request_body_size = 65_536
 
     def error_log(self, msg: str = "", level: int = logging.INFO, traceback: bool = False) -> None:
-        """A client that hangs up or speaks the wrong protocol is not worth a line by default."""
+        """Log anything less than an error, such as a client hanging up or using the wrong protocol, at debug level."""
         logger.log(level if level >= logging.ERROR else logging.DEBUG, "%s", msg, exc_info=traceback)
 
 
 @contextmanager
 def serving(agent: Agent) -> Iterator[str]:
-    """Yields the server's URL."""
+    """Serve the agent from a background thread while the `with` block runs, and yield the server's URL."""
     settings, (host, port) = agent.settings.server, agent.settings.listen
     token = read_secret("server.token", settings.token, settings.token_file)
     server = _Server(
         (host, port), App(agent, token), server_name="ptu-agent", request_queue_size=64, shutdown_timeout=1
     )
-    server.ssl_adapter = _tls(settings)
+    server.ssl_adapter = _tls_adapter(settings)
     try:
         server.prepare()
     except OSError as error:
@@ -50,7 +50,7 @@ def serving(agent: Agent) -> Iterator[str]:
         server.stop()
 
 
-def _tls(settings: ServerSettings) -> BuiltinSSLAdapter | None:
+def _tls_adapter(settings: ServerSettings) -> BuiltinSSLAdapter | None:
     if settings.tls_cert_file is None:
         return None
     try:

@@ -1,4 +1,4 @@
-"""Runs an agent in the foreground: its progress bar, its signals and its exit."""
+"""Runs an agent in the foreground: shows its progress, handles signals and ends the process."""
 
 import logging
 import os
@@ -21,24 +21,25 @@ from ptu_agent.runtime.allocator import use_one_heap
 from ptu_agent.runtime.demo import open_demo
 from ptu_agent.runtime.server import serving
 
-_DEMO_LASTS_SECONDS = 45 * 60  # inside the default `stale_after`
+_MAX_DEMO_AGE_SECONDS = 45 * 60  # less than the default `stale_after`, so reused figures are not stale
 
 logger = logging.getLogger(__name__)
 
 
-def run_agent(opening: Callable[[], AbstractContextManager[Agent]], *, once: bool) -> None:
+def run_agent(make_agent: Callable[[], AbstractContextManager[Agent]], *, once: bool) -> None:
+    """Run the agent once, or until it is stopped. If history turns out to be damaged, salvage it and start again."""
     use_one_heap()
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     run = _print_once if once else _serve
     try:
         try:
-            run(opening())
+            run(make_agent())
         except DamagedHistoryError as damage:
             logger.error("%s is damaged. Salvaging what can be read.", damage.path)
             with sole_writer(damage.path.parent):
-                kept = salvage(damage.path.parent)
-            logger.warning("Done; Azure is asked again for the rest. The damaged file is kept as %s.", kept)
-            run(opening())
+                damaged_copy = salvage(damage.path.parent)
+            logger.warning("Done; Azure is asked again for the rest. The damaged file is kept as %s.", damaged_copy)
+            run(make_agent())
     except KeyboardInterrupt:
         logger.info("Stopped.")
         sys.stderr.flush()
@@ -46,8 +47,8 @@ def run_agent(opening: Callable[[], AbstractContextManager[Agent]], *, once: boo
         os._exit(1 if once else 0)
 
 
-def _print_once(opening: AbstractContextManager[Agent]) -> None:
-    with opening as agent, backfill_progress(agent.ingest.backfill):
+def _print_once(agent_context: AbstractContextManager[Agent]) -> None:
+    with agent_context as agent, backfill_progress(agent.ingest.backfill):
         published = agent.run_once()
     write_result(b"".join(published.metrics).decode())
     snapshot = published.snapshot
@@ -55,19 +56,19 @@ def _print_once(opening: AbstractContextManager[Agent]) -> None:
         raise UserError("No deployment could be listed. Run `ptu-agent check`.")
 
 
-def _serve(opening: AbstractContextManager[Agent]) -> None:
-    with opening as agent, serving(agent) as url, backfill_progress(agent.ingest.backfill):
+def _serve(agent_context: AbstractContextManager[Agent]) -> None:
+    with agent_context as agent, serving(agent) as url, backfill_progress(agent.ingest.backfill):
         agent.start()
         logger.info("Serving %s/ and %s/metrics. History is in %s.", url, url, agent.settings.data_dir)
         while True:
             time.sleep(1)
-            agent.raise_any_damage()
+            agent.raise_if_history_damaged()
 
 
 def ensure_demo_history(settings: Settings) -> None:
-    """Run the demo once, unless it is running or has just done so."""
+    """Run the demo once to fill its history, unless the demo is running or its history is recent and complete."""
     with suppress(HistoryError), open_history(settings.data_dir, writable=False) as history:
-        is_recent = time.time() - history.documents.get(EXTENT).end * 60 < _DEMO_LASTS_SECONDS
+        is_recent = time.time() - history.documents.get(EXTENT).end * 60 < _MAX_DEMO_AGE_SECONDS
         if is_recent and history.documents.get(HEALTH).backfill_ratio == 1:
             return
     with (

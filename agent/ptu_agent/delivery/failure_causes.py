@@ -1,4 +1,4 @@
-"""Why a delivery failed, in words that hold no secret."""
+"""Works out why a delivery failed, and says so without quoting any secret."""
 
 import logging
 import re
@@ -16,9 +16,10 @@ _CAUSES = {
 
 
 class CauseLog(logging.Logger):
-    """Stands in for an Apprise plugin's logger.
+    """Replaces an Apprise plugin's logger, to find out why a delivery failed.
 
-    A plugin returns only True or False, and logs the reason among lines that quote the URL. None of them leaves here.
+    A plugin returns only True or False, and logs the reason. Its log lines may quote the secret URL, so this class
+    passes none of them on, and only sets `cause` to a fixed phrase.
     """
 
     def __init__(self) -> None:
@@ -30,4 +31,4 @@ class CauseLog(logging.Logger):
         if status := _HTTP_STATUS.match(line):
             self.cause = f"it answered HTTP {status[1]}"
         elif line.startswith(("Socket Exception", "Sending email to")):
-            self.cause = next((cause for sign, cause in _CAUSES.items() if sign in line), self.cause)
+            self.cause = next((cause for marker, cause in _CAUSES.items() if marker in line), self.cause)
