@@ -60,10 +60,8 @@ def export(
                 f"The export failed: {error.strerror}. It needs to write to {output or 'stdout'}, and to the "
                 "temporary folder, which TMPDIR chooses."
             ) from error
-    typer.echo(
-        f"Exported {len(sample_minutes):,} moments, from {_utc_text(sample_minutes[0])} to {_utc_text(sample_minutes[-1])}.",
-        err=True,
-    )
+    first, last = _utc_text(sample_minutes[0]), _utc_text(sample_minutes[-1])
+    typer.echo(f"Exported {len(sample_minutes):,} moments, from {first} to {last}.", err=True)
 
 
 def _parse_minutes(option: str, text: str) -> int:

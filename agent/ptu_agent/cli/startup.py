@@ -16,10 +16,7 @@ if TYPE_CHECKING:
 
 
 class _StderrHandler(logging.Handler):
-    """Looks up `sys.stderr` for each line.
-
-    A progress bar replaces that stream, so that log lines appear above the bar.
-    """
+    """Writes each line to the current `sys.stderr`, which a progress bar replaces to keep log lines above the bar."""
 
     def emit(self, record: logging.LogRecord) -> None:
         sys.stderr.write(self.format(record) + "\n")

@@ -1,1 +1,1 @@
-"""The last stage: a snapshot as metrics, pages, reports and terminal text. Views do no arithmetic on money."""
+"""Shows a snapshot as metrics, pages, reports and terminal text. Views do no arithmetic on money."""

@@ -1,4 +1,4 @@
-"""A snapshot's window as flat rows of plain values, for JSON and CSV. None is unknown."""
+"""Turns a snapshot's window into flat rows of plain values, for JSON and CSV. None means unknown."""
 
 from typing import Any
 
@@ -52,10 +52,10 @@ def deployment_row(row: DeploymentRow) -> Row:
         "coverage_ratio": figures.coverage_ratio,
         "bill": figures.bill,
         "payg_value": figures.payg_value,
-        **_fields(Economics, figures.economics),
+        **_struct_fields(Economics, figures.economics),
         "verdict": figures.verdict if facts.provisioned else None,
-        **_traffic(figures.traffic),
-        **_fields(Spillover, figures.spillover, "spillover_"),
+        **_traffic_fields(figures.traffic),
+        **_struct_fields(Spillover, figures.spillover, "spillover_"),
         "token_price_source": source_text(state.token_price.source) if state.token_price else None,
     }
 
@@ -75,9 +75,9 @@ def reservation_row(state: ReservationState, figures: ReservationFigures | None)
         "ends_at": iso_time(state.term_period.end),
         "renews": facts.renews,
         "price_source": source_text(state.price.source) if state.price else None,
-        **_fields(ReservationFigures, figures),
+        **_struct_fields(ReservationFigures, figures),
         "term_to_date_since": iso_time(state.term_to_date_since_minute),
-        **_fields(ReservationFigures, state.term_to_date, "term_to_date_"),
+        **_struct_fields(ReservationFigures, state.term_to_date, "term_to_date_"),
     }
 
 
@@ -115,17 +115,18 @@ def window_document(snapshot: Snapshot, window: WindowFigures) -> Row:
 
 
 def health_row(health: Health) -> Row:
-    return _fields(Health, health)
+    return _struct_fields(Health, health)
 
 
-def _traffic(traffic: TrafficFigures | None) -> Row:
-    """The counts that value had to assume are unknown here, where they would pass for Azure's own."""
-    row = _fields(TrafficFigures, traffic)
+def _traffic_fields(traffic: TrafficFigures | None) -> Row:
+    """Return the traffic's fields. Cache counts that were assumed are None, so that nobody takes them for Azure's."""
+    row = _struct_fields(TrafficFigures, traffic)
     if traffic and traffic.counted_cached_tokens is None:
         row |= {"cached_tokens": None, "cache_ratio": None}
-    # Azure counts cache writes for few publishers, so none counted does not mean that there were none.
+    # Azure counts cache writes for only a few publishers, so a count of zero is shown as unknown.
     return row | {"cache_write_tokens": row["cache_write_tokens"] or None}
 
 
-def _fields(kind: type[Struct], given: object, prefix: str = "") -> Row:
-    return {prefix + _PUBLIC_NAMES.get(name, name): getattr(given, name, None) for name in kind.__struct_fields__}
+def _struct_fields(kind: type[Struct], instance: object, prefix: str = "") -> Row:
+    """Return every field of `kind` under its public name. All the values are None if `instance` is None."""
+    return {prefix + _PUBLIC_NAMES.get(name, name): getattr(instance, name, None) for name in kind.__struct_fields__}

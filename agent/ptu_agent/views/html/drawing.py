@@ -1,4 +1,7 @@
-"""Axes and SVG paths. Paths use small whole numbers and relative moves, which keeps a thousand charts mailable."""
+"""Builds axes and SVG paths.
+
+Paths use small whole numbers and relative moves, so that a report with a thousand charts is small enough to mail.
+"""
 
 import math
 from collections.abc import Callable, Sequence
@@ -13,10 +16,10 @@ from ptu_domain.arrays import Floats
 from ptu_domain.periods import DAY, HOUR, Period
 from ptu_domain.weeks import local_time, midnight
 
-HEIGHT = 160  # of every plot, in its own units
-_MOST_TIME_TICKS = 7
+HEIGHT = 160  # the height of a plot, in SVG units
+_MAX_TIME_TICKS = 7
 
-Levels = Sequence[int | None]  # down from the top of the plot; None is a gap
+Levels = Sequence[int | None]  # distances down from the top of the plot; None is a gap
 
 
 class Tick(NamedTuple):
@@ -31,11 +34,11 @@ class Scale(NamedTuple):
 
     @classmethod
     def holding(cls, low: float, high: float, parts: int = 4) -> Self:
-        """Out to round numbers, which are whole ones."""
-        rough = max((high - low) / parts, 1)
-        power = 10 ** math.floor(math.log10(rough))
+        """Return a scale that includes `low` and `high`, in about `parts` steps of a round, whole size."""
+        min_step = max((high - low) / parts, 1)
+        power = 10 ** math.floor(math.log10(min_step))
         step = next(
-            factor * power for factor in (1, 2, 2.5, 5, 10) if factor * power >= rough and factor * power % 1 == 0
+            factor * power for factor in (1, 2, 2.5, 5, 10) if factor * power >= min_step and factor * power % 1 == 0
         )
         first = math.floor(low / step) * step
         return cls(first, max(math.ceil(high / step) * step, first + step), step)
@@ -44,6 +47,7 @@ class Scale(NamedTuple):
         return round(100 * float(value - self.low) / (self.high - self.low), 1)
 
     def levels(self, values: Floats) -> Levels:
+        """Return each value's distance from the top of the plot, or None for NaN."""
         down = np.round(HEIGHT * (self.high - values) / (self.high - self.low))
         return [None if math.isnan(level) else int(level) for level in down.tolist()]
 
@@ -53,28 +57,28 @@ class Scale(NamedTuple):
 
 
 def steps(levels: Levels, *, filled: bool) -> str:
-    """A level for each column. The pen lifts at a gap."""
-    parts, x, pen = [], 0, None
-    floor = f"V{HEIGHT}z" if filled else ""
+    """Return the SVG path of a step chart with one column for each level. The path breaks at each gap."""
+    parts, x, previous_level = [], 0, None
+    close_area = f"V{HEIGHT}z" if filled else ""
     for level, run in groupby(levels):
         width = len(list(run))
         if level is None:
-            parts.append("" if pen is None else floor)
-        elif pen is None:
+            parts.append("" if previous_level is None else close_area)
+        elif previous_level is None:
             parts.append(f"M{x} {HEIGHT}V{level}h{width}" if filled else f"M{x} {level}h{width}")
         else:
-            parts.append(f"v{level - pen}h{width}")
-        x, pen = x + width, level
-    return "".join(parts) + ("" if pen is None else floor)
+            parts.append(f"v{level - previous_level}h{width}")
+        x, previous_level = x + width, level
+    return "".join(parts) + ("" if previous_level is None else close_area)
 
 
 def bands(marked: Sequence[bool]) -> str:
-    """The full height of each marked column."""
+    """Return an SVG path that fills each marked column to its full height."""
     return steps([0 if is_marked else None for is_marked in marked], filled=True)
 
 
 def cells_by_shade(shades: Sequence[Sequence[int]]) -> dict[int, str]:
-    """For each shade, strokes through the middle of its cells."""
+    """Return an SVG path for each shade, made of horizontal strokes through the middle of that shade's cells."""
     paths: dict[int, str] = {}
     for y, row in enumerate(shades):
         x = 0
@@ -86,16 +90,22 @@ def cells_by_shade(shades: Sequence[Sequence[int]]) -> dict[int, str]:
 
 
 def time_ticks(period: Period, zone: ZoneInfo, *, dated: bool) -> list[Tick]:
-    """Undated traffic counts from its own zero, which stands in for the epoch."""
+    """Return the ticks of a time axis: times of day for up to two days, and days for a longer period.
+
+    Traffic without dates is placed at the Unix epoch, and its days are numbered from 1.
+    """
     if period.minutes <= 2 * DAY:
-        step = next(s for s in (15, HOUR, 4 * HOUR, 8 * HOUR) if period.minutes <= s * _MOST_TIME_TICKS)
+        step = next(s for s in (15, HOUR, 4 * HOUR, 8 * HOUR) if period.minutes <= s * _MAX_TIME_TICKS)
         times = {quarter.start: local_time(quarter.start, zone) for quarter in period.split(15)}
-        marks = {at: f"{time:%H:%M}" for at, time in times.items() if (time.hour * HOUR + time.minute) % step == 0}
+        labels = {
+            minute: f"{time:%H:%M}" for minute, time in times.items() if (time.hour * HOUR + time.minute) % step == 0
+        }
     else:
-        first, count = local_time(period.start, zone).date(), round(period.minutes / DAY)
-        stride = math.ceil(count / _MOST_TIME_TICKS)
-        days = [first + timedelta(n) for n in range(midnight(first, zone) < period.start, count + 1, stride)]
-        marks = {midnight(day, zone): f"{day:%a} {day.day}" if stride == 1 else f"{day.day} {day:%b}" for day in days}
-        marks = marks if dated else {at: f"day {at // DAY + 1}" for at in marks}
-    ticks = [Tick(round(100 * (at - period.start) / period.minutes, 1), label) for at, label in marks.items()]
+        first, day_count = local_time(period.start, zone).date(), round(period.minutes / DAY)
+        stride = math.ceil(day_count / _MAX_TIME_TICKS)
+        first_offset = 1 if midnight(first, zone) < period.start else 0
+        days = [first + timedelta(n) for n in range(first_offset, day_count + 1, stride)]
+        labels = {midnight(day, zone): f"{day:%a} {day.day}" if stride == 1 else f"{day.day} {day:%b}" for day in days}
+        labels = labels if dated else {minute: f"day {minute // DAY + 1}" for minute in labels}
+    ticks = [Tick(round(100 * (minute - period.start) / period.minutes, 1), label) for minute, label in labels.items()]
     return [tick for tick in ticks if tick.percent < 94]  # a label needs room on its right

@@ -1,4 +1,4 @@
-"""Renders templates, with every value escaped and a policy that lets only our own style and script run."""
+"""Renders templates. Every value is escaped, and a content security policy allows only our own style and script."""
 
 import base64
 import hashlib
@@ -25,25 +25,25 @@ _STYLE = "".join((_STATIC / name).read_text("utf-8") for name in ("page.css", "c
 _SCRIPT = "".join((_STATIC / name).read_text("utf-8") for name in ("tables.js", "charts.js", "refresh.js"))
 
 
-def _hash(source: str) -> str:
+def _policy_hash(source: str) -> str:
     return f"'sha256-{base64.b64encode(hashlib.sha256(source.encode()).digest()).decode()}'"
 
 
 _POLICY = (
-    f"default-src 'none'; style-src {_hash(_STYLE)}; script-src {_hash(_SCRIPT)}; img-src data:; "
+    f"default-src 'none'; style-src {_policy_hash(_STYLE)}; script-src {_policy_hash(_SCRIPT)}; img-src data:; "
     "base-uri 'none'; form-action 'none'"
 )
 
 
-class _Unindented(Extension):
-    """Indentation would be a fifth of a large report."""
+class _StripIndentation(Extension):
+    """Removes the templates' indentation, which would otherwise be a fifth of a large report."""
 
     def preprocess(self, source: str, name: str | None, filename: str | None = None) -> str:
         return re.sub(r"(?m)^ +", "", source)
 
 
 def _with_code(sentence: str) -> Markup:
-    """For our own sentences, which mark commands with backticks."""
+    """Escape one of the agent's own sentences, and turn the commands between its backticks into <code> elements."""
     return Markup(re.sub(r"`(.+?)`", r"<code>\1</code>", str(escape(sentence))))
 
 
@@ -61,7 +61,7 @@ _ENVIRONMENT = Environment(
     undefined=StrictUndefined,
     trim_blocks=True,
     auto_reload=False,
-    extensions=[_Unindented],
+    extensions=[_StripIndentation],
 )
 _ENVIRONMENT.filters |= {
     "money": numbers.money,

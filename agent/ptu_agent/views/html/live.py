@@ -1,4 +1,7 @@
-"""The live pages. All sit side by side under one path, so that links are relative and work behind any prefix."""
+"""Renders the live pages.
+
+They all sit directly under one path, so links are relative and work behind any URL prefix.
+"""
 
 from collections.abc import Sequence
 
@@ -11,16 +14,21 @@ from ptu_domain.weeks import Week
 
 DEFAULT_WINDOW = "7d"
 _WINDOW_NAMES = {"1h": "hour", "1d": "24 hours", "7d": "7 days", "30d": "30 days"}
-_EAGER_SECONDS, _CALM_SECONDS = 2, 30
+_STARTUP_REFRESH_SECONDS = 2
+_REFRESH_SECONDS = 30
 
 
 class LiveView:
-    """`snapshot` is None until the first is published. `is_stuck` says that it should have been replaced by now."""
+    """Renders the live pages for one snapshot and window.
+
+    `snapshot` is None until the first is published. `is_stuck` means that a newer one should have been published by
+    now.
+    """
 
     def __init__(self, snapshot: Snapshot | None, settings: Settings, window: str, *, is_stuck: bool) -> None:
         self._snapshot = snapshot
         self._window = window
-        is_filling = snapshot is None or (snapshot.health.backfill_ratio or 0) < 1 or snapshot.advice_minute is None
+        is_starting_up = snapshot is None or (snapshot.health.backfill_ratio or 0) < 1 or snapshot.advice_minute is None
         self._values = {
             "snapshot": snapshot,
             "currency": snapshot and snapshot.currency,
@@ -29,7 +37,7 @@ class LiveView:
             "window": window,
             "windows": _WINDOW_NAMES,
             "is_stuck": is_stuck,
-            "refresh_seconds": _EAGER_SECONDS if is_filling else _CALM_SECONDS,
+            "refresh_seconds": _STARTUP_REFRESH_SECONDS if is_starting_up else _REFRESH_SECONDS,
             "link": lambda id_: f"deployment?id={id_}&window={window}",
         }
 
@@ -45,7 +53,7 @@ class LiveView:
             "deployment",
             row=detail.row,
             charts=charts,
-            sums=detail.totals,
+            totals=detail.totals,
             buckets=detail.buckets,
             caveat_kinds=detail.caveats,
         )

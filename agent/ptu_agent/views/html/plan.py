@@ -10,7 +10,7 @@ from ptu_agent.files.traffic.series import Remarks
 from ptu_agent.sizing.plan import Plan
 from ptu_agent.views.html.engine import render
 
-_COLUMNS = 360
+_CHART_COLUMNS = 360
 
 
 def render_plan(plan: Plan, remarks: Remarks) -> str:
@@ -19,7 +19,7 @@ def render_plan(plan: Plan, remarks: Remarks) -> str:
         "plan.html",
         plan=plan,
         remarks=remarks,
-        load=load_of(plan.demand_units, units, plan.traffic.period, _COLUMNS),
+        load=load_of(plan.demand_units, units, plan.traffic.period, _CHART_COLUMNS),
         curve=plan_curve(plan),
         currency=plan.currency,
         zone=ZoneInfo("UTC"),

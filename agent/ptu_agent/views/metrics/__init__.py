@@ -1,1 +1,1 @@
-"""The metrics page. Each metric is declared once; the page, the export and the reference all come from that."""
+"""The metrics. Each is declared once, and the metrics page, the export and docs/metrics.md are all built from that."""

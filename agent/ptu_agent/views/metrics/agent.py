@@ -1,4 +1,4 @@
-"""The agent's own health, and the thresholds that the rules compare with."""
+"""Metrics for the agent's own health, and for the thresholds that the alert rules compare against."""
 
 from operator import attrgetter
 
@@ -7,7 +7,7 @@ from ptu_agent.accounting.snapshot import AccountState, Snapshot
 from ptu_agent.config.alerts import Alerts
 from ptu_agent.config.settings import Settings
 from ptu_agent.config.values import Duration
-from ptu_agent.views.metrics.declaring import Group, Metric, timestamp
+from ptu_agent.views.metrics.declarations import Group, Metric, timestamp_seconds
 from ptu_agent.views.metrics.deployments import ACCOUNT_LABELS, account_labels
 from ptu_domain.health import CollectorHealth
 
@@ -37,10 +37,18 @@ GROUPS = (
         (),
         lambda snapshot, _: [({}, snapshot)],
         (
-            Metric("ptu_snapshot_timestamp_seconds", "When the page was worked out.", lambda s: timestamp(s.minute)),
-            Metric("ptu_window_end_timestamp_seconds", "Where the windows end.", lambda s: timestamp(s.settled_minute)),
             Metric(
-                "ptu_advice_timestamp_seconds", "When the advice was worked out.", lambda s: timestamp(s.advice_minute)
+                "ptu_snapshot_timestamp_seconds", "When the page was worked out.", lambda s: timestamp_seconds(s.minute)
+            ),
+            Metric(
+                "ptu_window_end_timestamp_seconds",
+                "Where the windows end.",
+                lambda s: timestamp_seconds(s.settled_minute),
+            ),
+            Metric(
+                "ptu_advice_timestamp_seconds",
+                "When the advice was worked out.",
+                lambda s: timestamp_seconds(s.advice_minute),
             ),
             Metric(
                 "ptu_reservations_known", "1 if reservations are visible or declared.", lambda s: s.reservations_known
@@ -97,7 +105,7 @@ GROUPS = (
             Metric(
                 "ptu_account_data_timestamp_seconds",
                 "The end of the account's newest settled minute.",
-                lambda a: timestamp(a.newest_minute),
+                lambda a: timestamp_seconds(a.newest_minute),
             ),
             Metric("ptu_account_stale", "1 if any of its deployments is stale.", lambda a: a.is_stale),
         ),

@@ -1,11 +1,11 @@
-"""What each deployment is at present."""
+"""Metrics for each deployment's present state: its size, reservations, model, prices and policy."""
 
 import re
 from collections.abc import Callable, Iterator
 
 from ptu_agent.accounting.snapshot import DeploymentState, Snapshot
 from ptu_agent.config.settings import Settings
-from ptu_agent.views.metrics.declaring import By, Group, Labels, Metric, Value, timestamp
+from ptu_agent.views.metrics.declarations import ByLabel, Group, Labels, Metric, Value, timestamp_seconds
 from ptu_domain.resources import Account, LoggedUsage
 
 ACCOUNT_LABELS = ("subscription_id", "resource_group", "account")
@@ -22,19 +22,19 @@ def account_labels(account: Account) -> dict[str, str]:
     }
 
 
-def identity(state: DeploymentState) -> dict[str, str]:
+def identity_labels(state: DeploymentState) -> dict[str, str]:
     return account_labels(state.facts.account) | {"deployment": state.facts.name}
 
 
-def existing(snapshot: Snapshot) -> list[DeploymentState]:
+def existing_deployments(snapshot: Snapshot) -> list[DeploymentState]:
     return [state for state in snapshot.deployments.values() if not state.deleted]
 
 
-def _described(snapshot: Snapshot, settings: Settings) -> Subjects:
+def _info_subjects(snapshot: Snapshot, settings: Settings) -> Subjects:
     tag_labels = {"tag_" + re.sub("[^a-z0-9]", "_", tag): tag for tag in settings.tags}
-    for state in existing(snapshot):
+    for state in existing_deployments(snapshot):
         facts = state.facts
-        labels = identity(state) | {
+        labels = identity_labels(state) | {
             "location": facts.account.location,
             "deployment_type": facts.sku,
             "provisioned": str(facts.provisioned).lower(),
@@ -47,25 +47,27 @@ def _described(snapshot: Snapshot, settings: Settings) -> Subjects:
         yield labels | {label: facts.tags.get(tag, "") for label, tag in tag_labels.items()}, state
 
 
-def _all(snapshot: Snapshot, _: Settings) -> Subjects:
-    return ((identity(state), state) for state in existing(snapshot))
+def _all_subjects(snapshot: Snapshot, _: Settings) -> Subjects:
+    return ((identity_labels(state), state) for state in existing_deployments(snapshot))
 
 
-def _provisioned(snapshot: Snapshot, _: Settings) -> Subjects:
-    for state in existing(snapshot):
+def _provisioned_subjects(snapshot: Snapshot, _: Settings) -> Subjects:
+    for state in existing_deployments(snapshot):
         if state.facts.provisioned and state.billed and not state.listing_is_stale:
-            yield identity(state), state
+            yield identity_labels(state), state
 
 
-def _logged(snapshot: Snapshot, _: Settings) -> Iterator[tuple[Labels, LoggedUsage]]:
-    return ((identity(state), state.logged_usage) for state in existing(snapshot) if state.logged_usage)
+def _usage_log_subjects(snapshot: Snapshot, _: Settings) -> Iterator[tuple[Labels, LoggedUsage]]:
+    return (
+        (identity_labels(state), state.logged_usage) for state in existing_deployments(snapshot) if state.logged_usage
+    )
 
 
-def _percentiles(read: Callable[[LoggedUsage], dict[str, float]]) -> By[LoggedUsage]:
-    def at(percentile: str) -> Callable[[LoggedUsage], Value]:
+def _percentiles(read: Callable[[LoggedUsage], dict[str, float]]) -> ByLabel[LoggedUsage]:
+    def reader_for(percentile: str) -> Callable[[LoggedUsage], Value]:
         return lambda usage: read(usage).get(percentile)
 
-    return By("percentile", {percentile: at(percentile) for percentile in ("50", "95", "99")})
+    return ByLabel("percentile", {percentile: reader_for(percentile) for percentile in ("50", "95", "99")})
 
 
 _INFO_LABELS = (
@@ -83,13 +85,13 @@ GROUPS = (
     Group[DeploymentState](
         "Deployments",
         (*IDENTITY, *_INFO_LABELS),
-        _described,
+        _info_subjects,
         (Metric("ptu_deployment_info", "Always 1. Each tag listed under `tags` adds a label tag_NAME.", lambda _: 1),),
     ),
     Group[DeploymentState](
         "Deployments",
         IDENTITY,
-        _all,
+        _all_subjects,
         (
             Metric(
                 "ptu_deployment_stale",
@@ -101,7 +103,7 @@ GROUPS = (
     Group[DeploymentState](
         "Provisioned deployments",
         IDENTITY,
-        _provisioned,
+        _provisioned_subjects,
         (
             Metric("ptu_deployment_units", "PTUs deployed now.", lambda s: s.facts.units),
             Metric(
@@ -134,12 +136,12 @@ GROUPS = (
             Metric(
                 "ptu_deployment_provisioned_timestamp_seconds",
                 "When it began to bill PTUs.",
-                lambda s: timestamp(s.provisioned_since_minute),
+                lambda s: timestamp_seconds(s.provisioned_since_minute),
             ),
             Metric(
                 "ptu_deployment_committed_until_timestamp_seconds",
                 "When the last reservation that covers it ends.",
-                lambda s: timestamp(s.committed_until_minute),
+                lambda s: timestamp_seconds(s.committed_until_minute),
             ),
             Metric(
                 "ptu_deployment_accepted_premium_ratio",
@@ -175,17 +177,17 @@ GROUPS = (
             Metric(
                 "ptu_deployment_model_retirement_timestamp_seconds",
                 "When its model version retires.",
-                lambda s: timestamp(s.retires_minute),
+                lambda s: timestamp_seconds(s.retires_minute),
             ),
             Metric(
                 "ptu_deployment_model_change_timestamp_seconds",
                 "When its model or version last changed, within 30 days.",
-                lambda s: timestamp(s.model_change.minute) if s.model_change else None,
+                lambda s: timestamp_seconds(s.model_change.minute) if s.model_change else None,
             ),
             Metric(
                 "ptu_deployment_price_change_timestamp_seconds",
                 "When its token price last changed, within 30 days.",
-                lambda s: timestamp(s.price_change.minute) if s.price_change else None,
+                lambda s: timestamp_seconds(s.price_change.minute) if s.price_change else None,
             ),
             Metric(
                 "ptu_deployment_price_change_ratio",
@@ -200,7 +202,7 @@ GROUPS = (
             Metric(
                 "ptu_deployment_speed_objective_tokens_per_second",
                 "The speed that Microsoft targets for the model, and the one that the user asks for.",
-                By(
+                ByLabel(
                     "source",
                     {
                         "model": lambda s: s.model.target_tokens_per_second if s.model else None,
@@ -213,7 +215,7 @@ GROUPS = (
     Group[LoggedUsage](
         "Usage log",
         IDENTITY,
-        _logged,
+        _usage_log_subjects,
         (
             Metric(
                 "ptu_deployment_first_token_seconds",

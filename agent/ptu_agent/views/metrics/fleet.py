@@ -1,49 +1,50 @@
-"""The whole estate, its prices and the advice."""
+"""Metrics for the whole estate's totals, the prices in use and the advice."""
 
 from collections.abc import Iterator
 
 from ptu_agent.accounting.figures import Totals
 from ptu_agent.accounting.snapshot import Snapshot
 from ptu_agent.config.settings import Settings
-from ptu_agent.views.metrics.declaring import By, Group, Labels, Metric, timestamp
-from ptu_agent.views.metrics.deployments import IDENTITY, existing, identity
+from ptu_agent.views.metrics.declarations import ByLabel, Group, Labels, Metric, timestamp_seconds
+from ptu_agent.views.metrics.deployments import IDENTITY, existing_deployments, identity_labels
 from ptu_agent.views.text.advice import summary_of
 from ptu_domain.advice import Advice
 from ptu_domain.prices import PriceSource, PtuPrice, TokenPrice
 
-_SOURCE = ("source", "as_of", "note")
-_MODEL = ("model", "model_version", "deployment_type", "location")
+_SOURCE_LABELS = ("source", "as_of", "note")
+_MODEL_LABELS = ("model", "model_version", "deployment_type", "location")
 
 
 def _totals(snapshot: Snapshot, _: Settings) -> Iterator[tuple[Labels, Totals]]:
-    if any(not state.is_stale for state in existing(snapshot)) or not snapshot.accounts:
+    """Yield the fleet's totals for each window. Yield nothing if there are accounts but no fresh deployment."""
+    if any(not state.is_stale for state in existing_deployments(snapshot)) or not snapshot.accounts:
         yield from (({"window": name}, window.fleet) for name, window in snapshot.windows.items())
 
 
-def _source(source: PriceSource) -> dict[str, str]:
-    return dict(zip(_SOURCE, (source.origin, str(source.as_of or ""), source.note), strict=True))
+def _source_labels(source: PriceSource) -> dict[str, str]:
+    return dict(zip(_SOURCE_LABELS, (source.origin, str(source.as_of or ""), source.note), strict=True))
 
 
 def _token_prices(snapshot: Snapshot, _: Settings) -> Iterator[tuple[Labels, TokenPrice]]:
-    for state in existing(snapshot):
+    for state in existing_deployments(snapshot):
         if price := state.token_price:
             facts = state.facts
             model = (facts.model, facts.model_version, facts.sku, facts.account.location)
-            yield dict(zip(_MODEL, model, strict=True)) | _source(price.source), price
+            yield dict(zip(_MODEL_LABELS, model, strict=True)) | _source_labels(price.source), price
 
 
 def _ptu_prices(snapshot: Snapshot, _: Settings) -> Iterator[tuple[Labels, PtuPrice]]:
-    for state in existing(snapshot):
+    for state in existing_deployments(snapshot):
         for term, price in state.ptu_prices.items():
             labels = {"deployment_type": state.facts.sku, "location": state.facts.account.location, "term": term}
-            yield labels | _source(price.source), price
+            yield labels | _source_labels(price.source), price
 
 
 def _advice(snapshot: Snapshot, _: Settings) -> Iterator[tuple[Labels, Advice]]:
     for advice in snapshot.advice:
         state = snapshot.deployments.get(advice.deployment_id or 0)
         labels = {"action": advice.action, "reservation_id": advice.reservation_id or "", "term": advice.term or ""}
-        yield (identity(state) if state else {}) | labels | {"summary": summary_of(advice)}, advice
+        yield (identity_labels(state) if state else {}) | labels | {"summary": summary_of(advice)}, advice
 
 
 GROUPS = (
@@ -61,7 +62,7 @@ GROUPS = (
             Metric(
                 "ptu_fleet_ledger",
                 "Where the bill went. `unmeasured` is for minutes and reserved PTUs whose use is not known.",
-                By(
+                ByLabel(
                     "bucket",
                     {
                         "served": lambda t: t.served_cost,
@@ -121,19 +122,21 @@ GROUPS = (
             ),
             Metric("ptu_advice_units", "The size or quantity advised.", lambda a: a.units),
             Metric(
-                "ptu_advice_start_timestamp_seconds", "When the saving begins.", lambda a: timestamp(a.starts_minute)
+                "ptu_advice_start_timestamp_seconds",
+                "When the saving begins.",
+                lambda a: timestamp_seconds(a.starts_minute),
             ),
         ),
     ),
     Group[TokenPrice](
         "Prices",
-        (*_MODEL, *_SOURCE),
+        (*_MODEL_LABELS, *_SOURCE_LABELS),
         _token_prices,
         (
             Metric(
                 "ptu_price_per_million_tokens",
                 "The pay-as-you-go price in use.",
-                By(
+                ByLabel(
                     "category",
                     {
                         "input": lambda p: p.per_million.plain_input,
@@ -148,7 +151,7 @@ GROUPS = (
     ),
     Group[PtuPrice](
         "Prices",
-        ("deployment_type", "location", "term", *_SOURCE),
+        ("deployment_type", "location", "term", *_SOURCE_LABELS),
         _ptu_prices,
         (Metric("ptu_price_per_unit", "One PTU for an hour, or for a whole term.", lambda p: p.amount, money=True),),
     ),

@@ -1,7 +1,7 @@
 """Renders past snapshots as OpenMetrics, for `promtool tsdb create-blocks-from openmetrics`.
 
-Snapshots come one moment at a time, and the format wants one series at a time. So the values wait in a temporary file,
-and only the series' names stay in memory.
+Snapshots arrive in order of time, but the format needs all the samples of a series together. So the values are written
+to a temporary file, the spool, and read back by series. Only the series' names stay in memory.
 """
 
 from collections import defaultdict
@@ -20,8 +20,9 @@ from ptu_agent.views.metrics.page import GROUPS, families, label_text
 
 INSTANCE = "export"  # the `instance` label, by which the dashboards tell these samples from scraped ones
 
-# Beside the windows' figures, history holds only these for the past. Anything else would be today's fact, backdated.
-_HELD = {
+# Apart from the windows' figures, history can give only these metrics for a past time. Exporting any other would
+# backdate today's value.
+_METRICS_IN_HISTORY = {
     "ptu_deployment_info",
     "ptu_deployment_units",
     "ptu_deployment_reserved_units",
@@ -37,20 +38,25 @@ _HELD = {
 EXPORTED_GROUPS = tuple(
     replace(group, metrics=metrics)
     for group in GROUPS
-    if (metrics := tuple(metric for metric in group.metrics if "window" in group.labels or metric.name in _HELD))
+    if (
+        metrics := tuple(
+            metric for metric in group.metrics if "window" in group.labels or metric.name in _METRICS_IN_HISTORY
+        )
+    )
 )
 
 _VALUES_IN_MEMORY = 2**20
 _VALUE_BYTES = 8
 
 
-class _Family:
-    """One metric's values, as a row in the spool for each moment and a column for each series. NaN is absent."""
+class _SpooledMetric:
+    """One metric's values in the spool: a row for each snapshot, and a column for each series. NaN is no sample."""
 
     def __init__(self, spool: IO[bytes]) -> None:
         self._spool = spool
         self._columns: dict[str, int] = defaultdict(count().__next__)
-        self._rows: list[tuple[int, int]] = []  # offset and width: series that appear later are beyond a row's end
+        # Each row's offset in the spool and its width. A series that first appears later lies beyond the row's end.
+        self._rows: list[tuple[int, int]] = []
 
     def add_row(self, lines: Sequence[str]) -> None:
         samples = [line.rpartition(" ") for line in lines]
@@ -61,32 +67,36 @@ class _Family:
         self._spool.write(row.tobytes())
 
     def series(self) -> Iterator[tuple[str, list[float]]]:
-        names, batch = list(self._columns), max(1, _VALUES_IN_MEMORY // len(self._rows))
-        for first in range(0, len(names), batch):
-            chosen = names[first : first + batch]
-            values = np.full((len(chosen), len(self._rows)), np.nan)
-            for moment, (offset, width) in enumerate(self._rows):
-                if (held := min(len(chosen), width - first)) > 0:
+        """Yield each series' name and values. Series are read in batches, to limit memory."""
+        names, batch_size = list(self._columns), max(1, _VALUES_IN_MEMORY // len(self._rows))
+        for first in range(0, len(names), batch_size):
+            batch_names = names[first : first + batch_size]
+            values = np.full((len(batch_names), len(self._rows)), np.nan)
+            for row_index, (offset, width) in enumerate(self._rows):
+                if (stored_count := min(len(batch_names), width - first)) > 0:
                     self._spool.seek(offset + first * _VALUE_BYTES)
-                    values[:held, moment] = np.frombuffer(self._spool.read(held * _VALUE_BYTES))
-            yield from zip(chosen, map(np.ndarray.tolist, values), strict=True)
+                    values[:stored_count, row_index] = np.frombuffer(self._spool.read(stored_count * _VALUE_BYTES))
+            yield from zip(batch_names, map(np.ndarray.tolist, values), strict=True)
 
 
 def render_history(snapshots: Iterable[Snapshot], settings: Settings, job: str = "") -> Iterator[bytes]:
-    """`snapshots` come oldest first. Each one's samples bear the time at which its windows end."""
-    target = label_text({"instance": INSTANCE, "job": job})
+    """Yield the OpenMetrics text in chunks.
+
+    `snapshots` must come oldest first. Each one's samples are stamped with the time at which its windows end.
+    """
+    target_labels = label_text({"instance": INSTANCE, "job": job})
     with TemporaryFile() as spool:
-        spooled: dict[str, _Family] = defaultdict(lambda: _Family(spool))
-        endings = []
+        spooled: dict[str, _SpooledMetric] = defaultdict(lambda: _SpooledMetric(spool))
+        timestamps = []
         for snapshot in snapshots:
-            endings.append(f" {snapshot.settled_minute * 60}\n")
+            timestamps.append(f" {snapshot.settled_minute * 60}\n")
             for metric, lines in families(snapshot, settings, EXPORTED_GROUPS):
                 spooled[metric.name].add_row(lines)
         for metric in (metric for group in EXPORTED_GROUPS for metric in group.metrics if metric.name in spooled):
             yield f"# HELP {metric.name} {metric.help}\n# TYPE {metric.name} {metric.kind}\n".encode()
             for series, values in spooled[metric.name].series():
-                name = f"{series[:-1]},{target}}}" if series.endswith("}") else f"{series}{{{target}}}"
-                samples = zip(values, endings, strict=True)
-                text = "".join([f"{name} {value:.15g}{ending}" for value, ending in samples if not isnan(value)])
+                name = f"{series[:-1]},{target_labels}}}" if series.endswith("}") else f"{series}{{{target_labels}}}"
+                samples = zip(values, timestamps, strict=True)
+                text = "".join([f"{name} {value:.15g}{timestamp}" for value, timestamp in samples if not isnan(value)])
                 yield text.encode(errors="replace")
     yield b"# EOF\n"

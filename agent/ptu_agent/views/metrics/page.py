@@ -1,7 +1,7 @@
 """Renders a snapshot in Prometheus's text format.
 
-prometheus-client's renderer escapes every label of every sample anew, which would be most of a poll's work on a large
-estate. Here a subject's labels are written once for all its metrics.
+prometheus-client's renderer escapes the labels again for every sample, which would be most of a poll's work on a large
+estate. This one formats a subject's labels once, for all its metrics.
 """
 
 from collections.abc import Iterable, Iterator
@@ -11,7 +11,7 @@ from typing import Any
 from ptu_agent.accounting.snapshot import Snapshot
 from ptu_agent.config.settings import Settings
 from ptu_agent.views.metrics import agent, deployments, fleet, reservations, windows
-from ptu_agent.views.metrics.declaring import By, Group, Labels, Metric
+from ptu_agent.views.metrics.declarations import ByLabel, Group, Labels, Metric
 
 CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
 GROUPS: tuple[Group[Any], ...] = (
@@ -26,24 +26,25 @@ _ESCAPES = str.maketrans({"\\": r"\\", '"': r"\"", "\n": r"\n", "\r": " "})
 
 
 def label_names(group: Group[Any], metric: Metric[Any]) -> tuple[str, ...]:
-    extra = (metric.value.label,) if isinstance(metric.value, By) else ()
+    extra = (metric.value.label,) if isinstance(metric.value, ByLabel) else ()
     return (*group.labels, *extra, *(("currency",) if metric.money else ()))
 
 
 def families(
     snapshot: Snapshot, settings: Settings, groups: Iterable[Group[Any]] = GROUPS
 ) -> Iterator[tuple[Metric[Any], list[str]]]:
-    """Each metric with its sample lines, which have no line ending."""
+    """Yield each metric with its sample lines, which have no line ending."""
     for group in groups:
-        # A dict, because several deployments share a price and Prometheus refuses a page with a series twice.
+        # The dict removes duplicates. Several deployments can share a price, and Prometheus refuses a page that has a
+        # series twice.
         subjects = {label_text(labels): subject for labels, subject in group.subjects(snapshot, settings)}
         for metric in group.metrics:
             value, name = metric.value, metric.name
-            variants = value.values.items() if isinstance(value, By) else [("", value)]
+            variants = value.values.items() if isinstance(value, ByLabel) else [("", value)]
             lines = []
             for variant, read in variants:
-                own = {value.label: variant} if isinstance(value, By) else {}
-                extra = label_text(own | {"currency": snapshot.currency if metric.money else ""})
+                variant_labels = {value.label: variant} if isinstance(value, ByLabel) else {}
+                extra = label_text(variant_labels | {"currency": snapshot.currency if metric.money else ""})
                 extra = f",{extra}" if extra else ""
                 lines += [
                     f"{name}{{{labels}{extra}}} {number:.15g}"
@@ -63,6 +64,7 @@ def render_metrics(snapshot: Snapshot, settings: Settings) -> Iterator[bytes]:
 
 
 def label_text(labels: Labels) -> str:
+    """Return the labels as escaped `name="value"` pairs, leaving out those with no value."""
     return ",".join([_pair(name, value) for name, value in labels.items() if value])
 
 

@@ -1,9 +1,9 @@
-"""Writes docs/metrics.md from the declarations: `make generate`."""
+"""Prints the metrics reference from the declarations. `make generate` saves it as docs/metrics.md."""
 
 import sys
 from itertools import groupby
 
-from ptu_agent.views.metrics.declaring import By
+from ptu_agent.views.metrics.declarations import ByLabel
 from ptu_agent.views.metrics.deployments import IDENTITY
 from ptu_agent.views.metrics.page import GROUPS, label_names
 
@@ -29,8 +29,8 @@ def reference() -> str:
         for group in groups:
             for metric in group.metrics:
                 labels = ", ".join(label_names(group, metric)).replace(", ".join(IDENTITY), "*identity*")
-                by = metric.value
-                values = f" `{by.label}`: {', '.join(by.values)}." if isinstance(by, By) else ""
+                value = metric.value
+                values = f" `{value.label}`: {', '.join(value.values)}." if isinstance(value, ByLabel) else ""
                 lines.append(f"| `{metric.name}` | {labels} | {metric.help}{values} |")
         lines.append("")
     return "\n".join(lines)

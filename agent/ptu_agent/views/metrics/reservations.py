@@ -1,25 +1,25 @@
-"""Reservations, and the quota and capacity that bound them."""
+"""Metrics for reservations, quota, available capacity and soft-deleted accounts."""
 
 from collections.abc import Iterator
 
 from ptu_agent.accounting.figures import ReservationFigures
 from ptu_agent.accounting.snapshot import ReservationState, Snapshot
 from ptu_agent.config.settings import Settings
-from ptu_agent.views.metrics.declaring import Group, Labels, Metric, timestamp
+from ptu_agent.views.metrics.declarations import Group, Labels, Metric, timestamp_seconds
 from ptu_agent.views.metrics.deployments import ACCOUNT_LABELS, account_labels
 from ptu_domain.resources import AvailableCapacity, DeletedAccount, Quota
 
-_PLACE = ("subscription_id", "location", "deployment_type")
+_QUOTA_LABELS = ("subscription_id", "location", "deployment_type")
 
 
-def _active(snapshot: Snapshot, _: Settings) -> Iterator[tuple[Labels, ReservationState]]:
+def _active_subjects(snapshot: Snapshot, _: Settings) -> Iterator[tuple[Labels, ReservationState]]:
     return (({"reservation_id": id_}, state) for id_, state in snapshot.reservations.items() if state.active)
 
 
-def _described(snapshot: Snapshot, settings: Settings) -> Iterator[tuple[Labels, ReservationState]]:
-    for labels, state in _active(snapshot, settings):
+def _info_subjects(snapshot: Snapshot, settings: Settings) -> Iterator[tuple[Labels, ReservationState]]:
+    for labels, state in _active_subjects(snapshot, settings):
         facts = state.facts
-        described = {
+        info_labels = {
             "name": facts.name,
             "deployment_type": state.offer.sku if state.offer else facts.sku,
             "location": facts.location,
@@ -27,32 +27,32 @@ def _described(snapshot: Snapshot, settings: Settings) -> Iterator[tuple[Labels,
             "scope": facts.scope.kind.name,
             "scope_name": facts.scope.name or ",".join(facts.scope.subscription_ids or ()),
         }
-        yield {**labels, **described}, state
+        yield {**labels, **info_labels}, state
 
 
-def _by_window(snapshot: Snapshot, settings: Settings) -> Iterator[tuple[Labels, ReservationFigures]]:
-    for labels, state in _active(snapshot, settings):
+def _window_subjects(snapshot: Snapshot, settings: Settings) -> Iterator[tuple[Labels, ReservationFigures]]:
+    for labels, state in _active_subjects(snapshot, settings):
         by_window = {name: window.reservations.get(state.facts.id) for name, window in snapshot.windows.items()}
         for name, figures in (by_window | {"term": state.term_to_date}).items():
             if figures and state.unused_units is not None:
                 yield {**labels, "window": name}, figures
 
 
-def _place(fact: Quota | AvailableCapacity) -> dict[str, str]:
-    return dict(zip(_PLACE, (fact.subscription_id, fact.location, fact.sku), strict=True))
+def _quota_labels(fact: Quota | AvailableCapacity) -> dict[str, str]:
+    return dict(zip(_QUOTA_LABELS, (fact.subscription_id, fact.location, fact.sku), strict=True))
 
 
 GROUPS = (
     Group[ReservationState](
         "Reservations",
         ("reservation_id", "name", "deployment_type", "location", "term", "scope", "scope_name"),
-        _described,
+        _info_subjects,
         (Metric("ptu_reservation_info", "Always 1, for each reservation in force.", lambda _: 1),),
     ),
     Group[ReservationState](
         "Reservations",
         ("reservation_id",),
-        _active,
+        _active_subjects,
         (
             Metric("ptu_reservation_units", "PTUs reserved.", lambda r: r.facts.units),
             Metric(
@@ -69,7 +69,7 @@ GROUPS = (
             Metric(
                 "ptu_reservation_start_timestamp_seconds",
                 "When the present term began.",
-                lambda r: timestamp(r.term_period.start),
+                lambda r: timestamp_seconds(r.term_period.start),
             ),
             Metric("ptu_reservation_expiry_timestamp_seconds", "When it ends.", lambda r: r.facts.ends_at.timestamp()),
             Metric("ptu_reservation_renews", "1 if it renews by itself.", lambda r: r.facts.renews),
@@ -100,7 +100,7 @@ GROUPS = (
     Group[ReservationFigures](
         "Reservations, by window and term to date",
         ("reservation_id", "window"),
-        _by_window,
+        _window_subjects,
         (
             Metric(
                 "ptu_reservation_cost",
@@ -138,8 +138,8 @@ GROUPS = (
     ),
     Group[Quota](
         "Quota, capacity and deleted accounts",
-        _PLACE,
-        lambda snapshot, _: ((_place(quota), quota) for quota in snapshot.quotas),
+        _QUOTA_LABELS,
+        lambda snapshot, _: ((_quota_labels(quota), quota) for quota in snapshot.quotas),
         (
             Metric(
                 "ptu_quota_used_units",
@@ -151,9 +151,9 @@ GROUPS = (
     ),
     Group[AvailableCapacity](
         "Quota, capacity and deleted accounts",
-        (*_PLACE, "model", "model_version"),
+        (*_QUOTA_LABELS, "model", "model_version"),
         lambda snapshot, _: (
-            (_place(c) | {"model": c.model, "model_version": c.model_version}, c) for c in snapshot.capacities
+            (_quota_labels(c) | {"model": c.model, "model_version": c.model_version}, c) for c in snapshot.capacities
         ),
         (
             Metric(

@@ -1,4 +1,4 @@
-"""Each deployment's figures over each window."""
+"""Metrics for each deployment's figures over each window."""
 
 from collections.abc import Callable, Iterator
 from typing import TypeVar
@@ -6,8 +6,8 @@ from typing import TypeVar
 from ptu_agent.accounting.figures import Economics, Figures, Spillover, TrafficFigures, Verdict
 from ptu_agent.accounting.snapshot import DeploymentState, Snapshot
 from ptu_agent.config.settings import Settings
-from ptu_agent.views.metrics.declaring import By, Group, Labels, Metric, Value, seconds
-from ptu_agent.views.metrics.deployments import IDENTITY, existing, identity
+from ptu_agent.views.metrics.declarations import ByLabel, Group, Labels, Metric, Value, hours_to_seconds
+from ptu_agent.views.metrics.deployments import IDENTITY, existing_deployments, identity_labels
 
 S = TypeVar("S")
 
@@ -15,12 +15,17 @@ _LABELS = (*IDENTITY, "window")
 _VERDICT_WINDOW = "7d"
 
 
-def _each(
+def _window_subjects(
     pick: Callable[[DeploymentState, Figures], S | None], only_window: str | None = None
 ) -> Callable[[Snapshot, Settings], Iterator[tuple[Labels, S]]]:
+    """Return a function that yields a subject for each deployment and window.
+
+    `pick` chooses the subject from the deployment's figures, or returns None to leave it out.
+    """
+
     def subjects(snapshot: Snapshot, _: Settings) -> Iterator[tuple[Labels, S]]:
-        for state in existing(snapshot):
-            labels = identity(state)
+        for state in existing_deployments(snapshot):
+            labels = identity_labels(state)
             for name, window in snapshot.windows.items():
                 figures = window.deployments.get(state.id) if only_window in (None, name) else None
                 if figures and (subject := pick(state, figures)) is not None:
@@ -29,7 +34,7 @@ def _each(
     return subjects
 
 
-def _is(verdict: Verdict) -> Callable[[Figures], Value]:
+def _has_verdict(verdict: Verdict) -> Callable[[Figures], Value]:
     return lambda figures: figures.verdict == verdict
 
 
@@ -37,7 +42,7 @@ GROUPS = (
     Group[Figures](
         "Deployments, by window",
         _LABELS,
-        _each(lambda _, figures: figures),
+        _window_subjects(lambda _, figures: figures),
         (
             Metric(
                 "ptu_deployment_coverage_ratio",
@@ -49,7 +54,7 @@ GROUPS = (
     Group[TrafficFigures](
         "Deployments, by window",
         _LABELS,
-        _each(lambda state, figures: None if state.is_stale else figures.traffic),
+        _window_subjects(lambda state, figures: None if state.is_stale else figures.traffic),
         (
             Metric(
                 "ptu_deployment_input_tokens", "Input tokens served, cached ones included.", lambda t: t.input_tokens
@@ -85,13 +90,13 @@ GROUPS = (
     Group[Figures](
         "Deployments, by window",
         _LABELS,
-        _each(lambda state, figures: None if state.is_stale or figures.economics else figures),
+        _window_subjects(lambda state, figures: None if state.is_stale or figures.economics else figures),
         (Metric("ptu_standard_cost", "What a standard deployment's tokens cost.", lambda f: f.payg_value, money=True),),
     ),
     Group[Figures](
         "Provisioned deployments, by window",
         _LABELS,
-        _each(lambda state, figures: figures if figures.economics and not state.is_stale else None),
+        _window_subjects(lambda state, figures: figures if figures.economics and not state.is_stale else None),
         (
             Metric(
                 "ptu_deployment_payg_value",
@@ -109,7 +114,7 @@ GROUPS = (
     Group[Economics](
         "Provisioned deployments, by window",
         _LABELS,
-        _each(lambda state, figures: None if state.is_stale else figures.economics),
+        _window_subjects(lambda state, figures: None if state.is_stale else figures.economics),
         (
             Metric("ptu_deployment_cost", "What the PTUs cost over the known minutes.", lambda e: e.cost, money=True),
             Metric(
@@ -126,7 +131,7 @@ GROUPS = (
             Metric(
                 "ptu_deployment_ledger",
                 "Where the cost went.",
-                By(
+                ByLabel(
                     "bucket",
                     {
                         "served": lambda e: e.served_cost,
@@ -164,9 +169,9 @@ GROUPS = (
             Metric(
                 "ptu_deployment_deployed_unit_seconds",
                 "PTU-time deployed, over the known minutes.",
-                lambda e: seconds(e.deployed_unit_hours),
+                lambda e: hours_to_seconds(e.deployed_unit_hours),
             ),
-            Metric("ptu_deployment_used_unit_seconds", "PTU-time used.", lambda e: seconds(e.used_unit_hours)),
+            Metric("ptu_deployment_used_unit_seconds", "PTU-time used.", lambda e: hours_to_seconds(e.used_unit_hours)),
             Metric(
                 "ptu_deployment_assumed_size_ratio",
                 "The share of minutes for which the size is assumed. Absent if none.",
@@ -177,7 +182,7 @@ GROUPS = (
     Group[Spillover](
         "Provisioned deployments, by window",
         _LABELS,
-        _each(lambda state, figures: None if state.is_stale else figures.spillover),
+        _window_subjects(lambda state, figures: None if state.is_stale else figures.spillover),
         (
             Metric(
                 "ptu_deployment_spillover_requests", "Requests passed to a standard deployment.", lambda s: s.requests
@@ -199,12 +204,14 @@ GROUPS = (
     Group[Figures](
         "Provisioned deployments, by window",
         _LABELS,
-        _each(lambda s, figures: figures if s.facts.provisioned and not s.is_stale else None, _VERDICT_WINDOW),
+        _window_subjects(
+            lambda s, figures: figures if s.facts.provisioned and not s.is_stale else None, _VERDICT_WINDOW
+        ),
         (
             Metric(
                 "ptu_deployment_verdict",
                 f"1 for the verdict that holds over {_VERDICT_WINDOW}, and 0 for the others.",
-                By("verdict", {verdict.value: _is(verdict) for verdict in Verdict}),
+                ByLabel("verdict", {verdict.value: _has_verdict(verdict) for verdict in Verdict}),
             ),
         ),
     ),

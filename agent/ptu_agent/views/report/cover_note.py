@@ -10,9 +10,9 @@ from ptu_agent.views.report.outline import actions, advice_basis, sections, titl
 from ptu_agent.views.text import phrases
 from ptu_agent.views.text.layout import plain
 
-_MAIL_ROWS = 15  # of each table. Gmail cuts a body off at about 100 kB
-_CHAT_ITEMS = 3
-_CHAT_LINE_CHARACTERS = 330  # so that all the lines fit the 3,000 of a Slack section
+_MAX_MAIL_ROWS = 15  # in each table, because Gmail cuts a body off at about 100 kB
+_MAX_CHAT_ITEMS = 3
+_MAX_CHAT_LINE_CHARACTERS = 330  # so that all the lines fit the 3,000 characters of a Slack section
 
 _TEMPLATES = Environment(
     loader=PackageLoader("ptu_agent.views.report", "."),
@@ -25,21 +25,24 @@ _TEMPLATES = Environment(
 
 
 def cover_note_of(report: Report) -> CoverNote:
-    """The subject holds no name and no figure: it shows on lock screens and in mail logs."""
+    """Return the report's cover note.
+
+    The subject has no names or figures, because it shows on lock screens and in mail logs.
+    """
     subject, headline = title(report), phrases.headline(report)
     span = phrases.span(report.overview.period, report.zone)
     body = _TEMPLATES.get_template("mail.html").render(
-        title=subject, span=span, headline=headline, sections=sections(report), most_rows=_MAIL_ROWS
+        title=subject, span=span, headline=headline, sections=sections(report), max_rows=_MAX_MAIL_ROWS
     )
     return CoverNote(subject, (span, headline, *_chat_items(report)), body)
 
 
 def _chat_items(report: Report) -> list[str]:
     caveats = report.overview.caveats
-    lines = [f"{number}. {item.text}" for number, item in enumerate(actions(report)[:_CHAT_ITEMS], 1)]
+    lines = [f"{number}. {item.text}" for number, item in enumerate(actions(report)[:_MAX_CHAT_ITEMS], 1)]
     if lines:
         lines.append(advice_basis(report))
-    lines += [f"Note: {phrases.caveat(caveat)}" for caveat in caveats[:_CHAT_ITEMS]]
-    if (more := len(caveats) - _CHAT_ITEMS) > 0:
+    lines += [f"Note: {phrases.caveat(caveat)}" for caveat in caveats[:_MAX_CHAT_ITEMS]]
+    if (more := len(caveats) - _MAX_CHAT_ITEMS) > 0:
         lines.append(f"The full report has {more} more of these notes.")
-    return [textwrap.shorten(plain(line), _CHAT_LINE_CHARACTERS, placeholder=" …") for line in lines]
+    return [textwrap.shorten(plain(line), _MAX_CHAT_LINE_CHARACTERS, placeholder=" …") for line in lines]

@@ -12,19 +12,20 @@ from ptu_agent.views.records import Row, deployment_row, iso_time, window_docume
 from ptu_agent.views.text import phrases
 from ptu_agent.views.text.layout import plain
 
-# Also after a semicolon, where a spreadsheet in much of Europe starts a new cell.
+# Text that a spreadsheet would run as a formula. It can also start after a semicolon, where spreadsheets in much of
+# Europe begin a new cell.
 _FORMULA = re.compile(r"(^|;)(?=[\s\"]*[=+\-@＝＋－＠])")
 
 
 def render_json(report: Report) -> str:
     overview, windows = report.overview, report.snapshot.windows
     document = {
-        **_week(report),
+        **_week_fields(report),
         "timezone": report.zone.key,
         "made_at": iso_time(report.made_minute),
         "headline": phrases.headline(report),
         "change": report.change,
-        # Only where it bears comparison: a week that history holds in part would pass for a cheap one.
+        # This is given only if the weeks can be compared. A week that history holds in part would look cheap.
         "previous_fleet": windows[LAST_WEEK].fleet if report.change else None,
         **window_document(report.snapshot, windows[THIS_WEEK]),
         "start": iso_time(overview.period.start),
@@ -46,7 +47,11 @@ def render_json(report: Report) -> str:
 
 
 def render_csv(report: Report) -> str:
-    """A row for each deployment, and for what each reservation left undeployed, so that `bill` sums to the bill."""
+    """Return the report as CSV.
+
+    There is a row for each deployment, and one for each reservation's undeployed PTUs, so that the `bill` column adds
+    up to the whole bill.
+    """
     overview = report.overview
     rows = [{"kind": "deployment", **deployment_row(row)} for row in (*overview.deployments, *overview.standard)]
     rows += [
@@ -54,7 +59,7 @@ def render_csv(report: Report) -> str:
         | dict.fromkeys(("bill", "cost", "loss"), row.cost)
         for row in overview.undeployed
     ]
-    week = _week(report)
+    week = _week_fields(report)
     columns = dict.fromkeys([*week, "kind", *(name for row in rows for name in row), "reservation_id", "reservation"])
     text = io.StringIO()
     writer = csv.DictWriter(text, list(columns), lineterminator="\n")
@@ -63,7 +68,7 @@ def render_csv(report: Report) -> str:
     return text.getvalue()
 
 
-def _week(report: Report) -> Row:
+def _week_fields(report: Report) -> Row:
     period = report.overview.period
     return {
         "week": str(report.week),
@@ -75,6 +80,7 @@ def _week(report: Report) -> Row:
 
 
 def _cell(value: object) -> object:
+    """Return a value as it is written to CSV. Text that looks like a formula gets a leading apostrophe."""
     if isinstance(value, bool):
         return str(value).lower()
     if isinstance(value, float):

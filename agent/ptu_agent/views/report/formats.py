@@ -1,4 +1,4 @@
-"""Every format of the report, by name."""
+"""The report's renderers by format name, and the message that holds the report in every format."""
 
 from collections.abc import Callable
 

@@ -1,4 +1,4 @@
-"""The report as GitHub-flavoured Markdown, which also reads well as it is."""
+"""Renders the report as GitHub-flavoured Markdown, which is also readable as plain text."""
 
 import re
 
@@ -7,18 +7,20 @@ from ptu_agent.views.report.outline import Item, ReportTable, sections, title
 from ptu_agent.views.text import phrases
 from ptu_agent.views.text.layout import plain
 
-# Only what could act, so that $1,200 and team_a stay as they are.
-_ACTIVE = re.compile(
+# Match only what Markdown would treat as markup, so that $1,200 and team_a stay as they are.
+_MARKUP = re.compile(
     r"[\\`*\[\]<>|~]"
     r"|(?<![^\W_])_|_(?![^\W_])"  # emphasis, which never starts inside a word
     r"|&(?=#?\w+;)"  # an entity
     r"|\$(?![0-9])"  # mathematics
     r"|:(?=//)|(?<=www)\."  # a bare link
-    r"|^[#+-](?![0-9$€£])|^[0-9]+(?=[.)] )[.)]",  # a heading or a list, inside an item of ours
+    r"|^[#+-](?![0-9$€£])|^[0-9]+(?=[.)] )[.)]",  # a heading or a list at the start of a list item
     re.IGNORECASE,
 )
 _MENTION = re.compile(r"(?<![A-Za-z0-9])@")
-_WORD_JOINER = "\u2060"  # invisible. Mentions are found after backslashes are removed, so those do not stop one
+# An invisible character that breaks up a mention. A backslash would not, because mentions are found after backslashes
+# are removed.
+_WORD_JOINER = "\u2060"
 
 
 def render_markdown(report: Report) -> str:
@@ -35,8 +37,9 @@ def render_markdown(report: Report) -> str:
 
 
 def escaped(text: str) -> str:
-    inert = _ACTIVE.sub(lambda found: f"{found[0][:-1]}\\{found[0][-1]}", plain(text).strip())
-    return _MENTION.sub(f"@{_WORD_JOINER}", inert)
+    """Return the text with its markup escaped and its mentions broken up, so that it displays literally."""
+    literal = _MARKUP.sub(lambda match: f"{match[0][:-1]}\\{match[0][-1]}", plain(text).strip())
+    return _MENTION.sub(f"@{_WORD_JOINER}", literal)
 
 
 def _item(item: Item) -> list[str]:
@@ -45,7 +48,7 @@ def _item(item: Item) -> list[str]:
 
 def _table(table: ReportTable) -> list[str]:
     header, *rows = cells = [[escaped(cell) for cell in row] for row in (table.header, *table.rows)]
-    # One very long name does not widen every other row.
+    # The width is capped, so that one very long name does not widen every other row.
     widths = [min(48, max(3, *map(len, column))) for column in zip(*cells, strict=True)]
     aligns = ["<" if index < table.text_columns else ">" for index in range(len(header))]
     rule = ["-" * (width - 1) + ("-" if align == "<" else ":") for width, align in zip(widths, aligns, strict=True)]

@@ -1,4 +1,4 @@
-"""The report as sections of plain text, for Markdown and mail to set in their own way."""
+"""The report as sections of plain text, which the Markdown and mail views each format in their own way."""
 
 from collections.abc import Sequence
 from functools import partial
@@ -24,7 +24,7 @@ class Item(NamedTuple):
 class ReportTable(NamedTuple):
     header: Sequence[str]
     rows: Sequence[Sequence[str]]
-    text_columns: int = 1  # set left. The numbers after them are set right
+    text_columns: int = 1  # how many columns are left-aligned; the numbers after them are right-aligned
 
 
 class ReportSection(NamedTuple):
@@ -39,9 +39,9 @@ def title(report: Report) -> str:
 
 
 def sections(report: Report) -> list[ReportSection]:
-    """Those that have anything to say."""
+    """Return the report's sections in order, leaving out the empty ones."""
     overview, currency = report.overview, report.currency
-    every = [
+    all_sections = [
         _actions(report),
         _spending(report),
         _deployments(overview.deployments, currency),
@@ -52,7 +52,7 @@ def sections(report: Report) -> list[ReportSection]:
         _token_prices(report),
         _ptu_prices(report),
     ]
-    return [section for section in every if section.items or (section.table and section.table.rows)]
+    return [section for section in all_sections if section.items or (section.table and section.table.rows)]
 
 
 def actions(report: Report) -> list[Item]:
@@ -63,7 +63,10 @@ def actions(report: Report) -> list[Item]:
 
 
 def advice_basis(report: Report) -> str:
-    """Advice may be newer than the week, or as old as it."""
+    """Return the note that dates the advice and says what its savings are measured against.
+
+    The date matters because the advice may be today's, or as old as the week.
+    """
     minute = report.snapshot.advice_minute
     as_at = "" if minute is None else f"This is the advice of {local_time(minute, report.zone):%Y-%m-%d}. "
     return as_at + phrases.SAVINGS_BASIS
@@ -126,15 +129,15 @@ def _owners(rows: Sequence[OwnerRow], currency: str) -> ReportSection:
 
 
 def _owner(row: OwnerRow, currency: str) -> list[str]:
-    totals, bound = row.totals, row.totals.cost_is_lower_bound
+    totals, is_lower_bound = row.totals, row.totals.cost_is_lower_bound
     return [
         row.owner or "(no owner tag)",
         count(totals.provisioned),
         percent(totals.utilization_ratio),
-        phrases.bounded(totals.bill, currency, is_lower_bound=bound),
-        phrases.bounded(totals.compared_cost, currency, is_lower_bound=bound),
+        phrases.bounded(totals.bill, currency, is_lower_bound=is_lower_bound),
+        phrases.bounded(totals.compared_cost, currency, is_lower_bound=is_lower_bound),
         money(totals.payg_value, currency, 0),
-        phrases.bounded(totals.loss, currency, is_lower_bound=bound),
+        phrases.bounded(totals.loss, currency, is_lower_bound=is_lower_bound),
     ]
 
 
@@ -142,7 +145,7 @@ def _standard(rows: Sequence[DeploymentRow], currency: str) -> ReportSection:
     cells = [[_name(row), row.state.facts.model, money(row.figures.payg_value, currency, 0)] for row in rows]
     note = "These are billed by the token, apart from the PTU bill, and include any spillover."
     return ReportSection(
-        "Standard deployments", table=ReportTable(["Deployment", "Model", "Cost"], cells, 2), note=note
+        "Standard deployments", table=ReportTable(["Deployment", "Model", "Cost"], cells, text_columns=2), note=note
     )
 
 
@@ -153,7 +156,7 @@ def _name(row: DeploymentRow) -> str:
 def _token_prices(report: Report) -> ReportSection:
     header = ["Model", "Type", "Source", "Input", "Cache read", "Cache write", "Output"]
     rows = [
-        [used.model, _place(used.deployment_type, used.locations), source_text(used.price.source)]
+        [used.model, _type_and_locations(used.deployment_type, used.locations), source_text(used.price.source)]
         + [unit_price(amount, report.currency) for amount in used.price.per_million]
         for used in report.overview.prices.tokens
     ]
@@ -163,7 +166,7 @@ def _token_prices(report: Report) -> ReportSection:
 def _ptu_prices(report: Report) -> ReportSection:
     rows = [
         [
-            _place(used.deployment_type, used.locations),
+            _type_and_locations(used.deployment_type, used.locations),
             phrases.TERM_NAMES[used.term],
             source_text(used.price.source),
             unit_price(used.price.amount, report.currency),
@@ -175,6 +178,6 @@ def _ptu_prices(report: Report) -> ReportSection:
     )
 
 
-def _place(deployment_type: DeploymentType, locations: Sequence[str]) -> str:
+def _type_and_locations(deployment_type: DeploymentType, locations: Sequence[str]) -> str:
     name = TYPE_NAMES[deployment_type]
     return f"{name} ({', '.join(locations)})" if locations else name

@@ -7,8 +7,8 @@ from ptu_agent.views.text.layout import paragraphs, plain
 from ptu_domain.findings import Assumption, Finding, Fix, Outcome, Review
 
 _WIDTH = 110
-_MOST_DETAILS = 8
-_MOST_DETAILS_IN_FAVOUR = 3
+_MAX_DETAILS = 8
+_MAX_DETAILS_WHEN_HOLDS = 3
 _PLACEHOLDERS = {
     "OBJECT_ID": "the object id of the identity. For yourself: az ad signed-in-user show --query id",
     "SUBSCRIPTION_ID": "each subscription to watch",
@@ -29,26 +29,26 @@ def check_text(review: Review) -> str:
 
 def _findings(title: str, findings: Sequence[Finding]) -> list[str]:
     lines = []
-    for each in findings:
-        lead = f"  {each.level:<8}{each.topic:<15}"
-        lines += _wrapped(lead, each.summary) + _bullets(len(lead), each.details, _MOST_DETAILS)
+    for finding in findings:
+        prefix = f"  {finding.level:<8}{finding.topic:<15}"
+        lines += _wrapped(prefix, finding.summary) + _bullets(len(prefix), finding.details, _MAX_DETAILS)
     return [title, *lines] if lines else []
 
 
 def _assumptions(assumptions: Sequence[Assumption]) -> list[str]:
-    if all(each.outcome is Outcome.CANNOT_TELL for each in assumptions):
+    if all(assumption.outcome is Outcome.CANNOT_TELL for assumption in assumptions):
         return ["No assumption about Azure could be tested, for want of data."]
     lines = ["Assumptions about Azure, tested on your data"]
-    for each in assumptions:
-        lead = f"  {each.outcome:<15}"
-        most = _MOST_DETAILS_IN_FAVOUR if each.outcome is Outcome.HOLDS else _MOST_DETAILS
-        lines += _wrapped(lead, each.claim) + _bullets(len(lead), each.evidence, most)
-        lines += _wrapped(" " * len(lead) + "> ", each.meaning)
+    for assumption in assumptions:
+        prefix = f"  {assumption.outcome:<15}"
+        limit = _MAX_DETAILS_WHEN_HOLDS if assumption.outcome is Outcome.HOLDS else _MAX_DETAILS
+        lines += _wrapped(prefix, assumption.claim) + _bullets(len(prefix), assumption.evidence, limit)
+        lines += _wrapped(" " * len(prefix) + "> ", assumption.meaning)
     return lines
 
 
 def _fixes(fixes: Sequence[Fix]) -> list[str]:
-    """Commands are never wrapped or cut short, so that they can be pasted into a shell."""
+    """Return the commands that grant what is missing. They are never wrapped, so that they can be pasted."""
     by_purpose: dict[str, list[str]] = {}
     for fix in fixes:
         by_purpose.setdefault(fix.purpose, []).extend(fix.commands)
@@ -57,17 +57,17 @@ def _fixes(fixes: Sequence[Fix]) -> list[str]:
     return ["To grant what is missing", *notes, *lines] if lines else []
 
 
-def _bullets(indent: int, details: Sequence[str], most: int) -> list[str]:
-    shown = details if len(details) <= most + 1 else [*details[:most], f"and {len(details) - most:,} more"]
+def _bullets(indent: int, details: Sequence[str], limit: int) -> list[str]:
+    shown = details if len(details) <= limit + 1 else [*details[:limit], f"and {len(details) - limit:,} more"]
     return [line for detail in shown for line in _wrapped(" " * indent + "- ", detail)]
 
 
-def _wrapped(lead: str, text: str) -> list[str]:
+def _wrapped(prefix: str, text: str) -> list[str]:
     return textwrap.wrap(
         plain(text),
         _WIDTH,
-        initial_indent=lead,
-        subsequent_indent=" " * len(lead),
+        initial_indent=prefix,
+        subsequent_indent=" " * len(prefix),
         break_long_words=False,
         break_on_hyphens=False,
     )

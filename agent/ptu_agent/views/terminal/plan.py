@@ -52,8 +52,12 @@ def plan_json(plan: Plan, remarks: Remarks) -> str:
         },
         "trial": plan.trial,
         "comparisons": [
-            {"model": each.model, "with_what_if": each.with_what_if, "cheapest": _option_json(each.cheapest)}
-            for each in plan.comparisons
+            {
+                "model": comparison.model,
+                "with_what_if": comparison.with_what_if,
+                "cheapest": _option_json(comparison.cheapest),
+            }
+            for comparison in plan.comparisons
         ],
         "warnings": [*remarks.warnings, *map(warning_text, plan.warnings)],
         "options": [_option_json(option) for option in plan.options],
@@ -67,7 +71,7 @@ def _option_json(option: Option) -> dict[str, object]:
 
 
 def reading_text(plan: Plan, remarks: Remarks) -> str:
-    """How the file was understood, and the warnings."""
+    """Return only the text that says how the file was read, and the warnings."""
     return paragraphs([_reading(plan, remarks), _warnings(plan, remarks)])
 
 
@@ -75,7 +79,7 @@ def plan_text(plan: Plan, remarks: Remarks) -> str:
     shown = next((curve for curve in plan.curves if curve.term is plan.cheapest.term), plan.curves[-1])
     return paragraphs(
         [
-            _verdict(plan),
+            _headline(plan),
             _warnings(plan, remarks),
             _reading(plan, remarks),
             _demand(plan),
@@ -89,7 +93,7 @@ def plan_text(plan: Plan, remarks: Remarks) -> str:
     )
 
 
-def _verdict(plan: Plan) -> list[str]:
+def _headline(plan: Plan) -> list[str]:
     request, best, what_if = plan.request, plan.cheapest, plan.request.what_if
     place = f" in {request.product.location}" if request.product.location else ""
     cost = f"{money(best.total_cost, plan.currency)} for {best.days} days"
@@ -163,7 +167,7 @@ def _terms(plan: Plan) -> list[str]:
 
 
 def _curve(plan: Plan, curve: TermCurve) -> list[str]:
-    """The sizes round the best one, and an even sample of the rest."""
+    """Return the table of cost by size. It shows the sizes around the best one, and an even sample of the rest."""
     best, last = curve.options.index(curve.best), len(curve.options) - 1
     shown = {*range(0, last, last // _CURVE_ROWS + 1), *range(max(0, best - 2), min(last, best + 3)), last}
     rows = [["0", money(curve.best.payg_cost, plan.currency)]]
@@ -184,18 +188,21 @@ def _curve(plan: Plan, curve: TermCurve) -> list[str]:
 def _trial(trial: Trial) -> list[str]:
     if not trial.units:
         return ["Fitted on the earlier weeks alone: no PTUs"]
-    rows = [[f"Week {w.number}", "fitted" if w.fitted else "judged", percent(w.saving_ratio)] for w in trial.weeks]
+    rows = [
+        [f"Week {week.number}", "fitted" if week.fitted else "judged", percent(week.saving_ratio)]
+        for week in trial.weeks
+    ]
     return [f"Fitted on the earlier weeks alone: {_choice(trial)}", *table(["", "", "Saving"], rows)]
 
 
 def _comparisons(plan: Plan) -> list[str]:
     rows = [
         [
-            f"{each.model}, {'what-if' if each.with_what_if else 'as recorded'}",
-            _choice(each.cheapest),
-            *(money(n, plan.currency) for n in (each.monthly_cost, each.monthly_payg_cost)),
+            f"{comparison.model}, {'what-if' if comparison.with_what_if else 'as recorded'}",
+            _choice(comparison.cheapest),
+            *(money(n, plan.currency) for n in (comparison.monthly_cost, comparison.monthly_payg_cost)),
         ]
-        for each in plan.comparisons
+        for comparison in plan.comparisons
     ]
     return ["Side by side, per 30 days", *table(["", "Cheapest", "Its cost", "Pay-as-you-go"], rows)] if rows else []
 
@@ -203,20 +210,24 @@ def _comparisons(plan: Plan) -> list[str]:
 def _tiers(plan: Plan) -> list[str]:
     rows = [
         [
-            _TIERS[each.tier],
-            money(each.cost, plan.currency),
-            *(unit_price(n, plan.currency) for n in each.price.per_million),
+            _TIERS[tier_cost.tier],
+            money(tier_cost.cost, plan.currency),
+            *(unit_price(n, plan.currency) for n in tier_cost.price.per_million),
         ]
-        if each.price
-        else [_TIERS[each.tier], "unpriced"]
-        for each in plan.tiers
+        if tier_cost.price
+        else [_TIERS[tier_cost.tier], "unpriced"]
+        for tier_cost in plan.tiers
     ]
     header = ["", "30 days", "Input", "Cache read", "Cache write", "Output"]
     return ["All of it pay-as-you-go, with prices per million tokens", *table(header, rows)]
 
 
 def _sources(plan: Plan) -> list[str]:
-    tokens = [f"{_TIERS[each.tier]} tokens: {source_text(each.price.source)}" for each in plan.tiers if each.price]
+    tokens = [
+        f"{_TIERS[tier_cost.tier]} tokens: {source_text(tier_cost.price.source)}"
+        for tier_cost in plan.tiers
+        if tier_cost.price
+    ]
     ptus = [
         f"{unit_price(curve.price.amount, plan.currency)} a PTU on {_TERMS[curve.term]}: "
         f"{source_text(curve.price.source)}"

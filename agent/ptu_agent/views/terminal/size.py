@@ -9,7 +9,7 @@ from ptu_agent.views.text.prices import source_text
 from ptu_domain.offers import TYPE_NAMES, Term
 
 _TERM_NAMES = {Term.HOURLY: "Hourly", Term.MONTH: "1 month", Term.YEAR: "1 year"}
-_SHORTEST_CACHED_PREFIX = 1024
+_MIN_CACHED_PREFIX_TOKENS = 1024
 
 
 def size_json(estimate: Estimate) -> str:
@@ -28,7 +28,7 @@ def _size(estimate: Estimate) -> list[str]:
     place = f" in {estimate.location}" if estimate.location else ""
     rows = [
         [
-            _words(load.category).capitalize(),
+            _category_name(load.category).capitalize(),
             count(load.tokens_per_minute),
             f"{load.weight:g}",
             count(load.normalized_tpm),
@@ -88,8 +88,8 @@ def _caching(estimate: Estimate) -> list[str]:
         "What a better cache rate would save, per 30 days",
         *table(["Cache rate", "PTU", *_TERM_NAMES.values(), "Pay-as-you-go"], rows),
     ]
-    if estimate.workload.input_tokens < _SHORTEST_CACHED_PREFIX:
-        lines.append(f"  Azure caches only prompts that share their first {count(_SHORTEST_CACHED_PREFIX)} tokens.")
+    if estimate.workload.input_tokens < _MIN_CACHED_PREFIX_TOKENS:
+        lines.append(f"  Azure caches only prompts that share their first {count(_MIN_CACHED_PREFIX_TOKENS)} tokens.")
     return lines
 
 
@@ -98,7 +98,7 @@ def _prices(estimate: Estimate) -> list[str]:
     if price := estimate.token_price:
         used = {load.category for load in estimate.working}
         amounts = ", ".join(
-            f"{unit_price(amount, estimate.currency)} {_words(category)}"
+            f"{unit_price(amount, estimate.currency)} {_category_name(category)}"
             for category, amount in price.per_million._asdict().items()
             if category in used | {"plain_input"}
         )
@@ -124,5 +124,5 @@ def _cautions(estimate: Estimate) -> list[str]:
     return lines
 
 
-def _words(category: str) -> str:
+def _category_name(category: str) -> str:
     return category.replace("_", " ")

@@ -16,8 +16,8 @@ from ptu_agent.views.text.numbers import count, money, percent
 from ptu_domain.periods import to_datetime
 
 _WIDTH = 116
-_DEPLOYMENTS_SHOWN = 25
-_ACTIONS_SHOWN = 5
+_MAX_TABLE_ROWS = 25
+_MAX_ACTIONS = 5
 
 
 def status_json(snapshot: Snapshot, window: WindowFigures) -> str:
@@ -29,37 +29,41 @@ def status_json(snapshot: Snapshot, window: WindowFigures) -> str:
     return msgspec.json.format(msgspec.json.encode(window_document(snapshot, window) | extras)).decode()
 
 
-def status_text(snapshot: Snapshot, name: str, *, everything: bool) -> str:
-    window = snapshot.windows[name]
-    heading = f"The {name} to {phrases.utc_time(window.period.end)}"
+def status_text(snapshot: Snapshot, window_name: str, *, everything: bool) -> str:
+    window = snapshot.windows[window_name]
+    heading = f"The {window_name} to {phrases.utc_time(window.period.end)}"
     if not window.fleet.provisioned and not window.deployments and not snapshot.reservations:
         empty = "No deployments have been found. `ptu-agent check` shows what the identity can see."
         return paragraphs([[heading, empty], _problems(snapshot)])
     return paragraphs(
         [
             [heading, *_wrapped(phrases.comparison(window.fleet, snapshot.currency))],
-            _deployments(snapshot, window, None if everything else _DEPLOYMENTS_SHOWN),
-            _reservations(snapshot, window, None if everything else _DEPLOYMENTS_SHOWN),
-            _actions(snapshot, None if everything else _ACTIONS_SHOWN),
-            _listed("Unknown or assumed", phrases.caveats(snapshot, window)),
+            _deployments(snapshot, window, None if everything else _MAX_TABLE_ROWS),
+            _reservations(snapshot, window, None if everything else _MAX_TABLE_ROWS),
+            _actions(snapshot, None if everything else _MAX_ACTIONS),
+            _bullet_list("Unknown or assumed", phrases.caveats(snapshot, window)),
             _problems(snapshot),
         ]
     )
 
 
-def _deployments(snapshot: Snapshot, window: WindowFigures, most: int | None) -> list[str]:
+def _deployments(snapshot: Snapshot, window: WindowFigures, limit: int | None) -> list[str]:
     provisioned = [row for row in worst_first(snapshot, window, unjudged_last=True) if row.state.facts.provisioned]
     header = ["Deployment", *phrases.VERDICT_HEADER]
-    rows = [_deployment(row.state, row.figures, snapshot.currency) for row in provisioned[:most]]
-    return [*table(header, rows, text_columns=2), *_more(len(provisioned) - len(rows))] if rows else []
+    rows = [_deployment(row.state, row.figures, snapshot.currency) for row in provisioned[:limit]]
+    return [*table(header, rows, text_columns=2), *_more_line(len(provisioned) - len(rows))] if rows else []
 
 
 def _deployment(state: DeploymentState, figures: Figures, currency: str) -> list[str]:
-    note = " (deleted)" if state.deleted else " (stale)" if state.is_stale else ""
+    note = ""
+    if state.deleted:
+        note = " (deleted)"
+    elif state.is_stale:
+        note = " (stale)"
     return [state.label + note, *phrases.verdict_cells(state, figures, currency)]
 
 
-def _reservations(snapshot: Snapshot, window: WindowFigures, most: int | None) -> list[str]:
+def _reservations(snapshot: Snapshot, window: WindowFigures, limit: int | None) -> list[str]:
     active = sorted(
         (state for state in snapshot.reservations.values() if state.active), key=lambda state: state.term_period.end
     )
@@ -75,32 +79,36 @@ def _reservations(snapshot: Snapshot, window: WindowFigures, most: int | None) -
                 0,
             ),
         ]
-        for state in active[:most]
+        for state in active[:limit]
     ]
     header = ["Reservation", "Term", "PTUs", "Unused now", "Lost unused"]
-    return [*table(header, rows, text_columns=2), *_more(len(active) - len(rows))] if rows else []
+    return [*table(header, rows, text_columns=2), *_more_line(len(active) - len(rows))] if rows else []
 
 
-def _actions(snapshot: Snapshot, most: int | None) -> list[str]:
+def _actions(snapshot: Snapshot, limit: int | None) -> list[str]:
     lines = []
-    for number, advice in enumerate(snapshot.advice[:most], 1):
+    for number, advice in enumerate(snapshot.advice[:limit], 1):
         lines += _wrapped(f"{summary_of(advice)} {phrases.saving(advice, snapshot)}.", f"  {number}. ")
         lines += [line for sentence in evidence_of(advice, snapshot.currency) for line in _wrapped(sentence, "     - ")]
-    hidden = len(snapshot.advice[most:]) if most else 0
-    return ["Top actions", *lines, *_more(hidden), f"  {phrases.SAVINGS_BASIS}"] if lines else []
+    hidden = len(snapshot.advice[limit:]) if limit else 0
+    return ["Top actions", *lines, *_more_line(hidden), f"  {phrases.SAVINGS_BASIS}"] if lines else []
 
 
 def _problems(snapshot: Snapshot) -> list[str]:
     health = snapshot.health
-    notes = [f"{name}: {problem.message}" for name, one in health.collectors.items() for problem in one.problems[:3]]
+    notes = [
+        f"{name}: {problem.message}"
+        for name, collector in health.collectors.items()
+        for problem in collector.problems[:3]
+    ]
     if health.backfill_ratio is not None and health.backfill_ratio < 1:
         notes.append(f"The backfill is {percent(health.backfill_ratio, 0)} done.")
     if snapshot.accounts and all(account.is_stale for account in snapshot.accounts):
         notes.append("Nothing has been read from Azure lately. Is `ptu-agent run` running?")
-    return _listed("Collecting", notes)
+    return _bullet_list("Collecting", notes)
 
 
-def _listed(title: str, notes: list[str]) -> list[str]:
+def _bullet_list(title: str, notes: list[str]) -> list[str]:
     return [title, *(line for note in notes for line in _wrapped(note, "  - "))] if notes else []
 
 
@@ -109,5 +117,5 @@ def _wrapped(text: str, bullet: str = "") -> list[str]:
     return textwrap.wrap(plain(text), _WIDTH, initial_indent=bullet, subsequent_indent=indent, break_on_hyphens=False)
 
 
-def _more(hidden: int) -> list[str]:
+def _more_line(hidden: int) -> list[str]:
     return [f"  ... and {hidden:,} more: add --all."] if hidden else []

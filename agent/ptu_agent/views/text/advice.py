@@ -23,28 +23,32 @@ _TERMS = {
     Term.HALF_YEAR: "six-month",
     Term.YEAR: "one-year",
 }
-_NAMES_LISTED = 3
+_MAX_NAMES = 3
 
 
 def in_reading_order(advice: Iterable[Advice]) -> tuple[Advice, ...]:
-    """Items of equal rank are listed alphabetically."""
+    """Return the advice sorted by rank, and alphabetically where ranks are equal."""
     return tuple(sorted(advice, key=lambda item: (item.rank, summary_of(item))))
 
 
 def summary_of(advice: Advice) -> str:
-    """Lists are cut short and chat shows no evidence, so the summary itself says what its saving depends on."""
+    """Return the sentence that says what to do.
+
+    It includes any other advice that the saving depends on, because lists of advice are cut short and chat messages
+    show no evidence.
+    """
     condition = f", but only {_condition(advice, advice.condition)}" if advice.condition else ""
     return f"{_instruction(advice)}{condition}."
 
 
 def units_name(advice: Advice) -> str:
-    """Such as "Regional PTUs in eastus2"."""
+    """Return the name of the PTUs that the advice is about, such as "Regional PTUs in eastus2"."""
     kind = f"{TYPE_NAMES[advice.deployment_type]} " if advice.deployment_type else ""
     return f"{kind}PTUs" + (f" in {advice.location}" if advice.location else "")
 
 
 def some_names(names: Sequence[str]) -> str:
-    return ", ".join(names[:_NAMES_LISTED]) + (" and others" if len(names) > _NAMES_LISTED else "")
+    return ", ".join(names[:_MAX_NAMES]) + (" and others" if len(names) > _MAX_NAMES else "")
 
 
 def _instruction(advice: Advice) -> str:
@@ -62,7 +66,7 @@ def _instruction(advice: Advice) -> str:
             change = "more" if (advice.monthly_saving or 0) > 0 else "less"
             return (
                 f"Expect earlier advice for {units_name(advice)} to save {change} "
-                f"once {details.reservation_name} ends{_date(advice)}"
+                f"once {details.reservation_name} ends{_on_date(advice)}"
             )
         case SpilloverDetails():
             return f"Turn on spillover for {details.deployment}"
@@ -84,7 +88,7 @@ def _size_change(advice: Advice, details: SizeDetails) -> str:
 def _size_qualifiers(advice: Advice, details: SizeDetails) -> str:
     parts = (
         " with spillover" if advice.needs_spillover else "",
-        _date(advice),
+        _on_date(advice),
         f" until {to_datetime(details.until_minute):%Y-%m-%d}" if details.until_minute else "",
         ", once quota and capacity allow" if advice.lacks_capacity else "",
         "" if details.reservations_known else ", if its PTUs are not reserved",
@@ -94,7 +98,7 @@ def _size_qualifiers(advice: Advice, details: SizeDetails) -> str:
 
 def _reservation_change(advice: Advice, name: str) -> str:
     assert advice.scope is not None
-    date, scope = _date(advice), advice.scope
+    date, scope = _on_date(advice), advice.scope
     purchase = f"a {_TERMS[advice.term]} reservation of {advice.units:,} {units_name(advice)}" if advice.term else ""
     scope_name = f"{scope.kind.name.replace('_', ' ')} {scope.name or ', '.join(scope.subscription_ids or ())}"
     scoped = "with shared scope" if scope.is_shared else f"for {scope_name}"
@@ -110,16 +114,17 @@ def _reservation_change(advice: Advice, name: str) -> str:
 def _condition(advice: Advice, condition: Condition) -> str:
     parts = []
     if condition.others:
-        others = " and ".join(map(_doing, condition.others))
+        others = " and ".join(map(_prerequisite_text, condition.others))
         if condition.other_count > len(condition.others):
-            others = f"{_doing(condition.others[0])} and {condition.other_count - 1:,} other changes"
+            others = f"{_prerequisite_text(condition.others[0])} and {condition.other_count - 1:,} other changes"
         parts.append(f"after {others}" if condition.others_are_earlier else f"together with {others}")
     if condition.own_earlier_change:
-        parts.append(f"after {_doing(condition.own_earlier_change)}")
+        parts.append(f"after {_prerequisite_text(condition.own_earlier_change)}")
     return ", and ".join(parts) or f"with the other advice for {units_name(advice)}"
 
 
-def _doing(change: Prerequisite) -> str:
+def _prerequisite_text(change: Prerequisite) -> str:
+    """Return the change as a phrase that can follow "after", such as "reserving 50 PTUs"."""
     if change.action is Action.RESIZE:
         return f"taking {change.name} to {change.units:,} PTUs"
     if change.action is Action.BUY_RESERVATION:
@@ -129,5 +134,5 @@ def _doing(change: Prerequisite) -> str:
     return f"renewing {change.name} at {change.units:,} PTUs" if change.units else f"letting {change.name} lapse"
 
 
-def _date(advice: Advice) -> str:
+def _on_date(advice: Advice) -> str:
     return f" on {to_datetime(advice.starts_minute):%Y-%m-%d}" if advice.is_deferred else ""

@@ -51,7 +51,7 @@ def evidence_of(advice: Advice, currency: str) -> list[str]:
         case SizeDetails():
             sentences += _demand(advice, details.demand)
             sentences += _size_money(details, amount)
-            sentences += map(_limit, details.limits)
+            sentences += map(_growth_limit, details.limits)
             sentences += _size_cautions(advice, details)
             sentences += map(_note, details.notes)
         case ReservationDetails() if advice.action is Action.RESCOPE_RESERVATION:
@@ -113,7 +113,7 @@ def _size_money(details: SizeDetails, amount: MoneyText) -> Iterator[str]:
         )
 
 
-def _limit(limit: GrowthLimit) -> str:
+def _growth_limit(limit: GrowthLimit) -> str:
     if limit.left_units is None:
         return f"The {limit.kind} available in {limit.location} is not known: check it first."
     when = " after other advice" if limit.follows_other_advice else ""

@@ -1,4 +1,7 @@
-"""Plain text for the terminal. Rich would take longer to import than `size` takes to run."""
+"""Lays out plain text for the terminal.
+
+Rich is not used, because importing it takes longer than `size` takes to run.
+"""
 
 from collections.abc import Iterable, Sequence
 
@@ -9,7 +12,7 @@ def plain(text: str) -> str:
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[str]], text_columns: int = 1) -> list[str]:
-    """Indented lines. The first `text_columns` are set left, and the numbers after them right."""
+    """Return a table as indented lines. The first `text_columns` are left-aligned, and the rest right-aligned."""
     cells = [[*map(plain, row), *[""] * (len(header) - len(row))] for row in (header, *rows)]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     aligns = ["<" if index < text_columns else ">" for index in range(len(header))]

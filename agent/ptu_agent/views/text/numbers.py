@@ -1,4 +1,4 @@
-"""How numbers read, in every view. A figure that is not known says so."""
+"""Formats numbers for every view. A missing or non-finite number is shown as "unknown"."""
 
 import math
 
@@ -14,7 +14,7 @@ def money(amount: float | None, currency: str, decimals: int = 2) -> str:
 
 
 def unit_price(amount: float, currency: str) -> str:
-    """With the fractions of a cent that token prices have: $0.20, but $0.0275."""
+    """Return a price with as many decimals as it needs, from two to five: $0.20, but $0.0275."""
     decimals = len(f"{amount:.5f}".rstrip("0").partition(".")[2])
     return money(amount, currency, max(2, decimals))
 

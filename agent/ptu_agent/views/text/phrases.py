@@ -54,7 +54,7 @@ CAVEATS = {
 }
 VERDICT_HEADER = ("Verdict", "PTUs", "Utilization", "Break-even", "Cost", "Token value", "Loss")
 SAVINGS_BASIS = "Savings are against doing nothing, in which each reservation lapses or renews as it is set to."
-_NAMES_LISTED = 3
+_MAX_NAMES = 3
 
 
 def utc_time(minute: int) -> str:
@@ -62,28 +62,28 @@ def utc_time(minute: int) -> str:
 
 
 def bounded(amount: float | None, currency: str, *, is_lower_bound: bool) -> str:
-    """A whole amount for a table."""
+    """Return an amount for a table, without decimals, and with "≥" if it is a lower bound."""
     return UNKNOWN if amount is None else ("≥ " if is_lower_bound else "") + money(amount, currency, 0)
 
 
 def verdict_cells(state: DeploymentState, figures: Figures, currency: str) -> list[str]:
-    """A provisioned deployment's cells under `VERDICT_HEADER`."""
+    """Return a provisioned deployment's cells for the columns of `VERDICT_HEADER`."""
     cells = [VERDICT_NAMES[figures.verdict], count(state.facts.units)]
     if not (economics := figures.economics):
         return cells + [UNKNOWN] * (len(VERDICT_HEADER) - len(cells))
-    bound = economics.cost_is_lower_bound
+    is_lower_bound = economics.cost_is_lower_bound
     return [
         *cells,
         percent(economics.utilization_ratio),
-        ("≥ " if bound and economics.break_even_ratio else "") + percent(economics.break_even_ratio),
-        bounded(economics.cost, currency, is_lower_bound=bound),
+        ("≥ " if is_lower_bound and economics.break_even_ratio else "") + percent(economics.break_even_ratio),
+        bounded(economics.cost, currency, is_lower_bound=is_lower_bound),
         money(figures.payg_value, currency, 0),
-        bounded(economics.loss, currency, is_lower_bound=bound),
+        bounded(economics.loss, currency, is_lower_bound=is_lower_bound),
     ]
 
 
 def comparison(totals: Totals, currency: str) -> str:
-    """What was paid, against what the same tokens would have cost."""
+    """Return the sentence that compares the PTUs' cost with what the same tokens would have cost on pay-as-you-go."""
     if totals.loss is None:
         return "No provisioned deployment has both known traffic and a price, so there is nothing to compare yet."
     at_least, at_most = ("at least ", "at most ") if totals.cost_is_lower_bound else ("", "")
@@ -104,18 +104,18 @@ def saving(advice: Advice, snapshot: Snapshot) -> str:
 
 
 def caveats(snapshot: Snapshot, window: WindowFigures) -> list[str]:
-    """What is unknown or assumed in a window's figures."""
-    return [caveat(one) for one in find_caveats(snapshot, window)]
+    """Return a sentence for each thing that is unknown or assumed in a window's figures."""
+    return [caveat(item) for item in find_caveats(snapshot, window)]
 
 
-def caveat(one: Caveat) -> str:
-    more = len(one.names) - _NAMES_LISTED
-    names = ", ".join(one.names[:_NAMES_LISTED]) + (f" and {more:,} more" if more > 0 else "")
-    return CAVEATS[one.kind] + (f": {names}." if names else ".")
+def caveat(item: Caveat) -> str:
+    more = len(item.names) - _MAX_NAMES
+    names = ", ".join(item.names[:_MAX_NAMES]) + (f" and {more:,} more" if more > 0 else "")
+    return CAVEATS[item.kind] + (f": {names}." if names else ".")
 
 
 def left_out(totals: Totals, currency: str) -> str:
-    """Why the comparison is for less than the bill, or nothing where it is for all of it."""
+    """Return the sentence that says why the comparison covers less than the bill, or "" if it covers all of it."""
     if totals.bill is None or totals.compared_cost is None or round(totals.bill) == round(totals.compared_cost):
         return ""
     bill = ("at least " if totals.cost_is_lower_bound else "") + money(totals.bill, currency, 0)
@@ -123,13 +123,14 @@ def left_out(totals: Totals, currency: str) -> str:
 
 
 def headline(report: Report) -> str:
-    """The report's opening: what was paid, what the tokens would have cost, and the change from last week."""
+    """Return the report's opening: what was paid, what the tokens would have cost, and the change from last week."""
     fleet = report.overview.fleet
     sentences = comparison(fleet, report.currency), change(report), left_out(fleet, report.currency)
     return " ".join(filter(None, sentences))
 
 
 def change(report: Report) -> str:
+    """Return the sentence that compares the week's loss with that of the week before."""
     if report.overview.fleet.loss is None:
         return ""
     if report.is_partial:

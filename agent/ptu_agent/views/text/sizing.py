@@ -83,24 +83,24 @@ _WARNINGS = {
         "Check its successor with --compare-model."
     ),
 }
-# How the facts that are not plain numbers or names read inside a sentence.
-_PHRASES: dict[str, Callable[[Any], str]] = {
+# Formatters for the facts that cannot go into a sentence as they are.
+_FACT_FORMATTERS: dict[str, Callable[[Any], str]] = {
     "deployment_type": lambda deployment_type: TYPE_NAMES[deployment_type],
-    "offered": lambda types: " and ".join(TYPE_NAMES[one] for one in types),
+    "offered": lambda types: " and ".join(TYPE_NAMES[deployment_type] for deployment_type in types),
     "location": lambda location: f" in {location}" if location else "",
     "minutes": lambda minutes: f"{minutes / DAY:.1f} days" if minutes >= 2 * DAY else f"{minutes:,} minutes",
 }
 
 
 def obstacle_text(error: CannotSizeError) -> str:
-    return _filled(_OBSTACLES[error.obstacle], error.facts)
+    return _fill_in(_OBSTACLES[error.obstacle], error.facts)
 
 
 def warning_text(warning: PlanWarning) -> str:
-    return _filled(_WARNINGS[warning.kind], warning.facts)
+    return _fill_in(_WARNINGS[warning.kind], warning.facts)
 
 
-def _filled(sentence: str, facts: Mapping[str, object]) -> str:
+def _fill_in(sentence: str, facts: Mapping[str, object]) -> str:
     return sentence.format_map(
-        {name: _PHRASES[name](fact) if name in _PHRASES else fact for name, fact in facts.items()}
+        {name: _FACT_FORMATTERS[name](fact) if name in _FACT_FORMATTERS else fact for name, fact in facts.items()}
     )

@@ -1,4 +1,4 @@
-"""How a metric is declared."""
+"""The types that metrics are declared with. A subject is the object that a series describes, such as a deployment."""
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
@@ -10,12 +10,12 @@ from ptu_agent.config.settings import Settings
 S = TypeVar("S")
 
 Labels = Mapping[str, str]
-Value = float | None  # None leaves the series off the page: unknown is never zero
+Value = float | None  # None leaves the series off the page, so that an unknown value never reads as zero
 
 
 @dataclass(frozen=True)
-class By(Generic[S]):
-    """A series for each value of one more label."""
+class ByLabel(Generic[S]):
+    """Splits a metric by one extra label. `values` maps each value of the label to the function that reads it."""
 
     label: str
     values: Mapping[str, Callable[[S], Value]]
@@ -25,8 +25,8 @@ class By(Generic[S]):
 class Metric(Generic[S]):
     name: str
     help: str
-    value: Callable[[S], Value] | By[S]
-    money: bool = False  # it carries `currency`
+    value: Callable[[S], Value] | ByLabel[S]
+    money: bool = False  # whether its series carry a `currency` label
     kind: Literal["gauge", "counter"] = "gauge"
 
 
@@ -40,9 +40,9 @@ class Group(Generic[S]):
     metrics: tuple[Metric[S], ...]
 
 
-def timestamp(minute: int | None) -> Value:
+def timestamp_seconds(minute: int | None) -> Value:
     return None if minute is None else minute * 60
 
 
-def seconds(hours: Value) -> Value:
+def hours_to_seconds(hours: Value) -> Value:
     return None if hours is None else hours * 3600
