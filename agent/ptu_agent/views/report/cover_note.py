@@ -8,7 +8,7 @@ from ptu_agent.accounting.report.content import Report
 from ptu_agent.delivery.message import CoverNote
 from ptu_agent.views.report.outline import actions, advice_basis, sections, title
 from ptu_agent.views.text import phrases
-from ptu_agent.views.text.layout import plain
+from ptu_agent.views.text.layout import printable
 
 _MAX_MAIL_ROWS = 15  # in each table, because Gmail cuts a body off at about 100 kB
 _MAX_CHAT_ITEMS = 3
@@ -17,7 +17,7 @@ _MAX_CHAT_LINE_CHARACTERS = 330  # so that all the lines fit the 3,000 character
 _TEMPLATES = Environment(
     loader=PackageLoader("ptu_agent.views.report", "."),
     autoescape=True,
-    finalize=lambda value: plain(value) if type(value) is str else value,
+    finalize=lambda value: printable(value) if type(value) is str else value,
     undefined=StrictUndefined,
     trim_blocks=True,
     lstrip_blocks=True,
@@ -45,4 +45,4 @@ def _chat_items(report: Report) -> list[str]:
     lines += [f"Note: {phrases.caveat(caveat)}" for caveat in caveats[:_MAX_CHAT_ITEMS]]
     if (more := len(caveats) - _MAX_CHAT_ITEMS) > 0:
         lines.append(f"The full report has {more} more of these notes.")
-    return [textwrap.shorten(plain(line), _MAX_CHAT_LINE_CHARACTERS, placeholder=" …") for line in lines]
+    return [textwrap.shorten(printable(line), _MAX_CHAT_LINE_CHARACTERS, placeholder=" …") for line in lines]

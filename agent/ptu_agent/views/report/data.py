@@ -10,7 +10,7 @@ from msgspec.structs import asdict
 from ptu_agent.accounting.report.content import LAST_WEEK, THIS_WEEK, Report
 from ptu_agent.views.records import Row, deployment_row, iso_time, window_document
 from ptu_agent.views.text import phrases
-from ptu_agent.views.text.layout import plain
+from ptu_agent.views.text.layout import printable
 
 # Text that a spreadsheet would run as a formula. It can also start after a semicolon, where spreadsheets in much of
 # Europe begin a new cell.
@@ -86,5 +86,5 @@ def _cell(value: object) -> object:
     if isinstance(value, float):
         return f"{value:z.6f}".rstrip("0").removesuffix(".")
     if isinstance(value, str):
-        return _FORMULA.sub(r"\1'", plain(value))
+        return _FORMULA.sub(r"\1'", printable(value))
     return value

@@ -5,7 +5,7 @@ import re
 from ptu_agent.accounting.report.content import Report
 from ptu_agent.views.report.outline import Item, ReportTable, sections, title
 from ptu_agent.views.text import phrases
-from ptu_agent.views.text.layout import plain
+from ptu_agent.views.text.layout import printable
 
 # Match only what Markdown would treat as markup, so that $1,200 and team_a stay as they are.
 _MARKUP = re.compile(
@@ -38,7 +38,7 @@ def render_markdown(report: Report) -> str:
 
 def escaped(text: str) -> str:
     """Return the text with its markup escaped and its mentions broken up, so that it displays literally."""
-    literal = _MARKUP.sub(lambda match: f"{match[0][:-1]}\\{match[0][-1]}", plain(text).strip())
+    literal = _MARKUP.sub(lambda match: f"{match[0][:-1]}\\{match[0][-1]}", printable(text).strip())
     return _MENTION.sub(f"@{_WORD_JOINER}", literal)
 
 

@@ -3,7 +3,7 @@
 import textwrap
 from collections.abc import Sequence
 
-from ptu_agent.views.text.layout import paragraphs, plain
+from ptu_agent.views.text.layout import join_paragraphs, printable
 from ptu_domain.findings import Assumption, Finding, Fix, Outcome, Review
 
 _WIDTH = 110
@@ -16,7 +16,7 @@ _PLACEHOLDERS = {
 
 
 def check_text(review: Review) -> str:
-    return paragraphs(
+    return join_paragraphs(
         (
             _findings("What this identity can read", review.access),
             _findings("Models, tags and config", review.setup),
@@ -64,7 +64,7 @@ def _bullets(indent: int, details: Sequence[str], limit: int) -> list[str]:
 
 def _wrapped(prefix: str, text: str) -> list[str]:
     return textwrap.wrap(
-        plain(text),
+        printable(text),
         _WIDTH,
         initial_indent=prefix,
         subsequent_indent=" " * len(prefix),

@@ -6,7 +6,7 @@ import msgspec
 
 from ptu_agent.files.traffic.series import Remarks
 from ptu_agent.sizing.plan import Option, Plan, TermCurve, Trial
-from ptu_agent.views.text.layout import paragraphs, table
+from ptu_agent.views.text.layout import join_paragraphs, table
 from ptu_agent.views.text.numbers import count, money, percent, unit_price
 from ptu_agent.views.text.prices import source_text
 from ptu_agent.views.text.sizing import warning_text
@@ -72,12 +72,12 @@ def _option_json(option: Option) -> dict[str, object]:
 
 def reading_text(plan: Plan, remarks: Remarks) -> str:
     """Return only the text that says how the file was read, and the warnings."""
-    return paragraphs([_reading(plan, remarks), _warnings(plan, remarks)])
+    return join_paragraphs([_reading(plan, remarks), _warnings(plan, remarks)])
 
 
 def plan_text(plan: Plan, remarks: Remarks) -> str:
     shown = next((curve for curve in plan.curves if curve.term is plan.cheapest.term), plan.curves[-1])
-    return paragraphs(
+    return join_paragraphs(
         [
             _headline(plan),
             _warnings(plan, remarks),

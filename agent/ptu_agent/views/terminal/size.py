@@ -3,7 +3,7 @@
 import msgspec
 
 from ptu_agent.sizing.steady_load import Estimate, TermCost
-from ptu_agent.views.text.layout import paragraphs, table
+from ptu_agent.views.text.layout import join_paragraphs, table
 from ptu_agent.views.text.numbers import UNKNOWN, count, money, percent, unit_price
 from ptu_agent.views.text.prices import source_text
 from ptu_domain.offers import TYPE_NAMES, Term
@@ -21,7 +21,7 @@ def size_json(estimate: Estimate) -> str:
 
 def size_text(estimate: Estimate) -> str:
     sections = (_size(estimate), _costs(estimate), _caching(estimate), _prices(estimate), _cautions(estimate))
-    return paragraphs(sections)
+    return join_paragraphs(sections)
 
 
 def _size(estimate: Estimate) -> list[str]:

@@ -11,7 +11,7 @@ from ptu_agent.views.records import health_row, window_document
 from ptu_agent.views.text import phrases
 from ptu_agent.views.text.advice import summary_of
 from ptu_agent.views.text.evidence import evidence_of
-from ptu_agent.views.text.layout import paragraphs, plain, table
+from ptu_agent.views.text.layout import join_paragraphs, printable, table
 from ptu_agent.views.text.numbers import count, money, percent
 from ptu_domain.periods import to_datetime
 
@@ -34,8 +34,8 @@ def status_text(snapshot: Snapshot, window_name: str, *, everything: bool) -> st
     heading = f"The {window_name} to {phrases.utc_time(window.period.end)}"
     if not window.fleet.provisioned and not window.deployments and not snapshot.reservations:
         empty = "No deployments have been found. `ptu-agent check` shows what the identity can see."
-        return paragraphs([[heading, empty], _problems(snapshot)])
-    return paragraphs(
+        return join_paragraphs([[heading, empty], _problems(snapshot)])
+    return join_paragraphs(
         [
             [heading, *_wrapped(phrases.comparison(window.fleet, snapshot.currency))],
             _deployments(snapshot, window, None if everything else _MAX_TABLE_ROWS),
@@ -114,7 +114,9 @@ def _bullet_list(title: str, notes: list[str]) -> list[str]:
 
 def _wrapped(text: str, bullet: str = "") -> list[str]:
     indent = " " * len(bullet)
-    return textwrap.wrap(plain(text), _WIDTH, initial_indent=bullet, subsequent_indent=indent, break_on_hyphens=False)
+    return textwrap.wrap(
+        printable(text), _WIDTH, initial_indent=bullet, subsequent_indent=indent, break_on_hyphens=False
+    )
 
 
 def _more_line(hidden: int) -> list[str]:

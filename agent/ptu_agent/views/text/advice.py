@@ -47,7 +47,7 @@ def units_name(advice: Advice) -> str:
     return f"{kind}PTUs" + (f" in {advice.location}" if advice.location else "")
 
 
-def some_names(names: Sequence[str]) -> str:
+def abbreviated_names(names: Sequence[str]) -> str:
     return ", ".join(names[:_MAX_NAMES]) + (" and others" if len(names) > _MAX_NAMES else "")
 
 
@@ -58,8 +58,9 @@ def _instruction(advice: Advice) -> str:
         case ReservationDetails():
             return _reservation_change(advice, details.reservation.name if details.reservation else "")
         case UndecidedDetails():
+            names = abbreviated_names(details.deployments)
             return (
-                f"Decide on {details.units:,} hourly {units_name(advice)} for {some_names(details.deployments)}: "
+                f"Decide on {details.units:,} hourly {units_name(advice)} for {names}: "
                 f"reserve them for a month if they will stay {details.days_to_pay_off} days or more"
             )
         case OffsetDetails():

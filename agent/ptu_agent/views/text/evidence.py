@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from functools import partial
 
-from ptu_agent.views.text.advice import some_names, units_name
+from ptu_agent.views.text.advice import abbreviated_names, units_name
 from ptu_agent.views.text.numbers import count, money, percent
 from ptu_agent.views.text.prices import source_text
 from ptu_domain.advice import (
@@ -160,7 +160,7 @@ def _quantity(advice: Advice, details: ReservationDetails, amount: MoneyText) ->
         remedy = " An exchange in Azure may recover some of that sooner." if details.can_exchange else ""
         yield f"{count(details.unused_units)} of its PTUs are unused today.{remedy}"
     if details.resized_deployments:
-        names = some_names(details.resized_deployments)
+        names = abbreviated_names(details.resized_deployments)
         yield f"The quantity counts on the advice for {names}, and what that saves is not counted again here."
     if details.unjudged_units:
         yield f"{details.unjudged_units:,} PTUs are kept as they are, for deployments that there is no advice on."
