@@ -1,6 +1,7 @@
-"""Puts rows on an even grid, having told a table of intervals from a log of requests.
+"""Sums a file's rows into intervals of equal length.
 
-The difference matters where rows are missing: a log shows that nothing was asked, but a table only has a gap.
+A file is either a table, with a row for each interval, or a log, with a row for each request. The spacing of the rows
+tells which. It matters where rows are missing: in a log there was no traffic, but in a table it is unknown.
 """
 
 import numpy as np
@@ -9,96 +10,109 @@ from numpy.typing import NDArray
 from ptu_agent.errors import UserError
 from ptu_agent.files.traffic import limits
 from ptu_agent.files.traffic.options import EmptyAs, ReadOptions, Role
-from ptu_agent.files.traffic.records import Records
+from ptu_agent.files.traffic.rows import TrafficRows
 from ptu_agent.files.traffic.series import Counts, Remarks, by_category
 from ptu_domain.arrays import Floats
 from ptu_domain.traffic import RecordedTraffic
 
 Slots = NDArray[np.int64]  # the interval that each row falls in
 
-_JITTER = 0.05  # of an interval: a scheduled export runs seconds late, and a day may have 23 hours
-_LONG_RUN = 6  # rows
-_COARSER_ROW = 1.5  # times the usual row's tokens
+# How far a row may be from its expected time, as a share of the interval. A scheduled export runs seconds late, and a
+# day may have 23 hours.
+_MAX_JITTER_RATIO = 0.05
+# A run of widely spaced rows suggests that the interval changes, if the run is long and its rows hold more tokens.
+_MIN_RUN_ROWS = 6
+_COARSER_ROW_FACTOR = 1.5  # times the usual row's tokens
 
 
-def to_traffic(records: Records, options: ReadOptions, remarks: Remarks) -> RecordedTraffic:
-    seconds = records.times.seconds
+def to_traffic(rows: TrafficRows, options: ReadOptions, remarks: Remarks) -> RecordedTraffic:
+    seconds = rows.times.seconds
     limits.check_span(float(np.ptp(seconds)))
-    table_minutes = options.interval_minutes or _table_interval_minutes(records)
+    table_minutes = options.interval_minutes or _table_interval_minutes(rows)
     minutes = table_minutes or 1
     if table_minutes and not options.interval_minutes:
         start_minute = round(seconds.min() / 60)
         slots = ((seconds - seconds.min()) / (minutes * 60)).round().astype(np.int64)
         if options.empty_as is None:
-            _check_one_interval(records, slots, minutes)
-        _check_table(records, slots, options, remarks)
+            _refuse_mixed_intervals(rows, slots, minutes)
+        _check_table(rows, slots, options, remarks)
     else:
         start_minute = int(seconds.min() // 60)
         slots = (seconds // 60 - start_minute).astype(np.int64) // minutes
 
     if table_minutes:
         remarks.understood.append(f"A table of {len(slots):,} rows, each counted in its {minutes:,}-minute interval.")
-        counts = _sum_table(records.counts, slots, options)
+        counts = _sum_table(rows.counts, slots, options)
     else:
         remarks.understood.append(f"A log of {len(slots):,} requests, summed per minute. A minute with none is idle.")
-        counts = _sum_log(records, slots, remarks)
-    _blank_repeated_hours(counts, records, start_minute, minutes, remarks)
+        counts = _sum_log(rows, slots, remarks)
+    _blank_repeated_hours(counts, rows, start_minute, minutes, remarks)
     return RecordedTraffic(
         start_minute=start_minute,
-        dated=records.times.dated,
+        dated=rows.times.dated,
         interval_minutes=minutes,
         tokens=by_category(counts),
         cache_known=Role.CACHED in counts,
     )
 
 
-def _table_interval_minutes(records: Records) -> int | None:
-    """The usual spacing of the rows, or None where they come at any moment, as requests do."""
-    seconds = records.times.seconds
+def _table_interval_minutes(rows: TrafficRows) -> int | None:
+    """Return the usual spacing of the rows, or None if their times are irregular, as in a log of requests."""
+    seconds = rows.times.seconds
     distinct = np.unique(seconds)
     if len(distinct) == 1:
         raise UserError(
             "All rows have the same time, so the length of time is unknown. Give it with --interval MINUTES."
         )
-    spacings, uses = np.unique((np.diff(distinct) / 60).round(), return_counts=True)
-    minutes = int(spacings[uses.argmax()])
+    spacings, occurrences = np.unique((np.diff(distinct) / 60).round(), return_counts=True)
+    minutes = int(spacings[occurrences.argmax()])
     if not minutes:
         return None
     position = (seconds - distinct[0]) / (minutes * 60)
     on_whole_minutes = not ((seconds - distinct[0]) % 60).any()
-    astray = np.abs(position - position.round()) > _JITTER
-    if not astray.any():
+    off_grid = np.abs(position - position.round()) > _MAX_JITTER_RATIO
+    if not off_grid.any():
         return minutes
-    if on_whole_minutes or records.counts_requests or (len(distinct) > 10 and uses.max() > 0.8 * uses.sum()):
+    if (
+        on_whole_minutes
+        or rows.has_request_counts
+        or (len(distinct) > 10 and occurrences.max() > 0.8 * occurrences.sum())
+    ):
         raise UserError(
-            f"Most rows are {minutes:,} minutes apart, but line {records.lines[astray.argmax()]} is out of step. Give "
+            f"Most rows are {minutes:,} minutes apart, but line {rows.lines[off_grid.argmax()]} is out of step. Give "
             "--interval MINUTES to sum rows into intervals, or --interval 1 --empty-as idle if each row is a request."
         )
     return None
 
 
-def _check_one_interval(records: Records, slots: Slots, minutes: int) -> None:
-    """Hourly rows among one-minute ones would pass for bursts of 60 times the demand, with gaps between them."""
+def _refuse_mixed_intervals(rows: TrafficRows, slots: Slots, minutes: int) -> None:
+    """Raise a `UserError` if part of the table has a longer interval than the rest.
+
+    Hourly rows among one-minute rows would otherwise look like bursts of 60 times the demand, with gaps between them.
+    """
     filled = np.unique(slots)
-    steps, tokens = np.diff(filled), _sum(slots, np.nan_to_num(records.counts[Role.INPUT]))[filled[:-1]]
-    edges = np.concatenate(([0], np.flatnonzero(np.diff(steps)) + 1, [len(steps)]))
-    usual = np.mean(tokens[steps == 1]) if (steps == 1).any() else np.inf
-    for run in np.flatnonzero((np.diff(edges) >= _LONG_RUN) & (steps[edges[:-1]] > 1)):
-        start, end = edges[run : run + 2]
-        if np.median(tokens[start:end]) > usual * max(_COARSER_ROW, steps[start] / 4):
-            wider, line = steps[start] * minutes, records.lines[(slots == filled[start]).argmax()]
+    steps, tokens = np.diff(filled), _sum_by_slot(slots, np.nan_to_num(rows.counts[Role.INPUT]))[filled[:-1]]
+    run_edges = np.concatenate(([0], np.flatnonzero(np.diff(steps)) + 1, [len(steps)]))
+    usual_tokens = np.mean(tokens[steps == 1]) if (steps == 1).any() else np.inf
+    for run in np.flatnonzero((np.diff(run_edges) >= _MIN_RUN_ROWS) & (steps[run_edges[:-1]] > 1)):
+        start, end = run_edges[run : run + 2]
+        if np.median(tokens[start:end]) > usual_tokens * max(_COARSER_ROW_FACTOR, steps[start] / 4):
+            wider_minutes = steps[start] * minutes
+            line = rows.lines[(slots == filled[start]).argmax()]
             raise UserError(
-                f"Most rows are {minutes:,} minutes apart, but from line {line} they are {wider:,}. If the interval "
-                f"changes there, give --interval {wider}. If rows are missing, give --empty-as idle or unknown."
+                f"Most rows are {minutes:,} minutes apart, but from line {line} they are {wider_minutes:,}. "
+                f"If the interval changes there, give --interval {wider_minutes}. "
+                "If rows are missing, give --empty-as idle or unknown."
             )
 
 
-def _check_table(records: Records, slots: Slots, options: ReadOptions, remarks: Remarks) -> None:
+def _check_table(rows: TrafficRows, slots: Slots, options: ReadOptions, remarks: Remarks) -> None:
+    """Raise a `UserError` if the table repeats a row, or has gaps that may or may not be idle time."""
     rows_per_slot = np.bincount(slots)
     filled = rows_per_slot[rows_per_slot > 0]
     uneven = filled.min() < filled.max()
     missing = len(rows_per_slot) - len(filled)
-    might_be_log = missing and not records.counts_requests and np.median(filled) > 1 and uneven
+    might_be_log = missing and not rows.has_request_counts and np.median(filled) > 1 and uneven
     if options.empty_as is None and (might_be_log or missing > len(filled)):
         raise UserError(
             f"{missing:,} of {len(rows_per_slot):,} intervals have no row. If nothing was asked in them, as in a "
@@ -107,12 +121,12 @@ def _check_table(records: Records, slots: Slots, options: ReadOptions, remarks: 
     if filled.max() == 1:
         return
 
-    busy = records.counts[Role.INPUT] > 0
-    for start, end in records.times.repeated:
-        busy &= (records.times.seconds < start) | (records.times.seconds >= end)
-    order = np.argsort(records.fingerprints[busy], kind="stable")
-    if (same := np.flatnonzero(np.diff(records.fingerprints[busy][order]) == 0)).size:
-        first, second = min(records.lines[busy][order][at : at + 2].tolist() for at in same[:1000])
+    busy = rows.counts[Role.INPUT] > 0
+    for start, end in rows.times.repeated:
+        busy &= (rows.times.seconds < start) | (rows.times.seconds >= end)
+    order = np.argsort(rows.fingerprints[busy], kind="stable")
+    if (same := np.flatnonzero(np.diff(rows.fingerprints[busy][order]) == 0)).size:
+        first, second = min(rows.lines[busy][order][at : at + 2].tolist() for at in same[:1000])
         raise UserError(
             f"Line {second} repeats line {first}, as when two exports overlap. Remove the repeats or, to add up all "
             "rows, give --interval MINUTES, with --empty-as idle if each row is a request."
@@ -127,32 +141,37 @@ def _check_table(records: Records, slots: Slots, options: ReadOptions, remarks: 
 
 def _sum_table(counts: Counts, slots: Slots, options: ReadOptions) -> Counts:
     if options.empty_as is EmptyAs.IDLE:
-        return {role: _sum(slots, np.nan_to_num(values)) for role, values in counts.items()}
+        return {role: _sum_by_slot(slots, np.nan_to_num(values)) for role, values in counts.items()}
     missing = np.bincount(slots) == 0
-    return {role: np.where(missing, np.nan, _sum(slots, values)) for role, values in counts.items()}
+    return {role: np.where(missing, np.nan, _sum_by_slot(slots, values)) for role, values in counts.items()}
 
 
-def _sum_log(records: Records, slots: Slots, remarks: Remarks) -> Counts:
-    """One failed request without counts must not turn a minute of a thousand others into a gap."""
-    uncounted = np.isnan(records.counts[Role.INPUT] + records.counts[Role.OUTPUT])
+def _sum_log(rows: TrafficRows, slots: Slots, remarks: Remarks) -> Counts:
+    """Return a log's token counts for each minute.
+
+    A request without counts is left out with a warning, so that one failed request does not make its whole minute
+    unknown.
+    """
+    uncounted = np.isnan(rows.counts[Role.INPUT] + rows.counts[Role.OUTPUT])
     if uncounted.any():
         remarks.warnings.append(
             f"Requests without token counts are left out: {uncounted.sum():,}, the first on line "
-            f"{records.lines[uncounted.argmax()]}. Demand is at least what is shown."
+            f"{rows.lines[uncounted.argmax()]}. Demand is at least what is shown."
         )
-    for role, values in records.counts.items():
+    for role, values in rows.counts.items():
         if blank := np.count_nonzero(np.isnan(values) & ~uncounted):
             remarks.warnings.append(f"Requests with a blank {role} count as plain input: {blank:,}.")
-    return {role: _sum(slots, np.where(uncounted, 0, np.nan_to_num(v))) for role, v in records.counts.items()}
+    return {role: _sum_by_slot(slots, np.where(uncounted, 0, np.nan_to_num(v))) for role, v in rows.counts.items()}
 
 
-def _sum(slots: Slots, values: Floats) -> Floats:
+def _sum_by_slot(slots: Slots, values: Floats) -> Floats:
     return np.bincount(slots, weights=values).astype(np.float64)
 
 
-def _blank_repeated_hours(counts: Counts, records: Records, start_minute: int, minutes: int, remarks: Remarks) -> None:
+def _blank_repeated_hours(counts: Counts, rows: TrafficRows, start_minute: int, minutes: int, remarks: Remarks) -> None:
+    """Mark as unknown the intervals whose local times occurred twice because the clocks went back."""
     starts = (start_minute + np.arange(len(counts[Role.INPUT])) * minutes) * 60
-    for start, end in records.times.repeated:
+    for start, end in rows.times.repeated:
         counts[Role.INPUT][(starts >= start) & (starts < end)] = np.nan
-    if records.times.repeated:
+    if rows.times.repeated:
         remarks.warnings.append("Clocks went back, so one hour's times occur twice. Both hours are left out.")

@@ -1,4 +1,7 @@
-"""How much input is read. Each limit is well above a real export, and is checked before the work that it bounds."""
+"""Limits on the size of a traffic file.
+
+Each is well above any real export, and is checked before the work that it limits.
+"""
 
 from ptu_agent.errors import UserError
 from ptu_domain.periods import DAY

@@ -1,4 +1,4 @@
-"""Columns of text as numbers, whichever marks they use for decimals and thousands."""
+"""Converts columns of text to numbers, whichever marks they use for decimals and thousands."""
 
 import re
 from typing import Any, NamedTuple
@@ -31,8 +31,11 @@ class TextColumn(NamedTuple):
     def error(self, row: int | np.integer[Any], problem: str) -> UserError:
         return UserError(f"Line {self.lines[row]}, column {self.name!r}: {self.cells[row][:60]!r} {problem}")
 
-    def unplain_rows(self, mark: DecimalMark | None = None) -> NDArray[np.intp]:
-        """The rows that hold more than digits, and a decimal point if that is the mark. The rest convert in bulk."""
+    def rows_needing_parsing(self, mark: DecimalMark | None = None) -> NDArray[np.intp]:
+        """Return the rows that numpy cannot convert in bulk.
+
+        It can convert those that hold only digits, with one decimal point if that is the mark.
+        """
         digits = np.strings.replace(self.cells, ".", "", 1) if mark is DecimalMark.POINT else self.cells
         return np.flatnonzero(~np.strings.isdecimal(digits))
 
@@ -42,26 +45,31 @@ def is_number(cell: str) -> bool:
 
 
 def find_decimal_mark(columns: list[TextColumn], comma_separated: bool) -> DecimalMark:
-    """One cell that can be read only one way, such as 1.234.567 or 0,5, settles it for the file."""
-    doubt = None
+    """Return the file's decimal mark, from the first cell that can be read only one way, such as 1.234.567 or 0,5.
+
+    Raise a `UserError` if there is no such cell and the mark makes a difference.
+    """
+    ambiguity_error = None
     for column in columns:
-        for row in column.unplain_rows():
+        for row in column.rows_needing_parsing():
             cell = column.cells[row]
-            fits = [mark for mark, pattern in _PATTERNS.items() if pattern.fullmatch(cell)]
-            if len(fits) == 1:
-                return fits[0]
+            possible_marks = [mark for mark, pattern in _PATTERNS.items() if pattern.fullmatch(cell)]
+            if len(possible_marks) == 1:
+                return possible_marks[0]
             # Where commas separate the fields, a comma inside a number is for thousands.
-            if fits and not doubt and ("." in cell or ("," in cell and not comma_separated)):
-                doubt = column.error(row, "may have decimals or thousands. Give --decimal point or --decimal comma.")
-    if doubt:
-        raise doubt
+            if possible_marks and not ambiguity_error and ("." in cell or ("," in cell and not comma_separated)):
+                ambiguity_error = column.error(
+                    row, "may have decimals or thousands. Give --decimal point or --decimal comma."
+                )
+    if ambiguity_error:
+        raise ambiguity_error
     return DecimalMark.POINT
 
 
 def read_numbers(column: TextColumn, mark: DecimalMark) -> Floats:
-    """NaN where a cell is blank or says that it has no value."""
+    """Return the column's numbers, with NaN where a cell is blank or holds a marker such as "n/a"."""
     cells = column.cells.copy()
-    for row in column.unplain_rows(mark):
+    for row in column.rows_needing_parsing(mark):
         cell = cells[row]
         if _PATTERNS[mark].fullmatch(cell):
             cells[row] = re.sub(f"[{_SPACERS}]", "", cell).translate(_TO_PLAIN[mark])

@@ -1,4 +1,7 @@
-"""What the user may say about a traffic file. Apart from the reader, so that the command line need not import numpy."""
+"""The user's options for reading a traffic file.
+
+They are separate from the reader, so that the command line can define its options without importing numpy.
+"""
 
 from enum import StrEnum
 from zoneinfo import ZoneInfo
@@ -41,9 +44,12 @@ class EmptyAs(StrEnum):
 
 
 class ReadOptions(Struct, frozen=True, kw_only=True):
-    """Each `None` leaves the matter to the file, and stops the reading where the file is ambiguous."""
+    """How to read a file.
 
-    columns: dict[Role, str] = {}  # an empty name says that there is no such column
+    An option that is `None` is inferred from the file, and it is an error if that is ambiguous.
+    """
+
+    columns: dict[Role, str] = {}  # an empty name means that the file has no such column
     deployments: tuple[str, ...] = ()
     sheet: str | None = None
     zone: ZoneInfo | None = None

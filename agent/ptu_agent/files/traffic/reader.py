@@ -1,4 +1,4 @@
-"""From a file of any supported kind to traffic. The content decides the kind; the name plays no part."""
+"""Reads traffic from a file of any supported format. The format is detected from the content, never from the name."""
 
 import codecs
 import gzip
@@ -12,14 +12,14 @@ from ptu_agent.errors import UserError
 from ptu_agent.files.traffic import limits
 from ptu_agent.files.traffic.grid import to_traffic
 from ptu_agent.files.traffic.options import ReadOptions
-from ptu_agent.files.traffic.records import read_records
-from ptu_agent.files.traffic.selection import select
+from ptu_agent.files.traffic.rows import read_rows
+from ptu_agent.files.traffic.selection import select_traffic
 from ptu_agent.files.traffic.series import Remarks
 from ptu_agent.files.traffic.tables import open_text_table, open_workbook_table
 from ptu_domain.traffic import RecordedTraffic
 
-_GZIP = b"\x1f\x8b"
-_ZIP = b"PK\x03\x04"
+_GZIP_MAGIC = b"\x1f\x8b"
+_ZIP_MAGIC = b"PK\x03\x04"
 
 JsonReader = Callable[[str, ReadOptions, Remarks], RecordedTraffic]  # for a provider's own export of its metrics
 
@@ -27,17 +27,18 @@ JsonReader = Callable[[str, ReadOptions, Remarks], RecordedTraffic]  # for a pro
 def read_traffic(path: Path, options: ReadOptions, read_json: JsonReader) -> tuple[RecordedTraffic, Remarks]:
     remarks = Remarks()
     try:
-        traffic = select(_parse(_load(path), options, remarks, read_json), options)
+        traffic = select_traffic(_parse(_load(path), options, remarks, read_json), options)
     except UserError as error:
         raise UserError(f"{path}: {error}") from None
     return traffic, remarks
 
 
 def _load(path: Path) -> bytes:
+    """Return the file's content, decompressed if it is gzip."""
     try:
         limits.check_size(path.stat().st_size)
         with path.open("rb") as file:
-            stream = gzip.GzipFile(fileobj=file) if file.peek(2).startswith(_GZIP) else file
+            stream = gzip.GzipFile(fileobj=file) if file.peek(2).startswith(_GZIP_MAGIC) else file
             content = io.BytesIO()
             while chunk := stream.read(2**20):
                 content.write(chunk)
@@ -50,10 +51,11 @@ def _load(path: Path) -> bytes:
 
 
 def _parse(content: bytes, options: ReadOptions, remarks: Remarks, read_json: JsonReader) -> RecordedTraffic:
-    if content.startswith(_ZIP):
+    if content.startswith(_ZIP_MAGIC):
         table = open_workbook_table(content, options, remarks)
     else:
-        # A stray byte in a title does no harm, and one in a number is an error later.
+        # Bytes that cannot be decoded are replaced. That is harmless in a title, and in a number it causes an error
+        # later.
         text = io.TextIOWrapper(io.BytesIO(content), _encoding(content), errors="replace")
         opening = text.read(1000).lstrip()
         text.seek(0)
@@ -64,9 +66,9 @@ def _parse(content: bytes, options: ReadOptions, remarks: Remarks, read_json: Js
         if max(content.count(b"\n"), content.count(b"\r")) > limits.MAX_LINES:
             raise limits.too_large(f"{limits.MAX_LINES:,} lines")
         table = open_text_table(text, options)
-    return to_traffic(read_records(table, options, remarks), options, remarks)
+    return to_traffic(read_rows(table, options, remarks), options, remarks)
 
 
 def _encoding(content: bytes) -> str:
-    """PowerShell and Excel write UTF-16, and both mark it with a byte-order mark."""
+    """Return UTF-16 if there is a byte-order mark for it, as PowerShell and Excel write, and otherwise UTF-8."""
     return "utf-16" if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8-sig"

@@ -1,4 +1,4 @@
-"""The part of the traffic that the user asked for."""
+"""Applies --start, --empty-as unknown, --from and --until to the traffic that was read."""
 
 import re
 from datetime import UTC, datetime
@@ -10,20 +10,22 @@ from ptu_agent.files.traffic.options import EmptyAs, ReadOptions
 from ptu_domain.periods import DAY, FOREVER, HOUR, Period, to_minute
 from ptu_domain.traffic import RecordedTraffic
 
-_MINUTES = {"m": 1, "min": 1, "h": HOUR, "d": DAY}
+_UNIT_MINUTES = {"m": 1, "min": 1, "h": HOUR, "d": DAY}
 
 
-def select(traffic: RecordedTraffic, options: ReadOptions) -> RecordedTraffic:
+def select_traffic(traffic: RecordedTraffic, options: ReadOptions) -> RecordedTraffic:
     if options.start:
         if traffic.dated:
             raise UserError("--start gives a date to offsets, but the file has dates of its own. Leave it out.")
-        traffic = replace(traffic, start_minute=_minute(options.start, options) + traffic.start_minute, dated=True)
+        traffic = replace(
+            traffic, start_minute=_parse_minute(options.start, options) + traffic.start_minute, dated=True
+        )
     if options.empty_as is EmptyAs.UNKNOWN:
         traffic = traffic.with_idle_as_gaps()
 
     whole = traffic.period
-    since = _bound(options.since, traffic, options) if options.since else whole.start
-    until = _bound(options.until, traffic, options) if options.until else whole.end
+    since = _parse_bound(options.since, traffic, options) if options.since else whole.start
+    until = _parse_bound(options.until, traffic, options) if options.until else whole.end
     selected = traffic.during(Period(since, until))
     if not selected.known.any():
         remedy = "Check --from and --until." if traffic.known.any() else "If blank means none, give --empty-as idle."
@@ -31,15 +33,16 @@ def select(traffic: RecordedTraffic, options: ReadOptions) -> RecordedTraffic:
     return selected
 
 
-def _bound(text: str, traffic: RecordedTraffic, options: ReadOptions) -> int:
+def _parse_bound(text: str, traffic: RecordedTraffic, options: ReadOptions) -> int:
+    """Return the minute that --from or --until names, as a time or as a distance from the start of the file."""
     if distance := re.fullmatch(r"(\d{1,7})(m|min|h|d)", text):
-        return traffic.start_minute + int(distance[1]) * _MINUTES[distance[2]]
+        return traffic.start_minute + int(distance[1]) * _UNIT_MINUTES[distance[2]]
     if not traffic.dated:
         raise UserError(f"The file has no dates, so cannot find {text!r}. Write a distance, like 7d, or give --start.")
-    return _minute(text, options)
+    return _parse_minute(text, options)
 
 
-def _minute(text: str, options: ReadOptions) -> int:
+def _parse_minute(text: str, options: ReadOptions) -> int:
     try:
         moment = datetime.fromisoformat(text)
         minute = to_minute(moment.replace(tzinfo=moment.tzinfo or options.zone or UTC))

@@ -15,16 +15,16 @@ Counts = dict[Role, Floats]  # as files state them: input includes cache reads a
 
 
 class Remarks(Struct, frozen=True):
-    """What the reader understood, and what it doubts, gathered as it goes."""
+    """Notes for the user, collected while a file is read: how it was interpreted, and warnings about it."""
 
     understood: list[str] = []
     warnings: list[str] = []
 
 
 def by_category(counts: Counts) -> ByCategory[Floats]:
-    """Put each token in one category. An interval with any count unknown is unknown as a whole."""
-    none = np.zeros_like(counts[Role.INPUT])
-    read, written = counts.get(Role.CACHED, none), counts.get(Role.CACHE_WRITE, none)
+    """Return the counts with each token in exactly one category. If any count is unknown, its whole interval is."""
+    zeros = np.zeros_like(counts[Role.INPUT])
+    read, written = counts.get(Role.CACHED, zeros), counts.get(Role.CACHE_WRITE, zeros)
     tokens = np.stack([np.maximum(counts[Role.INPUT] - read - written, 0), read, written, counts[Role.OUTPUT]])
     tokens[:, np.isnan(tokens).any(axis=0)] = np.nan
     return ByCategory(*tokens)
@@ -36,7 +36,10 @@ def cache_exceeds_input(counts: Counts) -> NDArray[np.bool_]:
 
 
 def choose_deployments(present: Collection[str], wanted: tuple[str, ...], remarks: Remarks) -> set[str]:
-    """Deployments may run different models, so they are added up only on request. Names are in lower case."""
+    """Return the lower-case names of the deployments to plan for.
+
+    Deployments may run different models, so several are added up only if the user asks for that.
+    """
     listing = ", ".join(repr(name) for name in sorted(present)[:30])
     chosen = {name.lower() for name in wanted}
     if not chosen and len(present) > 1:

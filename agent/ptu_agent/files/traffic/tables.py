@@ -1,4 +1,4 @@
-"""Finds the table in a text file or a workbook, under whatever titles stand above it."""
+"""Finds the table in a text file or a workbook, skipping any title rows above its header."""
 
 import csv
 import io
@@ -12,7 +12,7 @@ from typing import NamedTuple, TextIO
 
 from ptu_agent.errors import UserError
 from ptu_agent.files.traffic import limits
-from ptu_agent.files.traffic.columns import REQUIRED, HeaderColumns, read_header, roles_found
+from ptu_agent.files.traffic.columns import REQUIRED_ROLES, HeaderColumns, count_required_columns, read_header
 from ptu_agent.files.traffic.options import ReadOptions
 from ptu_agent.files.traffic.series import Remarks
 
@@ -31,32 +31,40 @@ class Table(NamedTuple):
 
 
 def open_text_table(text: TextIO, options: ReadOptions) -> Table:
-    lines = _lines(text)
-    top = list(islice(lines, limits.MAX_ROWS_ABOVE_HEADER))
-    readings = [(at, separator) for at, line in enumerate(top) for separator in _SEPARATORS if separator in line]
-    headers = [next(csv.reader([top[at]], delimiter=separator, skipinitialspace=True)) for at, separator in readings]
+    lines = _limited_lines(text)
+    top_lines = list(islice(lines, limits.MAX_ROWS_ABOVE_HEADER))
+    candidates = [
+        (position, separator)
+        for position, line in enumerate(top_lines)
+        for separator in _SEPARATORS
+        if separator in line
+    ]
+    headers = [
+        next(csv.reader([top_lines[position]], delimiter=separator, skipinitialspace=True))
+        for position, separator in candidates
+    ]
     if not headers:
         raise UserError(
             "No columns were found. Separate them with commas, semicolons or tabs, save a workbook as .xlsx, "
             "and run `az monitor metrics list` with -o json."
         )
     best, _ = _likeliest_header(headers, options)
-    at, separator = readings[best]
-    rows = _split(chain(top[at + 1 :], lines), separator, lines_above=at + 1)
+    position, separator = candidates[best]
+    rows = _parse_csv(chain(top_lines[position + 1 :], lines), separator, lines_above=position + 1)
     return Table(read_header(headers[best], options.columns), rows, separator == ",")
 
 
 def _likeliest_header(rows: list[list[str]], options: ReadOptions) -> tuple[int, int]:
-    """Its position, and how many required columns it names."""
+    """Return the position of the row that names the most required columns, and how many it names."""
     scores = []
     for cells in rows:
-        scores.append(roles_found(cells[:_MAX_HEADER_CELLS], options.columns))
-        if scores[-1] == len(REQUIRED):
+        scores.append(count_required_columns(cells[:_MAX_HEADER_CELLS], options.columns))
+        if scores[-1] == len(REQUIRED_ROLES):
             break
     return scores.index(max(scores)), max(scores)
 
 
-def _lines(text: TextIO) -> Iterator[str]:
+def _limited_lines(text: TextIO) -> Iterator[str]:
     for number, line in enumerate(iter(partial(text.readline, limits.MAX_LINE_CHARACTERS + 1), ""), start=1):
         if len(line) > limits.MAX_LINE_CHARACTERS:
             raise UserError(
@@ -66,7 +74,7 @@ def _lines(text: TextIO) -> Iterator[str]:
         yield line
 
 
-def _split(lines: Iterator[str], separator: str, lines_above: int) -> Rows:
+def _parse_csv(lines: Iterator[str], separator: str, lines_above: int) -> Rows:
     # Strict, because a quote left open would otherwise swallow the rest of the file.
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
     number = lines_above
@@ -81,7 +89,7 @@ def _split(lines: Iterator[str], separator: str, lines_above: int) -> Rows:
 def open_workbook_table(content: bytes, options: ReadOptions, remarks: Remarks) -> Table:
     from python_calamine import CalamineError, CalamineWorkbook
 
-    found: dict[str, tuple[int, list[str], Rows]] = {}
+    sheets: dict[str, tuple[int, list[str], Rows]] = {}
     try:
         _check_workbook_size(content)
         book = CalamineWorkbook.from_filelike(io.BytesIO(content))
@@ -90,28 +98,32 @@ def open_workbook_table(content: bytes, options: ReadOptions, remarks: Remarks) 
         for name in [options.sheet] if options.sheet else book.sheet_names:
             values = book.get_sheet_by_name(name, load_merged_cells=False).to_python(skip_empty_area=False)
             rows: Rows = enumerate((list(map(_as_text, row)) for row in values), start=1)
-            if top := list(islice(rows, limits.MAX_ROWS_ABOVE_HEADER)):
-                at, score = _likeliest_header([cells for _, cells in top], options)
-                found[name] = score, top[at][1], chain(top[at + 1 :], rows)
+            if top_rows := list(islice(rows, limits.MAX_ROWS_ABOVE_HEADER)):
+                position, score = _likeliest_header([cells for _, cells in top_rows], options)
+                sheets[name] = score, top_rows[position][1], chain(top_rows[position + 1 :], rows)
     except (CalamineError, zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError, ValueError) as error:
         raise UserError(f"This is not a readable workbook ({error}). Save it again as .xlsx or CSV.") from None
     except BaseException as error:
-        if type(error).__name__ != "PanicException":  # how the parser's Rust code gives up; it cannot be imported
+        # The parser's Rust code raises PanicException, which cannot be imported, so it is matched by name.
+        if type(error).__name__ != "PanicException":
             raise
         raise UserError(f"A cell cannot be read ({error}). Save the sheet as CSV to find it.") from None
 
-    if not found:
+    if not sheets:
         raise UserError("The workbook is empty. Export it again.")
-    if len(complete := [name for name in found if found[name][0] == len(REQUIRED)]) > 1:
+    if len(complete := [name for name in sheets if sheets[name][0] == len(REQUIRED_ROLES)]) > 1:
         raise UserError(f"Several sheets hold traffic: {complete}. Choose one with --sheet NAME.")
-    name = max(found, key=lambda name: found[name][0])
-    _, header, rows = found[name]
+    name = max(sheets, key=lambda name: sheets[name][0])
+    _, header, rows = sheets[name]
     remarks.understood.append(f"Sheet {name!r}.")
     return Table(read_header(header, options.columns), rows)
 
 
 def _check_workbook_size(content: bytes) -> None:
-    """A sheet is loaded as a full rectangle, so one cell in a far corner costs as much as a sheet that is full."""
+    """Raise a `UserError` if the workbook is too large to load.
+
+    A sheet is loaded as a full rectangle, so one cell in a far corner takes as much memory as a full sheet.
+    """
     with zipfile.ZipFile(io.BytesIO(content)) as archive:
         limits.check_size(sum(member.file_size for member in archive.infolist()))
         if "xl/workbook.xml" not in archive.namelist():
@@ -133,5 +145,6 @@ def _column_number(letters: bytes) -> int:
 
 def _as_text(value: object) -> str:
     if isinstance(value, float):
-        return f"{value:.0f}" if value.is_integer() else f"{value:.10f}"  # never the ambiguous three decimals
+        # Ten decimals, because a number with exactly three, such as 1.234, could be read as thousands.
+        return f"{value:.0f}" if value.is_integer() else f"{value:.10f}"
     return str(value)

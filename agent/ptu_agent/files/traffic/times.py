@@ -1,4 +1,4 @@
-"""A column of dates, epoch numbers or offsets as seconds."""
+"""Converts a column of dates, epoch numbers or offsets to seconds."""
 
 import re
 from collections import defaultdict
@@ -20,7 +20,7 @@ _DAY_SECONDS = 86_400
 _PLAUSIBLE_SECONDS = (1e9, 4e9)  # 2001 to 2096
 _PLAUSIBLE_SERIAL_DAYS = (43_831, 55_153)  # 2020 to 2050, as spreadsheets count
 _SERIAL_DAY_OF_EPOCH = 25_569
-_UNITS = {  # seconds in one, and how a column's name may end to say so
+_UNITS = {  # the seconds in each unit, and the endings of a column's name that indicate it
     TimeUnit.MILLISECONDS: (0.001, "ms|msecs?|millis(?:econds?)?"),
     TimeUnit.SECONDS: (1, r"(?:\b|offset|time|elapsed)sec(?:ond)?s?|\bs"),
     TimeUnit.MINUTES: (60, "min|minutes?"),
@@ -32,7 +32,7 @@ _CLOCK = re.compile(
     r"\s*(z|utc|gmt)?\s*(?:([+-])(\d\d):?(\d\d)?)?$",
     re.IGNORECASE,
 )
-_BEFORE_COLON = 4  # characters that _CLOCK may look at: the hour, a T, and one more
+_CHARACTERS_BEFORE_COLON = 4  # what _CLOCK may look at before the colon: the hour, a T and one more
 _YEAR_LAST = re.compile(r"(\d\d?)([./-]) ?(\d\d?)\2 ?(\d\d|\d{4})\.?")
 _COMPACT_DATE = re.compile(r"20[2-4]\d(?:0[1-9]|1[0-2])[0-3]\d(?:[0-2]\d(?:[0-5]\d){0,2})?")
 _NOT_A_TIME = (
@@ -43,7 +43,7 @@ _NOT_A_TIME = (
 class Times(NamedTuple):
     seconds: Floats
     dated: bool
-    repeated: list[tuple[float, float]]  # spans in which clocks went back, so that a row could be in either half
+    repeated: list[tuple[float, float]]  # periods whose local times occurred twice, because the clocks went back
 
 
 def read_times(column: TextColumn, mark: DecimalMark, options: ReadOptions, remarks: Remarks) -> Times:
@@ -53,18 +53,19 @@ def read_times(column: TextColumn, mark: DecimalMark, options: ReadOptions, rema
         column = column._replace(cells=np.array([f"{cell[:8]}T{cell[8:]}" for cell in digits], column.cells.dtype))
     elif is_number(ends[0]):
         return _from_numbers(column, read_numbers(column, mark), options, remarks)
-    wall, offsets = _from_text(column, options.date_order)
-    _check(column, wall, *_PLAUSIBLE_SECONDS, "is too far from today. Correct the date.")
-    return _with_zone(wall, offsets, options.zone, remarks)
+    wall_seconds, offsets = _from_text(column, options.date_order)
+    _check_range(column, wall_seconds, *_PLAUSIBLE_SECONDS, "is too far from today. Correct the date.")
+    return _with_zone(wall_seconds, offsets, options.zone, remarks)
 
 
-def _check(column: TextColumn, values: Floats, lowest: float, highest: float, problem: str) -> None:
+def _check_range(column: TextColumn, values: Floats, lowest: float, highest: float, problem: str) -> None:
     if not (inside := (values >= lowest) & (values <= highest)).all():
         raise column.error(inside.argmin(), problem)
 
 
 def _from_numbers(column: TextColumn, numbers: Floats, options: ReadOptions, remarks: Remarks) -> Times:
-    _check(column, numbers, 0, 1e19, "is not a time. Correct the cell or remove the row.")
+    """Read numbers as Unix times, as offsets or as spreadsheet day numbers, whichever fits first."""
+    _check_range(column, numbers, 0, 1e19, "is not a time. Correct the cell or remove the row.")
     name = re.sub(r"[\W_]+", " ", column.name.casefold()).strip()
     unit = options.time_unit or next((u for u, (_, end) in _UNITS.items() if re.search(f"(?:{end})$", name)), None)
     lowest, highest = _PLAUSIBLE_SECONDS
@@ -73,59 +74,65 @@ def _from_numbers(column: TextColumn, numbers: Floats, options: ReadOptions, rem
         if lowest <= numbers.min() * scale <= highest:
             limits.check_span(float(np.ptp(numbers)) * scale)
             remarks.understood.append("Times count from the Unix epoch.")
-            return Times((numbers * scale).round(3), True, [])
+            return Times((numbers * scale).round(3), dated=True, repeated=[])
     if unit:
-        _check(
+        _check_range(
             column, numbers * _UNITS[unit][0], 0, highest, f"is too large for an offset in {unit}. Check --time-unit."
         )
         remarks.understood.append(f"Times are offsets in {unit}.")
-        return Times((numbers * _UNITS[unit][0]).round(3), False, [])
-    _check(
+        return Times((numbers * _UNITS[unit][0]).round(3), dated=False, repeated=[])
+    _check_range(
         column, numbers, *_PLAUSIBLE_SERIAL_DAYS, "is not a date. For an offset, give --time-unit ms, s, min, h or d."
     )
     remarks.understood.append("Times are spreadsheet day numbers.")
-    wall = ((numbers - _SERIAL_DAY_OF_EPOCH) * _DAY_SECONDS).round()
-    return _with_zone(wall, np.full_like(wall, np.nan), options.zone, remarks)
+    wall_seconds = ((numbers - _SERIAL_DAY_OF_EPOCH) * _DAY_SECONDS).round()
+    return _with_zone(wall_seconds, np.full_like(wall_seconds, np.nan), options.zone, remarks)
 
 
 def _from_text(column: TextColumn, order: DateOrder | None) -> tuple[Floats, Floats]:
-    """Wall-clock seconds, and each row's offset from UTC, which is NaN where it states none."""
-    wall, offsets = np.zeros(len(column.cells)), np.full(len(column.cells), np.nan)
+    """Return each row's wall-clock time in seconds, and its offset from UTC, which is NaN if the row states none."""
+    wall_seconds, offsets = np.zeros(len(column.cells)), np.full(len(column.cells), np.nan)
     days: dict[str, list[int]] = defaultdict(list)  # the rows of each day that is not written the ISO way
     read_clock = lru_cache(_DAY_SECONDS)(_read_clock)  # a long log repeats each time of day
     for row, cell in enumerate(column.cells):
         try:
             moment = datetime.fromisoformat(cell)
         except ValueError:
-            if (clock := read_clock(cell[max(cell.find(":") - _BEFORE_COLON, 0) :])) is None:
+            if (clock := read_clock(cell[max(cell.find(":") - _CHARACTERS_BEFORE_COLON, 0) :])) is None:
                 raise column.error(row, _NOT_A_TIME) from None
-            length, wall[row], offsets[row] = clock
+            length, wall_seconds[row], offsets[row] = clock
             days[cell[: len(cell) - length].rstrip(", ")].append(row)
             if len(days) > 4 * limits.MAX_SPAN_DAYS:
                 raise column.error(row, _NOT_A_TIME) from None
             continue
         if (offset := moment.utcoffset()) is None:
-            wall[row] = (moment - _EPOCH).total_seconds()
+            wall_seconds[row] = (moment - _EPOCH).total_seconds()
         else:
             offsets[row] = offset_seconds = offset.total_seconds()
-            wall[row] = moment.timestamp() + offset_seconds
+            wall_seconds[row] = moment.timestamp() + offset_seconds
 
     order = order or _find_date_order(column, days)
     for day, rows in days.items():
         if (parsed := _parse_day(day, order)) is None:
             raise column.error(rows[0], _NOT_A_TIME)
-        wall[rows] += (parsed - _EPOCH.date()).days * _DAY_SECONDS
-    return wall, offsets
+        wall_seconds[rows] += (parsed - _EPOCH.date()).days * _DAY_SECONDS
+    return wall_seconds, offsets
 
 
 def _read_clock(ending: str) -> tuple[int, float, float] | None:
-    """The length of the clock that ends a cell, its seconds and its offset from UTC. None for an impossible hour."""
+    """Parse the time of day at the end of a cell.
+
+    Return its length in characters, its seconds since midnight and its offset from UTC, or None if the hour is
+    impossible.
+    """
     if not (clock := _CLOCK.search(ending)):
         return 0, 0, np.nan
-    hours, minutes, seconds, half, utc, sign, offset_hours, offset_minutes = clock.groups("")
-    if int(hours) > (12 if half else 24):
+    hours, minutes, seconds, am_or_pm, utc, sign, offset_hours, offset_minutes = clock.groups("")
+    if int(hours) > (12 if am_or_pm else 24):
         return None
-    hour = int(hours) % 12 + 12 * (half in "pP") if half else int(hours)
+    hour = int(hours)
+    if am_or_pm:
+        hour = hour % 12 + (12 if am_or_pm in "pP" else 0)
     offset = 0 if utc else np.nan
     if sign:
         offset = int(sign + "1") * (int(offset_hours) * 3600 + int(offset_minutes or 0) * 60)
@@ -133,22 +140,22 @@ def _read_clock(ending: str) -> tuple[int, float, float] | None:
 
 
 def _find_date_order(column: TextColumn, days: dict[str, list[int]]) -> DateOrder:
-    doubtful_row = None
+    ambiguous_row = None
     for day, rows in days.items():
         if parts := _YEAR_LAST.fullmatch(day):
             if int(parts[3]) > 12:
                 return DateOrder.MONTH_FIRST
             if int(parts[1]) > 12 or parts[2] == ".":
                 return DateOrder.DAY_FIRST
-            if doubtful_row is None and int(parts[1]) != int(parts[3]):
-                doubtful_row = rows[0]
-    if doubtful_row is not None:
-        raise column.error(doubtful_row, "may start with the day or the month. Give --date-order dmy or mdy.")
-    return DateOrder.DAY_FIRST  # it makes no difference
+            if ambiguous_row is None and int(parts[1]) != int(parts[3]):
+                ambiguous_row = rows[0]
+    if ambiguous_row is not None:
+        raise column.error(ambiguous_row, "may start with the day or the month. Give --date-order dmy or mdy.")
+    return DateOrder.DAY_FIRST  # every date reads the same in either order
 
 
 def _parse_day(text: str, order: DateOrder) -> date | None:
-    """None unless the text gives a year, a month and a day, and no more."""
+    """Return the date, or None unless the text gives a year, a month and a day, and nothing more."""
     from dateutil import parser
 
     try:
@@ -162,19 +169,20 @@ def _parse_day(text: str, order: DateOrder) -> date | None:
     return first.date() if first == second and ":" not in text and first.time() == _EPOCH.time() else None
 
 
-def _with_zone(wall: Floats, offsets: Floats, zone: ZoneInfo | None, remarks: Remarks) -> Times:
-    limits.check_span(float(np.ptp(wall)))
+def _with_zone(wall_seconds: Floats, offsets: Floats, zone: ZoneInfo | None, remarks: Remarks) -> Times:
+    """Convert wall-clock times to UTC, using `zone` for the rows that state no offset."""
+    limits.check_span(float(np.ptp(wall_seconds)))
     local = np.isnan(offsets)
     if not local.any():
-        return Times(wall - offsets, True, [])
+        return Times(wall_seconds - offsets, dated=True, repeated=[])
     remarks.understood.append(f"Times without a zone are taken as {zone or 'UTC'}.")
     if zone is None:
-        return Times(wall - np.nan_to_num(offsets), True, [])
+        return Times(wall_seconds - np.nan_to_num(offsets), dated=True, repeated=[])
 
     # Clocks change only on a quarter of an hour, so one look-up serves all the rows in it.
-    quarters, quarter_of_row = np.unique(wall[local] // 900 * 900, return_inverse=True)
+    quarters, quarter_of_row = np.unique(wall_seconds[local] // 900 * 900, return_inverse=True)
     moments = [datetime.fromtimestamp(quarter, UTC).replace(tzinfo=zone) for quarter in quarters]
     early, late = (np.array([moment.replace(fold=fold).timestamp() for moment in moments]) for fold in (0, 1))
     offsets[local] = (quarters - early)[quarter_of_row]
     repeated = [(start, end + 900) for start, end in zip(early, late, strict=True) if start < end]
-    return Times(wall - offsets, True, repeated)
+    return Times(wall_seconds - offsets, dated=True, repeated=repeated)

@@ -1,4 +1,4 @@
-"""A table's rows as times and token counts, without its totals, notes and empty rows."""
+"""Reads a table's rows as times and token counts, skipping its totals, notes and empty rows."""
 
 import re
 from collections.abc import Iterator
@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from ptu_agent.errors import UserError
 from ptu_agent.files.traffic import limits
-from ptu_agent.files.traffic.columns import HeaderColumns, simplified
+from ptu_agent.files.traffic.columns import HeaderColumns, simplify_name
 from ptu_agent.files.traffic.numbers import TextColumn, find_decimal_mark, is_number, read_numbers
 from ptu_agent.files.traffic.options import DecimalMark, ReadOptions, Role
 from ptu_agent.files.traffic.series import Counts, Remarks, cache_exceeds_input, choose_deployments
@@ -23,22 +23,23 @@ _SUMMARY = re.compile(r"(?:grand |sub-?)?(?:totals?|sum|summe|gesamt|average|mea
 _SUBTOTAL_LABELS = frozenset(
     spell(label) for label in ("total", "subtotal", "grand total") for spell in (str.lower, str.title, str.upper)
 )
-_NAMED_DATE = re.compile(
+_DATE_WITH_NAME = re.compile(
     r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec|mon|tue|wed|thu|fri|sat|sun).*\d", re.IGNORECASE
 )
-_SCALED = re.compile(r"thousand|million|000s|^\W*[km]\b|per |/ ?(?:s|min)", re.IGNORECASE)
-_CHUNK_ROWS = 20_000  # Python strings take several times the memory of numpy's, so few are alive at once
+_SCALED_UNIT = re.compile(r"thousand|million|000s|^\W*[km]\b|per |/ ?(?:s|min)", re.IGNORECASE)
+# Rows are converted in chunks, because Python's strings take several times the memory of numpy's.
+_CHUNK_ROWS = 20_000
 
 
-class Records(NamedTuple):
+class TrafficRows(NamedTuple):
     times: Times
     counts: Counts  # NaN where a cell is blank
     lines: NDArray[np.int64]
     fingerprints: NDArray[np.int64]  # equal for rows that are equal in every cell
-    counts_requests: bool  # a column of request counts shows that a row is an interval and not one request
+    has_request_counts: bool  # if so, each row is an interval and not a single request
 
 
-def read_records(table: Table, options: ReadOptions, remarks: Remarks) -> Records:
+def read_rows(table: Table, options: ReadOptions, remarks: Remarks) -> TrafficRows:
     layout = table.layout
     meanings = ", ".join(f"{role} = {layout.name(role)!r}" for role in layout.positions)
     unused = f" Not used: {', '.join(map(repr, layout.unused[:30]))}." if layout.unused else ""
@@ -54,9 +55,9 @@ def read_records(table: Table, options: ReadOptions, remarks: Remarks) -> Record
     tokens = {role: columns[role] for role in _TOKEN_ROLES if role in columns}
     numeric = [*tokens.values(), *([time] if is_number(time.cells[0]) else [])]
     mark = options.decimal_mark or find_decimal_mark(numeric, table.comma_separated)
-    counts_requests = any(re.search("requests|requestcount|calls", simplified(name)) for name in layout.unused)
+    has_request_counts = any(re.search("requests|requestcount|calls", simplify_name(name)) for name in layout.unused)
     times = read_times(time, mark, options, remarks)
-    return Records(times, _read_counts(tokens, mark, remarks), time.lines, fingerprints, counts_requests)
+    return TrafficRows(times, _read_counts(tokens, mark, remarks), time.lines, fingerprints, has_request_counts)
 
 
 def _read_columns(table: Table, remarks: Remarks) -> tuple[dict[Role, TextColumn], NDArray[np.int64]]:
@@ -70,20 +71,24 @@ def _read_columns(table: Table, remarks: Remarks) -> tuple[dict[Role, TextColumn
         raise UserError("There is a header but no rows of traffic under it, totals aside. Export it again.")
     text, (all_lines, all_fingerprints) = np.concatenate(texts), np.concatenate(numbers, axis=1)
     roles = enumerate(table.layout.positions)
-    return {role: TextColumn(table.layout.name(role), text[:, at], all_lines) for at, role in roles}, all_fingerprints
+    return {
+        role: TextColumn(table.layout.name(role), text[:, position], all_lines) for position, role in roles
+    }, all_fingerprints
 
 
 def _data_rows(table: Table, remarks: Remarks) -> Iterator[tuple[int, int, tuple[str, ...]]]:
+    """Yield the line number, the fingerprint and the wanted cells of each row of traffic."""
     layout, skipped = table.layout, []
-    width, time_at, clock_at = len(layout.header), layout.positions[Role.TIME], layout.clock_position
+    width, time_position, clock_position = len(layout.header), layout.positions[Role.TIME], layout.clock_position
     pick = itemgetter(*layout.positions.values())
     for line, cells in table.rows:
         if len(cells) < width:
             if not cells:
                 continue
             cells.extend([""] * (width - len(cells)))
-        subtotal = not _SUBTOTAL_LABELS.isdisjoint(cells)  # these have a time, so would pass for traffic
-        if subtotal or (not cells[time_at][:1].isdigit() and _is_note(line, cells, layout)):
+        # A subtotal row has a time, so only its label tells it from traffic.
+        is_subtotal = not _SUBTOTAL_LABELS.isdisjoint(cells)
+        if is_subtotal or (not cells[time_position][:1].isdigit() and _is_note(line, cells, layout)):
             if "".join(cells).strip():
                 skipped.append(line)
             continue
@@ -92,18 +97,18 @@ def _data_rows(table: Table, remarks: Remarks) -> Iterator[tuple[int, int, tuple
                 f"Line {line} has more cells than the header's {width}. "
                 "Name every column, and put quotes round numbers that hold the separator."
             )
-        if clock_at is not None:
-            clock = cells[clock_at].strip()
-            cells[time_at] = f"{cells[time_at].strip()} {clock}{':00' if clock.isdigit() else ''}"
+        if clock_position is not None:
+            clock = cells[clock_position].strip()
+            cells[time_position] = f"{cells[time_position].strip()} {clock}{':00' if clock.isdigit() else ''}"
         yield line, hash(tuple(cells)), pick(cells)
     if skipped:
         remarks.understood.append(f"Skipped as totals or notes: line {', '.join(map(str, skipped[:10]))}.")
 
 
 def _is_note(line: int, cells: list[str], layout: HeaderColumns) -> bool:
-    """Whether a row is empty, a total, a remark or a repeat of the header."""
+    """Return whether a row is empty, a total, a remark or a repeat of the header."""
     time = cells[layout.positions[Role.TIME]].strip()
-    if _NAMED_DATE.match(time) or is_number(time):
+    if _DATE_WITH_NAME.match(time) or is_number(time):
         return False
     if any(_SUMMARY.match(cell.strip()) for cell in cells):
         return True
@@ -113,7 +118,7 @@ def _is_note(line: int, cells: list[str], layout: HeaderColumns) -> bool:
     tokens = [cells[layout.positions[role]].strip() for role in _TOKEN_ROLES if role in layout.positions]
     if any(is_number(cell) for cell in tokens):
         return False
-    if scaled := next(filter(_SCALED.search, tokens), None):
+    if scaled := next(filter(_SCALED_UNIT.search, tokens), None):
         raise UserError(f"Line {line} gives the unit {scaled[:60]!r}. Convert the columns to plain counts of tokens.")
     return True
 
