@@ -1,4 +1,4 @@
-"""Remakes the README's picture from the demo: `.venv/bin/python -m scripts.screenshot`, after `make tools`."""
+"""Takes the README's screenshot from the demo. Run `.venv/bin/python -m scripts.screenshot` after `make tools`."""
 
 import tempfile
 from pathlib import Path

@@ -1,24 +1,27 @@
-"""The advice, which the fleet's dashboard and each deployment's both list."""
+"""The table of advice, which both the fleet and the deployment dashboards show."""
 
 from dataclasses import replace
 
 from grafana_foundation_sdk.builders import table
 
 from dashboards.generator.panels import DATE, MONEY, TEXT, Column, Label, grid
-from dashboards.generator.queries import chosen, live, milliseconds
+from dashboards.generator.queries import milliseconds, per_replica, variable_matcher
 from ptu_agent.views.metrics.deployments import IDENTITY
 
-_ITEM = ", ".join((*IDENTITY, "reservation_id", "action", "term", "summary"))
+_ITEM_LABELS = ", ".join((*IDENTITY, "reservation_id", "action", "term", "summary"))
 
 
-def _items(metric: str, *matchers: str) -> str:
-    """From the replica that advised last: another may word the same advice differently, and it would count twice."""
-    newest = f"topk(1, {live('ptu_advice_timestamp_seconds')})"
-    return f"max by ({_ITEM}) ({live(metric, *matchers)}\nand on (instance) {newest})"
+def _latest_advice(metric: str, *matchers: str) -> str:
+    """Return the query for a metric of advice, from only the replica that worked its advice out last.
+
+    Another replica may word the same advice differently, and it would then be counted twice.
+    """
+    newest = f"topk(1, {per_replica('ptu_advice_timestamp_seconds')})"
+    return f"max by ({_ITEM_LABELS}) ({per_replica(metric, *matchers)}\nand on (instance) {newest})"
 
 
 def savings(*matchers: str) -> str:
-    return _items("ptu_advice_saving_per_month", chosen("currency"), *matchers)
+    return _latest_advice("ptu_advice_saving_per_month", variable_matcher("currency"), *matchers)
 
 
 def actions(id_: int, title: str, *matchers: str) -> table.Panel:
@@ -31,7 +34,7 @@ def actions(id_: int, title: str, *matchers: str) -> table.Panel:
         [
             Label("Action", "summary", width=720),
             Column("Saving in 30 days", savings(*matchers), replace(MONEY, absent="–")),
-            Column("From", milliseconds(_items("ptu_advice_start_timestamp_seconds", *matchers)), DATE),
+            Column("From", milliseconds(_latest_advice("ptu_advice_start_timestamp_seconds", *matchers)), DATE),
             Label("Account", "account", optional),
             Label("Deployment", "deployment", optional),
         ],

@@ -1,4 +1,4 @@
-"""What the dashboards share: their frame, their variables and the links between them."""
+"""What all the dashboards share: their common settings, their variables and the links between them."""
 
 from collections.abc import Mapping, Sequence
 
@@ -12,7 +12,7 @@ from ptu_domain.periods import WINDOWS
 
 DEPLOYMENT_UID = "ptu-deployment"
 _TAG = "ptu-agent"
-_ROW_IDS = 100  # above any panel's
+_FIRST_ROW_ID = 100  # higher than any panel's id
 
 Variable = dashboard.QueryVariable | dashboard.CustomVariable
 
@@ -29,7 +29,7 @@ def label_variable(label: str, title: str, series: str) -> dashboard.QueryVariab
 
 
 def money_variables() -> list[Variable]:
-    """Each takes one value, so no panel can mix windows or currencies."""
+    """Return the window and currency variables. Each takes one value, so no panel can mix windows or currencies."""
     options = [model.VariableOption(selected=name == "7d", text=name, value=name) for name in WINDOWS]
     window = (
         dashboard.CustomVariable("window")
@@ -66,8 +66,9 @@ def board(
         )
     )
     for variable in built.build().templating.list_val or ():
-        variable.auto = variable.auto_min = variable.auto_count = None  # the SDK's defaults, which the schema lacks
-    for row_id, (name, panels) in enumerate(rows.items(), _ROW_IDS):
+        # The SDK sets these by default, but Grafana's schema does not have them.
+        variable.auto = variable.auto_min = variable.auto_count = None
+    for row_id, (name, panels) in enumerate(rows.items(), _FIRST_ROW_ID):
         built.with_row(dashboard.Row(name).id(row_id))
         for panel in panels:
             built.with_panel(panel)
@@ -75,7 +76,10 @@ def board(
 
 
 def deployment_link(labels: str) -> dashboard.DashboardLink:
-    """`labels` is where the panel holds them: `__data.fields` in a table, and `__field.labels` elsewhere."""
+    """Return a link to the deployment dashboard.
+
+    `labels` is where Grafana keeps the panel's labels: `__data.fields` in a table, and `__field.labels` elsewhere.
+    """
     identity = [f"var-{label}=${{{labels}.{label}:percentencode}}" for label in IDENTITY]
     carried = [f"${{{name}:queryparam}}" for name in ("datasource", "job", "window", "currency")]
     query = "&".join([*identity, *carried, "${__url_time_range}"])
@@ -84,6 +88,7 @@ def deployment_link(labels: str) -> dashboard.DashboardLink:
 
 def _link(title: str) -> dashboard.DashboardLink:
     link = dashboard.DashboardLink(title)
-    # The SDK's default tucks it away in a menu. The field is optional in Grafana, though not in the SDK's types.
+    # The SDK's default placement hides the link in a menu. The field is optional in Grafana, though not in the SDK's
+    # types.
     link.build().placement = None  # type: ignore[assignment]
     return link

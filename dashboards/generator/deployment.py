@@ -1,4 +1,4 @@
-"""Deployment: one deployment's economics, traffic and service."""
+"""The deployment dashboard: one deployment's economics, traffic and latency."""
 
 from dataclasses import replace
 
@@ -14,30 +14,33 @@ from dashboards.generator.queries import (
     JOB_OR_NONE,
     THIS_DEPLOYMENT,
     WINDOW,
-    bounded,
-    chosen,
-    described,
     figure,
+    info_labels,
+    mark_lower_bound,
     selector,
+    variable_matcher,
 )
 from ptu_agent.views.metrics.deployments import IDENTITY
 
 _FACTS = {"model": "Model", "model_version": "Version", "deployment_type": "Type", "location": "Location"}
 
 
-def _own(name: str, *matchers: str, by: tuple[str, ...] = ()) -> str:
+def _deployment_figure(name: str, *matchers: str, by: tuple[str, ...] = ()) -> str:
     return figure(f"ptu_deployment_{name}", THIS_DEPLOYMENT, *matchers, by=by)
 
 
-def _costed(name: str, window: str) -> str:
-    return bounded(_own(name, window), _own("cost_is_lower_bound", window))
+def _cost_figure(name: str, window: str) -> str:
+    """Return the query for a figure that depends on cost, marked where that cost is a lower bound."""
+    return mark_lower_bound(_deployment_figure(name, window), _deployment_figure("cost_is_lower_bound", window))
 
 
 def _variables() -> list[Variable]:
-    """Each offers what lies within the ones before it."""
+    """Return the variables that choose a deployment. Each lists only the values within those chosen before it."""
     titles = ("Subscription", "Resource group", "Account", "Deployment")
     return [
-        label_variable(label, title, selector("ptu_deployment_info", JOB_OR_NONE, *map(chosen, IDENTITY[:depth])))
+        label_variable(
+            label, title, selector("ptu_deployment_info", JOB_OR_NONE, *map(variable_matcher, IDENTITY[:depth]))
+        )
         for depth, (label, title) in enumerate(zip(IDENTITY, titles, strict=True))
     ]
 
@@ -52,17 +55,17 @@ def _headline() -> list[Panel]:
                 Label("Deployment", "deployment"),
                 Label("Verdict, 7d", "verdict", p.VERDICT),
                 *(Label(title, label) for label, title in _FACTS.items()),
-                Column("Size", _own("units", by=IDENTITY), p.UNITS),
-                Column("Reserved", _own("reserved_units", by=IDENTITY), p.UNITS),
-                Column("Coverage", _own("coverage_ratio", WINDOW, by=IDENTITY), p.COVERAGE),
+                Column("Size", _deployment_figure("units", by=IDENTITY), p.UNITS),
+                Column("Reserved", _deployment_figure("reserved_units", by=IDENTITY), p.UNITS),
+                Column("Coverage", _deployment_figure("coverage_ratio", WINDOW, by=IDENTITY), p.COVERAGE),
                 Label("Spills to", "spillover_target", replace(p.TEXT, absent="none")),
                 Label("Owner", "owner"),
             ],
             rows=[
-                described(
+                info_labels(
                     "ptu_deployment_info", THIS_DEPLOYMENT, by=IDENTITY, labels=(*_FACTS, "spillover_target", "owner")
                 ),
-                described("ptu_deployment_verdict", THIS_DEPLOYMENT, by=IDENTITY, labels=("verdict",)),
+                info_labels("ptu_deployment_verdict", THIS_DEPLOYMENT, by=IDENTITY, labels=("verdict",)),
             ],
             height=4,
         ),
@@ -70,14 +73,14 @@ def _headline() -> list[Panel]:
             2,
             "Utilization, $window",
             "PTU-time used over PTU-time deployed, with idle minutes as zero.",
-            _own("utilization_ratio", WINDOW),
+            _deployment_figure("utilization_ratio", WINDOW),
             p.RATIO,
         ),
         p.number(
             3,
             "Break-even, $window",
             "The utilization at which this mix of tokens pays for the PTUs. Over 100%, no traffic can.",
-            _costed("break_even_ratio", WINDOW),
+            _cost_figure("break_even_ratio", WINDOW),
             p.RATIO,
             name="needed{{bound}}",
         ),
@@ -85,17 +88,17 @@ def _headline() -> list[Panel]:
             4,
             "Target, $window",
             "Break-even less the premium that the owner accepts, up to the ceiling. A standby has none.",
-            _own("target_ratio", WINDOW),
+            _deployment_figure("target_ratio", WINDOW),
             p.RATIO,
         ),
-        p.amount(5, "Cost, $window", "What its PTUs cost over the known minutes.", _costed("cost", WINDOW)),
+        p.amount(5, "Cost, $window", "What its PTUs cost over the known minutes.", _cost_figure("cost", WINDOW)),
         p.amount(
             6,
             "Pay-as-you-go value, $window",
             "What the same tokens would have cost on a standard deployment.",
-            _own("payg_value", WINDOW),
+            _deployment_figure("payg_value", WINDOW),
         ),
-        p.amount(7, "Loss, $window", "Cost less value. Negative for a saving.", _costed("loss", WINDOW), p.LOSS),
+        p.amount(7, "Loss, $window", "Cost less value. Negative for a saving.", _cost_figure("loss", WINDOW), p.LOSS),
         actions(8, "Actions", THIS_DEPLOYMENT).height(5),
     ]
 
@@ -108,10 +111,10 @@ def _economics() -> list[Panel]:
             "It loses money while utilization over the window is under break-even, and is under-utilized below the "
             "target. The hourly line shows the shape of the day.",
             {
-                "Utilization, 1h": _own("utilization_ratio", HOUR),
-                "Utilization over $window": _own("utilization_ratio", WINDOW),
-                "Break-even{{bound}}": _costed("break_even_ratio", WINDOW),
-                "Target": _own("target_ratio", WINDOW),
+                "Utilization, 1h": _deployment_figure("utilization_ratio", HOUR),
+                "Utilization over $window": _deployment_figure("utilization_ratio", WINDOW),
+                "Break-even{{bound}}": _cost_figure("break_even_ratio", WINDOW),
+                "Target": _deployment_figure("target_ratio", WINDOW),
             },
             p.RATIO,
             width=24,
@@ -120,7 +123,7 @@ def _economics() -> list[Panel]:
             10,
             "Cost against value, a day (${currency})",
             "Each point covers the known minutes of the 24 hours before it.",
-            {"Cost{{bound}}": _costed("cost", DAY), "Pay-as-you-go value": _own("payg_value", DAY)},
+            {"Cost{{bound}}": _cost_figure("cost", DAY), "Pay-as-you-go value": _deployment_figure("payg_value", DAY)},
             p.MONEY,
             width=8,
         ),
@@ -129,7 +132,7 @@ def _economics() -> list[Panel]:
             "Size and cover",
             "PTUs deployed, and how many a reservation covers. Sizes from before the agent's first poll are inferred "
             "or assumed.",
-            {"Deployed": _own("units"), "Reserved": _own("reserved_units")},
+            {"Deployed": _deployment_figure("units"), "Reserved": _deployment_figure("reserved_units")},
             p.UNITS,
             width=8,
         ),
@@ -138,9 +141,9 @@ def _economics() -> list[Panel]:
             "How far to trust it, a day",
             "Azure's utilization and the one worked out from tokens should agree. Figures count known minutes only.",
             {
-                "Azure's utilization": _own("azure_utilization_ratio", DAY),
-                "Utilization from tokens": _own("modelled_utilization_ratio", DAY),
-                "Minutes known": _own("coverage_ratio", DAY),
+                "Azure's utilization": _deployment_figure("azure_utilization_ratio", DAY),
+                "Utilization from tokens": _deployment_figure("modelled_utilization_ratio", DAY),
+                "Minutes known": _deployment_figure("coverage_ratio", DAY),
             },
             p.RATIO,
             width=8,
@@ -149,12 +152,13 @@ def _economics() -> list[Panel]:
 
 
 def _traffic() -> list[Panel]:
+    cached_tokens, input_tokens = _deployment_figure("cached_tokens", HOUR), _deployment_figure("input_tokens", HOUR)
     return [
         p.chart(
             13,
             "Tokens an hour",
             "Served here. Input includes the cached tokens.",
-            {name.title(): _own(f"{name}_tokens", HOUR) for name in ("input", "cached", "output")},
+            {name.title(): _deployment_figure(f"{name}_tokens", HOUR) for name in ("input", "cached", "output")},
             p.COUNT,
         ),
         p.chart(
@@ -162,8 +166,8 @@ def _traffic() -> list[Panel]:
             "Cache",
             "The share of input read from the cache in each hour, and the share for which that had to be assumed.",
             {
-                "Read from the cache": f"{_own('cached_tokens', HOUR)}\n/ ({_own('input_tokens', HOUR)} > 0)",
-                "Assumed": _own("assumed_cache_ratio", HOUR),
+                "Read from the cache": f"{cached_tokens}\n/ ({input_tokens} > 0)",
+                "Assumed": _deployment_figure("assumed_cache_ratio", HOUR),
             },
             p.RATIO,
         ),
@@ -172,10 +176,10 @@ def _traffic() -> list[Panel]:
             "Throttling, requests an hour",
             "A throttled request got a 429. One that spilled over was served elsewhere.",
             {
-                "All": _own("requests", HOUR),
-                "Throttled": _own("throttled_requests", HOUR),
-                "Failed": _own("failed_requests", HOUR),
-                "Spilled": _own("spillover_requests", HOUR),
+                "All": _deployment_figure("requests", HOUR),
+                "Throttled": _deployment_figure("throttled_requests", HOUR),
+                "Failed": _deployment_figure("failed_requests", HOUR),
+                "Spilled": _deployment_figure("spillover_requests", HOUR),
             },
             p.COUNT,
             width=8,
@@ -184,7 +188,7 @@ def _traffic() -> list[Panel]:
             16,
             "Spillover share",
             "Of the requests served here or at the spillover target in each hour, those served there.",
-            {"Spilled": _own("spillover_ratio", HOUR)},
+            {"Spilled": _deployment_figure("spillover_ratio", HOUR)},
             p.RATIO,
             width=8,
         ),
@@ -192,7 +196,7 @@ def _traffic() -> list[Panel]:
             17,
             "Spillover cost, a day (${currency})",
             "At the target's price. Where the target has other traffic, it is an estimate from the share of requests.",
-            {"Cost": _own("spillover_cost", DAY)},
+            {"Cost": _deployment_figure("spillover_cost", DAY)},
             p.MONEY,
             width=8,
         ),
@@ -206,8 +210,8 @@ def _latency() -> list[Panel]:
             "Time to the first response",
             "The mean of each hour. With the usage log, also percentiles of the time to the first token over 24 hours.",
             {
-                "Mean": _own("first_response_seconds", HOUR),
-                "p{{percentile}}": _own("first_token_seconds", by=("percentile",)),
+                "Mean": _deployment_figure("first_response_seconds", HOUR),
+                "p{{percentile}}": _deployment_figure("first_token_seconds", by=("percentile",)),
             },
             p.SECONDS,
         ),
@@ -216,8 +220,8 @@ def _latency() -> list[Panel]:
             "Speed",
             "The mean speed of a response in each hour, against Microsoft's target for the model and the user's own.",
             {
-                "Mean": _own("speed_tokens_per_second", HOUR),
-                "Objective ({{source}})": _own("speed_objective_tokens_per_second", by=("source",)),
+                "Mean": _deployment_figure("speed_tokens_per_second", HOUR),
+                "Objective ({{source}})": _deployment_figure("speed_objective_tokens_per_second", by=("source",)),
             },
             p.Style("suffix: tokens/s", 0),
         ),

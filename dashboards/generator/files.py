@@ -1,4 +1,4 @@
-"""The files that are committed."""
+"""Builds the dashboards' JSON files, which are committed."""
 
 import json
 
@@ -11,6 +11,6 @@ from dashboards.generator.reservations import reservations
 
 
 def files() -> dict[str, str]:
-    """The text of each, by name."""
+    """Return the text of each file, by file name."""
     boards = (fleet, deployment, reservations, health)
     return {f"{board.__name__}.json": json.dumps(board().build(), cls=JSONEncoder, indent=2) + "\n" for board in boards}

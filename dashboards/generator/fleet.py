@@ -1,4 +1,4 @@
-"""Fleet: is the capacity paying for itself, where does the money leak, and what should change?"""
+"""The fleet dashboard: whether the capacity pays for itself, where money is lost, and what to change."""
 
 from grafana_foundation_sdk.builders.dashboard import Dashboard
 
@@ -6,28 +6,32 @@ from dashboards.generator import panels as p
 from dashboards.generator.advice import actions, savings
 from dashboards.generator.boards import board, deployment_link, money_variables
 from dashboards.generator.panels import Column, Label, Panel
-from dashboards.generator.queries import DAY, WINDOW, bounded, described, figure
+from dashboards.generator.queries import DAY, WINDOW, figure, info_labels, mark_lower_bound
 from ptu_agent.views.metrics.deployments import IDENTITY
 
 _LEAKS = {"idle": "Deployed but idle", "hourly_premium": "Hourly premium", "undeployed": "Reserved but undeployed"}
 _BUCKETS = {"served": "Served traffic", **_LEAKS, "unmeasured": "Use not known"}
-_DEPLOYMENT = "{{account}}/{{deployment}}{{bound}}"
+_DEPLOYMENT_LEGEND = "{{account}}/{{deployment}}{{bound}}"
 
 
 def _cost(metric: str, window: str, *matchers: str) -> str:
-    return bounded(figure(metric, window, *matchers), figure("ptu_fleet_cost_is_lower_bound", window))
+    return mark_lower_bound(figure(metric, window, *matchers), figure("ptu_fleet_cost_is_lower_bound", window))
 
 
 def _ledger(buckets: dict[str, str], window: str) -> dict[str, str]:
     return {name + "{{bound}}": _cost("ptu_fleet_ledger", window, f'bucket="{key}"') for key, name in buckets.items()}
 
 
-def _each(metric: str, window: str = WINDOW) -> str:
+def _per_deployment(metric: str, window: str = WINDOW) -> str:
     return figure(metric, window, by=IDENTITY)
 
 
 def _losses(window: str) -> str:
-    return bounded(_each("ptu_deployment_loss", window), _each("ptu_deployment_cost_is_lower_bound", window), IDENTITY)
+    return mark_lower_bound(
+        _per_deployment("ptu_deployment_loss", window),
+        _per_deployment("ptu_deployment_cost_is_lower_bound", window),
+        IDENTITY,
+    )
 
 
 def _headline() -> list[Panel]:
@@ -85,7 +89,7 @@ def _headline() -> list[Panel]:
             "Under-utilized deployments, 7d",
             "Provisioned deployments under their target.",
             "sum(" + figure("ptu_deployment_verdict", 'verdict="under_utilized"', by=IDENTITY) + ")",
-            p.TROUBLES,
+            p.PROBLEM_COUNT,
             width=6,
         ),
         p.number(
@@ -93,7 +97,7 @@ def _headline() -> list[Panel]:
             "Unpriced deployments",
             "Provisioned deployments that lack a price for their tokens or PTUs. The loss leaves them out.",
             f"sum(1 - {figure('ptu_deployment_priced', by=IDENTITY)})",
-            p.TROUBLES,
+            p.PROBLEM_COUNT,
             width=6,
         ),
     ]
@@ -112,7 +116,7 @@ def _leaks() -> list[Panel]:
             12,
             "Money lost by deployment, $window (${currency})",
             "The ten largest losses against pay-as-you-go. Select a bar to open its deployment.",
-            {_DEPLOYMENT: f"sort_desc(topk(10, {_losses(WINDOW)}))"},
+            {_DEPLOYMENT_LEGEND: f"sort_desc(topk(10, {_losses(WINDOW)}))"},
         ).data_links([deployment_link("__field.labels")]),
         actions(13, "Top actions"),
         p.grid(
@@ -124,12 +128,12 @@ def _leaks() -> list[Panel]:
                 Label("Deployment", "deployment", link=deployment_link("__data.fields")),
                 Label("Account", "account"),
                 Label("Verdict, 7d", "verdict", p.VERDICT),
-                Column("Loss", _each("ptu_deployment_loss"), p.LOSS),
-                Column("Cost", _each("ptu_deployment_cost"), p.MONEY),
-                Column("Cost basis", _each("ptu_deployment_cost_is_lower_bound"), p.BASIS),
-                Column("Value", _each("ptu_deployment_payg_value"), p.MONEY),
-                Column("Utilization", _each("ptu_deployment_utilization_ratio"), p.RATIO),
-                Column("Break-even", _each("ptu_deployment_break_even_ratio"), p.RATIO),
+                Column("Loss", _per_deployment("ptu_deployment_loss"), p.LOSS),
+                Column("Cost", _per_deployment("ptu_deployment_cost"), p.MONEY),
+                Column("Cost basis", _per_deployment("ptu_deployment_cost_is_lower_bound"), p.COST_BASIS),
+                Column("Value", _per_deployment("ptu_deployment_payg_value"), p.MONEY),
+                Column("Utilization", _per_deployment("ptu_deployment_utilization_ratio"), p.RATIO),
+                Column("Break-even", _per_deployment("ptu_deployment_break_even_ratio"), p.RATIO),
                 Column("Size", figure("ptu_deployment_units", by=IDENTITY), p.UNITS),
                 Label("Model", "model"),
                 Label("Owner", "owner"),
@@ -137,8 +141,8 @@ def _leaks() -> list[Panel]:
                 Label("Subscription", "subscription_id"),
             ],
             rows=[
-                described("ptu_deployment_info", 'provisioned="true"', by=IDENTITY, labels=("model", "owner")),
-                described("ptu_deployment_verdict", by=IDENTITY, labels=("verdict",)),
+                info_labels("ptu_deployment_info", 'provisioned="true"', by=IDENTITY, labels=("model", "owner")),
+                info_labels("ptu_deployment_verdict", by=IDENTITY, labels=("verdict",)),
             ],
             largest_first="Loss",
             height=12,
@@ -168,7 +172,7 @@ def _trends() -> list[Panel]:
             17,
             "Loss by deployment, a day (${currency})",
             "The ten deployments with the largest loss over the window. Each point covers the 24 hours before it.",
-            {_DEPLOYMENT: f"{_losses(DAY)}\nand on ({', '.join(IDENTITY)}) {worst}"},
+            {_DEPLOYMENT_LEGEND: f"{_losses(DAY)}\nand on ({', '.join(IDENTITY)}) {worst}"},
             p.MONEY,
             width=24,
         ).data_links([deployment_link("__field.labels")]),

@@ -1,4 +1,4 @@
-"""Agent health: can the other dashboards be believed? Where replicas differ, the worse one shows."""
+"""The agent health dashboard: whether the figures are fresh and complete. Where replicas differ, it shows the worse."""
 
 from dataclasses import replace
 
@@ -7,22 +7,22 @@ from grafana_foundation_sdk.builders.dashboard import Dashboard
 from dashboards.generator import panels as p
 from dashboards.generator.boards import board
 from dashboards.generator.panels import Column, Label, Panel
-from dashboards.generator.queries import figure, live
+from dashboards.generator.queries import figure, per_replica
 from ptu_agent.views.metrics.deployments import ACCOUNT_LABELS, IDENTITY
 
 _COLLECTOR = ("collector",)
-_SUCCESS = f"min by (collector) ({live('ptu_collector_success')})"
+_SUCCESS = f"min by (collector) ({per_replica('ptu_collector_success')})"
 _OUTCOME = p.Style("none", words={"0": ("failing", "red"), "1": ("working", "green")})
 _FRESHNESS = p.Style("none", words={"0": ("fresh", "green"), "1": ("stale", "red")})
 _LAG = p.Style("s", 0, {1800: "orange", 3600: "red"})
 
 
 def _age(metric: str, by: tuple[str, ...] = ()) -> str:
-    return f"time() - min by ({', '.join(by)}) ({live(metric)})"
+    return f"time() - min by ({', '.join(by)}) ({per_replica(metric)})"
 
 
-def _in_an_hour(metric: str, by: str) -> str:
-    return f"max by ({by}) (increase({live(metric)}[1h]))"
+def _hourly_increase(metric: str, by: str) -> str:
+    return f"max by ({by}) (increase({per_replica(metric)}[1h]))"
 
 
 def _headline() -> list[Panel]:
@@ -31,18 +31,18 @@ def _headline() -> list[Panel]:
             1,
             "Agents answering",
             "Replicas in this job that Prometheus can scrape.",
-            f"sum({live('up')})",
+            f"sum({per_replica('up')})",
             p.Style("none", 0, {1: "green"}, base_colour="red"),
         ),
         p.number(
-            2, "Failing collectors", "Those whose last run failed in any part.", f"sum(1 - {_SUCCESS})", p.TROUBLES
+            2, "Failing collectors", "Those whose last run failed in any part.", f"sum(1 - {_SUCCESS})", p.PROBLEM_COUNT
         ),
         p.number(
             3,
             "Stale deployments",
             "Azure has not been read for these lately, so their figures are off every dashboard.",
             f"sum({figure('ptu_deployment_stale', by=IDENTITY)})",
-            p.TROUBLES,
+            p.PROBLEM_COUNT,
         ),
         p.number(
             4,
@@ -55,14 +55,14 @@ def _headline() -> list[Panel]:
             5,
             "Backfill",
             "Of the minutes that history should hold, the share that has been read.",
-            f"min({live('ptu_backfill_progress_ratio')})",
+            f"min({per_replica('ptu_backfill_progress_ratio')})",
             p.Style("percentunit", 0, {0: "orange", 1: "green"}),
         ),
         p.number(
             6,
             "Version",
             "Each version that is running, with its number of replicas.",
-            f"count by (version) ({live('ptu_agent_build_info')})",
+            f"count by (version) ({per_replica('ptu_agent_build_info')})",
             p.Style("prefix:×", 0),
             name="{{version}}",
         ),
@@ -104,14 +104,14 @@ def _sources() -> list[Panel]:
             9,
             "Calls to Azure an hour",
             "By API and HTTP status, for the busiest replica. A 429 means that Azure is throttling the agent.",
-            {"{{api}} {{status}}": _in_an_hour("ptu_azure_calls_total", "api, status")},
+            {"{{api}} {{status}}": _hourly_increase("ptu_azure_calls_total", "api, status")},
             p.COUNT,
         ),
         p.chart(
             10,
             "Collector errors an hour",
             "Parts of each collector's runs that failed.",
-            {"{{collector}}": _in_an_hour("ptu_collector_errors_total", "collector")},
+            {"{{collector}}": _hourly_increase("ptu_collector_errors_total", "collector")},
             p.COUNT,
         ),
     ]
@@ -131,7 +131,7 @@ def _process() -> list[Panel]:
             12,
             "Memory",
             "Resident memory of the largest replica, as of its last page.",
-            {"Resident": f"max({live('process_resident_memory_bytes')})"},
+            {"Resident": f"max({per_replica('process_resident_memory_bytes')})"},
             p.Style("bytes"),
             width=8,
         ),
@@ -139,7 +139,7 @@ def _process() -> list[Panel]:
             13,
             "Processor",
             "The share of one core that the busiest replica used over 15 minutes.",
-            {"Used": f"max(rate({live('process_cpu_seconds_total')}[15m]))"},
+            {"Used": f"max(rate({per_replica('process_cpu_seconds_total')}[15m]))"},
             p.RATIO,
             width=8,
         ),

@@ -1,4 +1,4 @@
-"""The kinds of panel, and how their values read."""
+"""Builders for each kind of panel, and the styles that format their values."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -22,9 +22,9 @@ P = TypeVar("P", stat.Panel, bargauge.Panel, timeseries.Panel, table.Panel)
 class Style:
     unit: str
     decimals: int | None = None
-    colours: Mapping[float, str] = field(default_factory=dict)  # each from that value up
-    base_colour: str = "text"  # under the first of those
-    words: Mapping[str, tuple[str, str]] = field(default_factory=dict)  # a value's text and its colour
+    colours: Mapping[float, str] = field(default_factory=dict)  # each colour applies from its threshold up
+    base_colour: str = "text"  # the colour below the first threshold
+    words: Mapping[str, tuple[str, str]] = field(default_factory=dict)  # the text and colour shown for a value
     absent: str = UNKNOWN
 
     def thresholds(self) -> dashboard.ThresholdsConfig:
@@ -42,12 +42,12 @@ LOSS = Style("locale", 2, {0.005: "red"})
 RATIO = Style("percentunit", 1)
 COVERAGE = Style("percentunit", 1, {0: "orange", 0.95: "text"})
 COUNT = Style("short")
-TROUBLES = Style("none", 0, {1: "orange"})
+PROBLEM_COUNT = Style("none", 0, {1: "orange"})
 UNITS = Style("suffix: PTU", 0)
 SECONDS = Style("s")
 DATE = Style("dateTimeAsIso")
 TEXT = Style("string")
-BASIS = Style("none", words={"0": ("reservations known", "text"), "1": ("lower bound", "orange")})
+COST_BASIS = Style("none", words={"0": ("reservations known", "text"), "1": ("lower bound", "orange")})
 VERDICT = Style(
     "string",
     words={
@@ -63,7 +63,7 @@ VERDICT = Style(
 @dataclass(frozen=True)
 class Column:
     title: str
-    source: str  # a query, or for a Label its name
+    source: str  # a query or, in a Label, the label's name
     style: Style = TEXT
 
 
@@ -73,10 +73,15 @@ class Label(Column):
     width: int | None = None
 
 
-def number(id_: int, title: str, about: str, query: str, style: Style, *, name: str = "", width: int = 4) -> stat.Panel:
-    """As of the end of the time range. The last value in a range could be an old one, where the truth is unknown."""
+def number(
+    id_: int, title: str, description: str, query: str, style: Style, *, name: str = "", width: int = 4
+) -> stat.Panel:
+    """Return a panel that shows one number, as of the end of the time range.
+
+    It uses an instant query, because the last value in a range could be an old one when the present value is unknown.
+    """
     return (
-        _panel(stat.Panel(), id_, title, about, style, width, 4)
+        _panel(stat.Panel(), id_, title, description, style, width, 4)
         .with_target(_query(0, query).instant().legend_format(name or title))
         .reduce_options(common.ReduceDataOptions().calcs(["last"]))
         .graph_mode(options.BigValueGraphMode.NONE)
@@ -84,14 +89,15 @@ def number(id_: int, title: str, about: str, query: str, style: Style, *, name: 
     )
 
 
-def amount(id_: int, title: str, about: str, query: str, style: Style = MONEY) -> stat.Panel:
-    return number(id_, title, about, query, style, name="${currency}{{bound}}")
+def amount(id_: int, title: str, description: str, query: str, style: Style = MONEY) -> stat.Panel:
+    """Return a panel that shows one amount of money, with its currency."""
+    return number(id_, title, description, query, style, name="${currency}{{bound}}")
 
 
-def bars(id_: int, title: str, about: str, queries: Mapping[str, str], width: int = 12) -> bargauge.Panel:
-    """Money, with the queries by legend."""
+def bars(id_: int, title: str, description: str, queries: Mapping[str, str], width: int = 12) -> bargauge.Panel:
+    """Return a bar chart of money. `queries` maps each legend to its query."""
     return (
-        _panel(bargauge.Panel(), id_, title, about, Style("locale", 2, base_colour="orange"), width, 9)
+        _panel(bargauge.Panel(), id_, title, description, Style("locale", 2, base_colour="orange"), width, 9)
         .targets([_query(i, query).instant().legend_format(name) for i, (name, query) in enumerate(queries.items())])
         .reduce_options(common.ReduceDataOptions().calcs(["last"]))
         .orientation(options.VizOrientation.HORIZONTAL)
@@ -102,13 +108,20 @@ def bars(id_: int, title: str, about: str, queries: Mapping[str, str], width: in
 
 
 def chart(
-    id_: int, title: str, about: str, queries: Mapping[str, str], style: Style, *, width: int = 12, stack: bool = False
+    id_: int,
+    title: str,
+    description: str,
+    queries: Mapping[str, str],
+    style: Style,
+    *,
+    width: int = 12,
+    stack: bool = False,
 ) -> timeseries.Panel:
-    """The queries are by legend. An unknown stretch is a gap in the line."""
+    """Return a time series chart. `queries` maps each legend to its query, and unknown values leave a gap."""
     legend = common.VizLegendOptions().show_legend(True).display_mode(options.LegendDisplayMode.LIST)
     tooltip = common.VizTooltipOptions().mode(options.TooltipDisplayMode.MULTI).sort(options.SortOrder.DESCENDING)
     return (
-        _panel(timeseries.Panel(), id_, title, about, style, width, 9)
+        _panel(timeseries.Panel(), id_, title, description, style, width, 9)
         .targets([_query(i, query).range().legend_format(name) for i, (name, query) in enumerate(queries.items())])
         .color_scheme(dashboard.FieldColor().mode(model.FieldColorModeId.PALETTE_CLASSIC))
         .legend(legend.placement(options.LegendPlacement.BOTTOM))
@@ -124,7 +137,7 @@ def chart(
 def grid(
     id_: int,
     title: str,
-    about: str,
+    description: str,
     columns: Sequence[Column],
     *,
     rows: Sequence[str] = (),
@@ -132,14 +145,17 @@ def grid(
     width: int = 24,
     height: int = 9,
 ) -> table.Panel:
-    """Joins its queries on the labels that they share. Those in `rows` bring labels, and their values are not shown."""
+    """Return a table that joins its columns' queries on the labels that they share.
+
+    The queries in `rows` only add labels, and their values are not shown.
+    """
     queries = [*(column.source for column in columns if not isinstance(column, Label)), *rows]
     # Grafana names a value after its query only where there are several.
     values = [f"Value #{letter}" if len(queries) > 1 else "Value" for letter in ascii_uppercase[: len(queries)]]
-    names = [one.source if isinstance(one, Label) else values[queries.index(one.source)] for one in columns]
+    names = [column.source if isinstance(column, Label) else values[queries.index(column.source)] for column in columns]
     order = {"indexByName": {name: index for index, name in enumerate(names)}}
     panel = (
-        _panel(table.Panel(), id_, title, about, TEXT, width, height)
+        _panel(table.Panel(), id_, title, description, TEXT, width, height)
         .targets([_query(i, query).instant().format(PromQueryFormat.TABLE) for i, query in enumerate(queries)])
         .with_transformation(model.DataTransformerConfig("merge", options={}))
         .with_transformation(model.DataTransformerConfig("filterFieldsByName", options={"include": {"names": names}}))
@@ -171,8 +187,8 @@ def _properties(column: Column) -> list[model.DynamicConfigValue]:
     return [model.DynamicConfigValue(key, value) for key, value in properties.items() if value is not None]
 
 
-def _panel(panel: P, id_: int, title: str, about: str, style: Style, width: int, height: int) -> P:
-    panel.id(id_).title(title).description(about).datasource(DATASOURCE).span(width).height(height)
+def _panel(panel: P, id_: int, title: str, description: str, style: Style, width: int, height: int) -> P:
+    panel.id(id_).title(title).description(description).datasource(DATASOURCE).span(width).height(height)
     panel.unit(style.unit).no_value(style.absent).thresholds(style.thresholds()).mappings(style.mappings())
     return panel if style.decimals is None else panel.decimals(style.decimals)
 

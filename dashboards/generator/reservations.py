@@ -1,37 +1,40 @@
-"""Reservations and quota: what is committed, what it has earned, and the room that is left."""
+"""The reservations dashboard: what is reserved, what it has earned, and how much quota and capacity is left."""
 
 from grafana_foundation_sdk.builders.dashboard import Dashboard
 
 from dashboards.generator import panels as p
 from dashboards.generator.boards import board, money_variables
 from dashboards.generator.panels import Column, Label, Panel
-from dashboards.generator.queries import DAY, WINDOW, described, figure
+from dashboards.generator.queries import DAY, WINDOW, figure, info_labels
 from ptu_agent.views.metrics.deployments import ACCOUNT_LABELS, IDENTITY
 
 _ID = ("reservation_id",)
-_PLACE = {"subscription_id": "Subscription", "location": "Location", "deployment_type": "Type"}
+_QUOTA_COLUMNS = {"subscription_id": "Subscription", "location": "Location", "deployment_type": "Type"}
 _FACTS = {"deployment_type": "Type", "location": "Location", "term": "Term", "scope": "Scope"}
 _TERM = 'window="term"'
-_NAMES = described("ptu_reservation_info", by=_ID, labels=("name",))
+_NAMES = info_labels("ptu_reservation_info", by=_ID, labels=("name",))
 _DAYS_LEFT = p.Style("suffix: days", 0, {0: "red", 7: "orange", 30: "text"})
 _YES_OR_NO = p.Style("none", words={"0": ("no", "orange"), "1": ("yes", "text")})
 
 
-def _each(name: str, *matchers: str) -> str:
+def _per_reservation(name: str, *matchers: str) -> str:
     return figure(f"ptu_reservation_{name}", *matchers, by=_ID)
 
 
-def _named(expression: str) -> str:
+def _with_name(expression: str) -> str:
     return f"{expression}\n* on (reservation_id) group_left (name) {_NAMES}"
 
 
 def _total(name: str) -> str:
-    """Absent unless it is known for every reservation, since a part would pass for the whole."""
-    return f"sum({_each(name)})\nand count({_each(name)}) == count({_each('units')})"
+    """Return the query for a sum over all reservations.
+
+    It has no value unless every reservation has one, because a partial sum would look like the whole.
+    """
+    return f"sum({_per_reservation(name)})\nand count({_per_reservation(name)}) == count({_per_reservation('units')})"
 
 
 def _days_left() -> str:
-    return f"({_each('expiry_timestamp_seconds')} - time()) / 86400"
+    return f"({_per_reservation('expiry_timestamp_seconds')} - time()) / 86400"
 
 
 def _headline() -> list[Panel]:
@@ -45,7 +48,7 @@ def _headline() -> list[Panel]:
             figure("ptu_reservations_known"),
             known,
         ),
-        p.number(2, "Reserved", "PTUs under all reservations in force.", f"sum({_each('units')})", p.UNITS),
+        p.number(2, "Reserved", "PTUs under all reservations in force.", f"sum({_per_reservation('units')})", p.UNITS),
         p.number(3, "Reserved but undeployed", "PTUs that cover no deployment.", _total("unused_units"), p.UNITS),
         p.amount(4, "Undeployed, a day", "What those cost in a day.", _total("unused_cost_per_day"), p.LOSS),
         p.number(5, "Deployed but unreserved", "PTUs that are billed by the hour.", f"sum({hourly})", p.UNITS),
@@ -62,14 +65,14 @@ def _reservations() -> list[Panel]:
             [
                 Label("Name", "name"),
                 *(Label(title, label) for label, title in _FACTS.items()),
-                Column("Reserved", _each("units"), p.UNITS),
-                Column("Undeployed", _each("unused_units"), p.UNITS),
+                Column("Reserved", _per_reservation("units"), p.UNITS),
+                Column("Undeployed", _per_reservation("unused_units"), p.UNITS),
                 Column("Ends in", _days_left(), _DAYS_LEFT),
-                Column("Renews", _each("renews"), _YES_OR_NO),
-                Column("Cost a month", _each("cost_per_month"), p.MONEY),
-                Column("A month if it lapses", _each("lapsed_cost_per_month"), p.MONEY),
+                Column("Renews", _per_reservation("renews"), _YES_OR_NO),
+                Column("Cost a month", _per_reservation("cost_per_month"), p.MONEY),
+                Column("A month if it lapses", _per_reservation("lapsed_cost_per_month"), p.MONEY),
             ],
-            rows=[described("ptu_reservation_info", by=_ID, labels=("name", *_FACTS))],
+            rows=[info_labels("ptu_reservation_info", by=_ID, labels=("name", *_FACTS))],
             largest_first="Cost a month",
         ),
         p.grid(
@@ -79,14 +82,14 @@ def _reservations() -> list[Panel]:
             "share that is known. The term counts as far back as history goes.",
             [
                 Label("Name", "name"),
-                Column("Deployed", _each("deployed_ratio", WINDOW), p.RATIO),
-                Column("Cost", _each("cost", WINDOW), p.MONEY),
-                Column("Value", _each("payg_value", WINDOW), p.MONEY),
-                Column("Loss", _each("loss", WINDOW), p.LOSS),
-                Column("Known", _each("coverage_ratio", WINDOW), p.COVERAGE),
-                Column("Cost, term", _each("cost", _TERM), p.MONEY),
-                Column("Loss, term", _each("loss", _TERM), p.LOSS),
-                Column("Known, term", _each("coverage_ratio", _TERM), p.COVERAGE),
+                Column("Deployed", _per_reservation("deployed_ratio", WINDOW), p.RATIO),
+                Column("Cost", _per_reservation("cost", WINDOW), p.MONEY),
+                Column("Value", _per_reservation("payg_value", WINDOW), p.MONEY),
+                Column("Loss", _per_reservation("loss", WINDOW), p.LOSS),
+                Column("Known", _per_reservation("coverage_ratio", WINDOW), p.COVERAGE),
+                Column("Cost, term", _per_reservation("cost", _TERM), p.MONEY),
+                Column("Loss, term", _per_reservation("loss", _TERM), p.LOSS),
+                Column("Known, term", _per_reservation("coverage_ratio", _TERM), p.COVERAGE),
             ],
             rows=[_NAMES],
             largest_first="Loss",
@@ -95,30 +98,30 @@ def _reservations() -> list[Panel]:
             9,
             "Undeployed PTUs by reservation",
             "Each reservation's PTUs that cover no deployment.",
-            {"{{name}}": _named(_each("unused_units"))},
+            {"{{name}}": _with_name(_per_reservation("unused_units"))},
             p.UNITS,
         ),
         p.chart(
             10,
             "Loss by reservation, a day (${currency})",
             "Cost less the value of the tokens served on its PTUs, over the 24 hours before each point.",
-            {"{{name}}": _named(_each("loss", DAY))},
+            {"{{name}}": _with_name(_per_reservation("loss", DAY))},
             p.MONEY,
         ),
     ]
 
 
 def _quota() -> list[Panel]:
-    used, limit = (figure(f"ptu_quota_{name}_units", by=tuple(_PLACE)) for name in ("used", "limit"))
-    available = figure("ptu_capacity_available_units", by=(*_PLACE, "model", "model_version"))
-    place = [Label(title, label) for label, title in _PLACE.items()]
+    used, limit = (figure(f"ptu_quota_{name}_units", by=tuple(_QUOTA_COLUMNS)) for name in ("used", "limit"))
+    available = figure("ptu_capacity_available_units", by=(*_QUOTA_COLUMNS, "model", "model_version"))
+    label_columns = [Label(title, label) for label, title in _QUOTA_COLUMNS.items()]
     return [
         p.grid(
             11,
             "Quota",
             "One pool may show in several regions, so do not add the rows up.",
             [
-                *place,
+                *label_columns,
                 Column("Used", used, p.UNITS),
                 Column("Granted", limit, p.UNITS),
                 Column("Spent", f"{used} / ({limit} > 0)", p.Style("percentunit", 0, {0.9: "orange"}, absent="–")),
@@ -131,7 +134,12 @@ def _quota() -> list[Panel]:
             "Capacity",
             "PTUs of each model that Azure could deploy. Quota is no promise of capacity, and capacity that is "
             "released may not come back.",
-            [*place, Label("Model", "model"), Label("Version", "model_version"), Column("Free", available, p.UNITS)],
+            [
+                *label_columns,
+                Label("Model", "model"),
+                Label("Version", "model_version"),
+                Column("Free", available, p.UNITS),
+            ],
             width=12,
         ),
         _deleted_accounts(),
