@@ -1,4 +1,7 @@
-"""The simulator's own few models, regions and USD list prices, kept apart from the agent's so each checks the other."""
+"""The simulator's own few models, regions and USD list prices.
+
+They are kept separate from the agent's catalogue, so that a mistake in either shows up in the tests.
+"""
 
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -59,7 +62,7 @@ class Model:
     retires_by_sku: dict[str, int] = field(default_factory=dict)
 
     def normalized(self, input_tokens: ArrayLike, cached_tokens: ArrayLike, output_tokens: ArrayLike) -> Floats:
-        """Tokens as they count against capacity. Input includes the cached tokens."""
+        """Return the tokens weighted by how much capacity they take. Input includes the cached tokens."""
         discount = np.multiply(cached_tokens, 1.0 - self.cached_weight)
         return np.asarray(np.subtract(input_tokens, discount) + np.multiply(output_tokens, self.output_weight))
 
@@ -75,15 +78,51 @@ _APRIL_2027, _JANUARY_2028, _MARCH_2028 = map(minute_of, ("2027-04-14", "2028-01
 MODELS = {
     model.name: model
     for model in (
-        Model("gpt-6.1-sol", "2026-09-29", 3000, 5, _MARCH_2028, TokenPrices(2, 0.1, 10, 2.5), 0.05, 50, None),
-        Model("gpt-6-sol", "2026-09-22", 3000, 5, _MARCH_2028, TokenPrices(2, 0.2, 10, 2.5), 0.1),
+        Model(
+            "gpt-6.1-sol",
+            "2026-09-29",
+            3000,
+            5,
+            _MARCH_2028,
+            TokenPrices(2, 0.1, 10, 2.5),
+            cached_weight=0.05,
+            priority_factor=None,
+        ),
+        Model("gpt-6-sol", "2026-09-22", 3000, 5, _MARCH_2028, TokenPrices(2, 0.2, 10, 2.5), cached_weight=0.1),
         Model("gpt-5.6-luna", "2026-07-09", 30000, 6, _JANUARY_2028, TokenPrices(0.2, 0.02, 1.2, 0.25)),
         Model("gpt-5.6-terra", "2026-07-09", 3000, 6, _JANUARY_2028, TokenPrices(2, 0.2, 12, 2.5)),
         Model("gpt-5.4", "2026-03-05", 2400, 6, minute_of("2027-09-02"), TokenPrices(2.5, 0.25, 15)),
-        Model("gpt-5.4-mini", "2026-03-17", 7900, 6, minute_of("2027-09-21"), TokenPrices(0.75, 0.075, 4.5), 0, 25),
+        Model(
+            "gpt-5.4-mini",
+            "2026-03-17",
+            7900,
+            6,
+            minute_of("2027-09-21"),
+            TokenPrices(0.75, 0.075, 4.5),
+            regional_step=25,
+        ),
         Model("gpt-5.2", "2025-12-11", 3400, 8, minute_of("2027-06-08"), TokenPrices(1.75, 0.175, 14)),
-        Model("gpt-4.1", "2025-04-14", 3000, 4, _APRIL_2027, TokenPrices(2, 0.5, 8), 0, 50, 1.75, True),
-        Model("gpt-4.1-mini", "2025-04-14", 14900, 4, _APRIL_2027, TokenPrices(0.4, 0.1, 1.6), 0, 25, 1.75, True),
+        Model(
+            "gpt-4.1",
+            "2025-04-14",
+            3000,
+            4,
+            _APRIL_2027,
+            TokenPrices(2, 0.5, 8),
+            priority_factor=1.75,
+            has_regional_meter=True,
+        ),
+        Model(
+            "gpt-4.1-mini",
+            "2025-04-14",
+            14900,
+            4,
+            _APRIL_2027,
+            TokenPrices(0.4, 0.1, 1.6),
+            regional_step=25,
+            priority_factor=1.75,
+            has_regional_meter=True,
+        ),
         # Invented, so that no catalogue or price list knows it.
         Model("atlas-large", "1", 2000, 4, _MARCH_2028, format="Contoso"),
     )
@@ -112,7 +151,7 @@ def ptu_prices(sku: str, location: str) -> PtuPrices:
 
 
 def token_price_factor(model: Model, sku: str, location: str) -> float | None:
-    """The multiple of the Global price that a standard SKU pays, or None where no such meter exists."""
+    """Return the multiple of the Global price that a standard SKU pays, or None if Azure has no such meter."""
     if sku == GLOBAL_STANDARD:
         return 1.0
     region = REGIONS[location]
@@ -122,8 +161,8 @@ def token_price_factor(model: Model, sku: str, location: str) -> float | None:
     return region.regional_token_factor if sku == STANDARD and model.has_regional_meter else None
 
 
-def requests_to_fill(units: float, model: str, call: Call) -> float:
-    """The requests a minute that keep this many PTUs fully busy."""
-    known = MODELS[model]
-    per_request = known.normalized(call.input_tokens, call.input_tokens * call.cache_rate, call.output_tokens)
-    return units * known.tokens_per_minute_per_ptu / float(per_request)
+def requests_to_fill(units: float, model_name: str, call: Call) -> float:
+    """Return the requests a minute that keep this many PTUs fully busy."""
+    model = MODELS[model_name]
+    per_request = model.normalized(call.input_tokens, call.input_tokens * call.cache_rate, call.output_tokens)
+    return units * model.tokens_per_minute_per_ptu / float(per_request)

@@ -16,7 +16,7 @@ def issue_token(now_seconds: float) -> str:
 
 
 def token_expiry_seconds(token: str) -> int | None:
-    """When a token expires, or None if the simulator did not issue it."""
+    """Return when a token expires, or None if the simulator did not issue it."""
     digits = token.removeprefix(_PREFIX)
     return int(digits) if token.startswith(_PREFIX) and digits.isdecimal() else None
 
@@ -33,6 +33,7 @@ class FakeCredential:
 
         self.scopes.update(scopes)
         now = self._clock()
-        # The SDKs judge expiry by the wall clock and cannot see another one jump, so they must ask every time.
+        # The SDKs check expiry against the wall clock, and cannot see a simulated clock jump. So with a simulated clock
+        # the token is marked as expired already, which makes them ask for a new one each time.
         refresh_at = now + TOKEN_LIFETIME_SECONDS if self._clock is time.time else min(now, time.time())
         return AccessToken(issue_token(now), int(refresh_at))

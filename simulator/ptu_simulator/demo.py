@@ -1,6 +1,6 @@
-"""The demo estate: one deployment for each story, true at any hour of any weekday.
+"""The demo estate: a deployment for each situation that it shows. Each holds whenever the demo is started.
 
-| Story                              | Deployment             | The only alerts that it raises                     |
+| Situation                          | Deployment             | The only alerts that it raises                     |
 |------------------------------------|------------------------|----------------------------------------------------|
 | Healthy                            | support-chat           | none                                               |
 | Office hours only                  | office-copilot         | page: PTUSustainedUnderUtilization                 |
@@ -17,8 +17,8 @@
 | Standard, rightly so               | prompt-sandbox         | none                                               |
 
 hackathon-demo is also unreserved and under-utilized, and translation cannot break even at the hourly rate. The rules
-leave those out, as effects of the causes above. Each reservation is scoped to one resource group, so no story covers
-another.
+leave those out, as effects of the causes above. Each reservation is scoped to one resource group, so it cannot
+cover the deployments of another group.
 """
 
 from dataclasses import replace
@@ -71,9 +71,9 @@ def _steady(units: float, model: str, call: Call, seed: int, swing: float = 0.04
 
 
 def _busy(name: str, model: str, units: int, call: Call, created: int, owner: str, sku: str = GLOBAL) -> Deployment:
-    """Between 84% and 99% in every minute: over a yearly break-even, and never throttled."""
+    """Return a deployment that is always 84% to 99% utilized: above a yearly break-even, and never throttled."""
     traffic = _steady(0.915 * units, model, call, seed=sum(name.encode()), noise=0.035)
-    return Deployment(name, model, units, sku, created, traffic, tags={"owner": owner})
+    return Deployment(name, model, capacity=units, sku=sku, created=created, traffic=traffic, tags={"owner": owner})
 
 
 def _standard(name: str, model: str, created: int, owner: str) -> Deployment:
@@ -86,8 +86,16 @@ def _assistants(launch: int) -> Account:
     overflow = _standard("search-rerank-overflow", _SOL, launch, "search")
     deployments = [
         _busy("support-chat", _TERRA, 100, _CHAT, launch, "customer-support"),
-        Deployment("office-copilot", _TERRA, 80, GLOBAL, launch, office, tags={"owner": "workplace"}),
-        Deployment("search-rerank", _SOL, 50, GLOBAL, launch, overload, overflow.name, {"owner": "search"}),
+        Deployment("office-copilot", _TERRA, capacity=80, created=launch, traffic=office, tags={"owner": "workplace"}),
+        Deployment(
+            "search-rerank",
+            _SOL,
+            capacity=50,
+            created=launch,
+            traffic=overload,
+            spillover=overflow.name,
+            tags={"owner": "search"},
+        ),
         overflow,
     ]
     return Account("contoso-assistants", deployments, "rg-assistants", idle_form="bare")
@@ -96,7 +104,7 @@ def _assistants(launch: int) -> Account:
 def _documents(launch: int) -> Account:
     overload = _steady(40, _LUNA, _DOCUMENT, seed=30, swing=0.08, noise=0.08)
     deployments = [
-        Deployment("claims-extraction", _LUNA, 30, GLOBAL, launch, overload, tags={"owner": "claims"}),
+        Deployment("claims-extraction", _LUNA, capacity=30, created=launch, traffic=overload, tags={"owner": "claims"}),
         _busy("legacy-summaries", _RETIRING, 25, _DOCUMENT, launch, "claims"),
     ]
     return Account("contoso-documents", deployments, "rg-documents", "swedencentral", kind="OpenAI")
@@ -111,7 +119,14 @@ def _lab(now: int, launch: int) -> Account:
     three_days = During(_steady(12, _TERRA, _CHAT, seed=40, swing=0.7, noise=0.2), end=hackathon + 3 * DAY)
     experiments = OfficeHours(12, _CHAT, noise=0.8, seed=50)
     deployments = [
-        Deployment("hackathon-demo", _TERRA, 25, GLOBAL, hackathon, three_days, tags={"owner": "innovation-lab"}),
+        Deployment(
+            "hackathon-demo",
+            _TERRA,
+            capacity=25,
+            created=hackathon,
+            traffic=three_days,
+            tags={"owner": "innovation-lab"},
+        ),
         _busy("atlas-pilot", _UNKNOWN, 20, Call(800, 150), launch, "innovation-lab", DATA_ZONE),
         replace(_standard("prompt-sandbox", _LUNA, launch, "innovation-lab"), traffic=experiments),
     ]

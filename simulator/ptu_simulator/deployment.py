@@ -10,7 +10,7 @@ from ptu_simulator.times import FOREVER
 
 @dataclass(frozen=True)
 class Phase:
-    """The minutes [start, end) in which a deployment's settings stood still."""
+    """The minutes [start, end) in which a deployment's settings did not change."""
 
     start: int
     end: int
@@ -28,7 +28,10 @@ class Phase:
 
 @dataclass
 class Deployment:
-    """The fields are the settings at creation. Assigning one rewrites the past; the methods act from a minute on."""
+    """A simulated deployment, whose fields are its settings at creation.
+
+    Assigning to a field changes its whole past, whereas the methods make a change from a given minute on.
+    """
 
     name: str
     model: str = "gpt-5.6-luna"
@@ -65,8 +68,18 @@ class Deployment:
         self.changes.append((minute, {"exists": True, "created": minute, **settings}))
 
     def phases(self, start: int, end: int) -> list[Phase]:
-        """The phases of its existence that overlap [start, end)."""
-        phases = [Phase(self.created, FOREVER, self.created, self.model, self.capacity, self.sku, self.spillover)]
+        """Return the phases in which it exists that overlap [start, end)."""
+        phases = [
+            Phase(
+                start=self.created,
+                end=FOREVER,
+                created=self.created,
+                model=self.model,
+                capacity=self.capacity,
+                sku=self.sku,
+                spillover=self.spillover,
+            )
+        ]
         for minute, settings in sorted(self.changes, key=lambda change: change[0]):
             phases[-1:] = [replace(phases[-1], end=minute), replace(phases[-1], start=minute, **settings)]
         return [phase for phase in phases if phase.exists and max(phase.start, start) < min(phase.end, end)]

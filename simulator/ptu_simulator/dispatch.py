@@ -1,12 +1,12 @@
-"""Turns a routed request into a status, headers and a body, by way of Azure's checks and any injected error."""
+"""Turns a routed request into a status, headers and a body, after applying Azure's checks and any injected error."""
 
 from typing import NamedTuple
 
 import msgspec
 
-from ptu_simulator.api.exchange import AzureError, Request
 from ptu_simulator.api.identity import require_token
 from ptu_simulator.api.metrics import batch_resource_ids
+from ptu_simulator.api.protocol import AzureError, Request
 from ptu_simulator.api.routes import Route
 from ptu_simulator.api.throttling import Throttle
 from ptu_simulator.faults import NotJson, Status
@@ -21,7 +21,7 @@ class Reply(NamedTuple):
 
 
 def accounts_named(route: Route, request: Request) -> list[str]:
-    """The lower-case names of the accounts that a request concerns."""
+    """Return the lower-case names of the accounts that a request concerns."""
     if route.kind != "batch":
         return [request.parts["account"]] if "account" in request.parts else []
     try:
@@ -35,7 +35,7 @@ def answer(route: Route, request: Request, throttle: Throttle) -> Reply:
         return Reply(page.status, {"Content-Type": "text/html"}, b"<html><body><h1>Bad Gateway</h1></body></html>")
     headers = {"Content-Type": "application/json; charset=utf-8"}
     try:
-        headers |= _admit(route, request, throttle)
+        headers |= _check_request(route, request, throttle)
         return Reply(200, headers, msgspec.json.encode(route.answer(request)))
     except AzureError as error:
         if error.retry_after_seconds is not None:
@@ -47,8 +47,8 @@ def answer(route: Route, request: Request, throttle: Throttle) -> Reply:
         return Reply(error.status, headers, msgspec.json.encode(details if is_bare else {"error": details}))
 
 
-def _admit(route: Route, request: Request, throttle: Throttle) -> dict[str, str]:
-    """Raises the error that stops a request at the door, or returns the rate limit header."""
+def _check_request(route: Route, request: Request, throttle: Throttle) -> dict[str, str]:
+    """Raise an injected error, or one for a bad token, version or rate. Otherwise return the rate limit header."""
     if fault := request.effect(Status):
         code = fault.code or _ERROR_CODES.get(fault.status, "Error")
         raise AzureError(fault.status, code, f"The request failed: {code}.", fault.retry_after_seconds)

@@ -10,10 +10,11 @@ from ptu_simulator.reservation import Reservation
 from ptu_simulator.times import DAY, FOREVER
 
 TENANT_ID = "00000000-0000-4000-8000-00000000feed"
-PURGE_DELAY = 2 * DAY
+PURGE_DELAY_MINUTES = 2 * DAY
 
 Family = Literal["openai", "models"]
-# A minute with no traffic is a 0, a point with only a timestamp, or a null; "omitted" also drops wholly idle series.
+# How an idle minute is reported: as 0, as a point with only a timestamp, or as null. "omitted" also drops series that
+# are wholly idle.
 IdleForm = Literal["zero", "bare", "null", "omitted"]
 
 
@@ -29,7 +30,7 @@ class Account:
     families: tuple[Family, ...] | None = None  # the metric families it defines; by default, those of its kind
     unfilled_metrics: set[str] = field(default_factory=set)  # defined, but never given data
     idle_form: IdleForm = "zero"
-    lag_minutes: int = 2  # so many finished minutes are still incomplete
+    lag_minutes: int = 2  # how many of the newest finished minutes are still incomplete
     spill_leaves_429: bool = False  # as Microsoft documented it until March 2026
     spillover_flag: str = "True"
 
@@ -110,6 +111,6 @@ class Estate:
         return {reservation.name: reservation for reservation in self.reservations}[name]
 
     def price_change(self, product: str, minute: int) -> PriceChange:
-        """The change in force at a minute; the list price is a change by a factor of 1 at minute 0."""
+        """Return the change in force at a minute. The list price counts as a change by a factor of 1 at minute 0."""
         changes = [change for change in self.price_changes if change.product == product and change.minute <= minute]
         return max(changes, key=lambda change: change.minute, default=PriceChange(0, product, 1.0))

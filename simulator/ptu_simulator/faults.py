@@ -1,4 +1,4 @@
-"""Faults to inject. A rule pairs an effect with the requests that it strikes, and any number may strike at once."""
+"""Faults to inject. A rule pairs an effect with the requests that it applies to, and several may apply at once."""
 
 import random
 import threading
@@ -154,10 +154,11 @@ class Rule:
         self._kinds = {self.kind} if isinstance(self.kind, str) else set(self.kind)
         if unknown := self._kinds.difference(KINDS):
             raise ValueError(f"No route is of kind {', '.join(sorted(unknown))}. Choose from {', '.join(KINDS)}.")
-        # Seeded by the effect too, or rules that share a seed would always strike together.
+        # The effect is part of the seed. Otherwise rules that share a seed would always hit the same requests.
         self._random = random.Random(f"{self.seed} {self.effect}")
 
     def strikes(self, kind: str, subscription: str, accounts: Collection[str], minute: int) -> bool:
+        """Return whether the rule applies to this request, and count a hit if it does."""
         is_hit = (
             kind in self._kinds
             and (self.subscription is None or self.subscription.lower() == subscription)
@@ -166,7 +167,8 @@ class Rule:
             and (self.count is None or self.hits < self.count)
             and self._random.random() < self.probability
         )
-        self.hits += is_hit
+        if is_hit:
+            self.hits += 1
         return is_hit
 
 
@@ -188,6 +190,6 @@ class Faults:
         with self._lock:
             self._rules.clear()
 
-    def striking(self, kind: str, subscription: str, accounts: Collection[str], minute: int) -> list[Rule]:
+    def matching(self, kind: str, subscription: str, accounts: Collection[str], minute: int) -> list[Rule]:
         with self._lock:
             return [rule for rule in self._rules if rule.strikes(kind, subscription, accounts, minute)]

@@ -1,4 +1,7 @@
-"""Offered demand. Each profile is a pure function of the absolute minute, so nothing is stored and replies repeat."""
+"""Profiles of the traffic that callers send.
+
+Each is a pure function of the absolute minute, so nothing is stored, and the same query always gets the same reply.
+"""
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
@@ -24,7 +27,7 @@ def no_traffic(minutes: int) -> Traffic:
 
 class Profile(Protocol):
     def demand(self, start: int, end: int) -> Traffic:
-        """What callers ask for in each minute of [start, end)."""
+        """Return what callers ask for in each minute of [start, end)."""
         ...
 
 
@@ -52,7 +55,7 @@ class _Calls(ABC):
 
     @abstractmethod
     def level(self, minutes: Integers) -> Floats:
-        """The multiple of `requests_per_minute` in each minute."""
+        """Return the multiple of `requests_per_minute` in each minute."""
 
     def demand(self, start: int, end: int) -> Traffic:
         rate = self.requests_per_minute * self.level(np.arange(start, end))
@@ -106,7 +109,7 @@ class Diurnal(_Calls):
 
 @dataclass(frozen=True)
 class During:
-    """Another profile, silent outside [start, end)."""
+    """Another profile's traffic in [start, end), and none outside it."""
 
     profile: Profile
     start: int = 0
@@ -155,12 +158,12 @@ class Replay:
 
 
 def _jitter(minutes: Integers, noise: float, seed: int) -> Floats:
-    """Factors within 1 ± noise, half drawn by the minute and half by the hour so that hourly means vary too."""
+    """Return factors within 1 ± noise. Half the noise varies by minute and half by hour, so hourly means vary too."""
     return 1 + noise * (_uniform(minutes, seed) + _uniform(minutes // HOUR, seed + 1) - 1)
 
 
 def _uniform(counters: Integers, seed: int) -> Floats:
-    """A hash of each counter onto [0, 1). A random generator would depend on where the query starts."""
+    """Hash each counter onto [0, 1). A random generator's values would depend on where the query starts."""
     bits = counters.astype(np.uint64) + np.uint64(seed * 0x9E3779B97F4A7C15 % 2**64)
     for multiplier in (0xBF58476D1CE4E5B9, 0x94D049BB133111EB):
         bits = (bits ^ (bits >> np.uint64(31))) * np.uint64(multiplier)

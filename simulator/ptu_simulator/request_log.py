@@ -5,13 +5,13 @@ from collections import Counter, deque
 from collections.abc import Iterator
 from typing import NamedTuple
 
-KEPT_ENTRIES = 10_000
+MAX_ENTRIES = 10_000
 
 
 class Entry(NamedTuple):
     method: str
     path: str
-    kind: str  # "unknown" for anything but the reads that the simulator serves, so for every write
+    kind: str  # the route's kind; "unknown" for any request that the simulator does not serve, such as a write
     had_token: bool
     query: dict[str, str]
     minute: int
@@ -19,10 +19,10 @@ class Entry(NamedTuple):
 
 
 class RequestLog:
-    """Iterates over the newest entries; counts cover every request since the last `clear`."""
+    """Keeps the newest requests for iteration, and counts every request since the last `clear`."""
 
     def __init__(self) -> None:
-        self._entries: deque[Entry] = deque(maxlen=KEPT_ENTRIES)
+        self._entries: deque[Entry] = deque(maxlen=MAX_ENTRIES)
         self._counts: Counter[str] = Counter()
         self._lock = threading.Lock()
 
@@ -36,7 +36,7 @@ class RequestLog:
             self._counts[entry.kind] += 1
 
     def count(self, *kinds: str) -> int:
-        """Requests of these kinds, or of any."""
+        """Return how many requests were of these kinds, or of any kind if none is given."""
         with self._lock:
             return sum(self._counts[kind] for kind in kinds or self._counts)
 

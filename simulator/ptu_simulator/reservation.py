@@ -53,12 +53,12 @@ class Reservation:
         return "resource_group" if "/resourcegroups/" in self.scope.lower() else "subscription"
 
     def resource_id(self, purchase: int = 0) -> str:
-        """The id of the first purchase, or of the replacement that a yearly renewal buys."""
+        """Return the id of the first purchase, or of a replacement that a yearly renewal bought."""
         order, reservation = (stable_guid(part, self.name, purchase) for part in ("order", "reservation"))
         return f"/providers/microsoft.capacity/reservationOrders/{order}/reservations/{reservation}"
 
     def terms(self, until: int) -> list[Term]:
-        """Every term that has begun by the minute `until`."""
+        """Return every term that has begun by the minute `until`."""
         months = 1 if self.term == "P1M" else 12
         terms: list[Term] = []
         start, renews = self.start, True

@@ -10,8 +10,8 @@ from http.server import BaseHTTPRequestHandler
 from typing import Self
 from urllib.parse import parse_qsl, unquote
 
-from ptu_simulator.api.exchange import Request
 from ptu_simulator.api.identity import IDENTITY_HEADER
+from ptu_simulator.api.protocol import Request
 from ptu_simulator.api.routes import find_route
 from ptu_simulator.api.throttling import Throttle
 from ptu_simulator.dispatch import Reply, accounts_named, answer
@@ -74,7 +74,7 @@ class _Server(socketserver.ThreadingTCPServer):
     def stop(self) -> None:
         self.shutdown()
         self.server_close()
-        for connection in self.connections.copy():  # kept-alive ones would go on answering
+        for connection in self.connections.copy():  # keep-alive connections would otherwise go on being served
             with suppress(OSError):
                 connection.shutdown(socket.SHUT_RDWR)
         self.stopping.set()
@@ -94,7 +94,7 @@ class _Handler(BaseHTTPRequestHandler):
             self.server.connections.discard(self.connection)
 
     def log_message(self, *_arguments: object) -> None:
-        """The request log takes the place of lines on stderr."""
+        """Write nothing to stderr. Requests are recorded in the request log instead."""
 
     def _serve(self) -> None:
         simulator = self.server.simulator
@@ -112,10 +112,18 @@ class _Handler(BaseHTTPRequestHandler):
         )
         had_token = "authorization" in request.headers
         simulator.log.record(
-            Entry(self.command, request.path, route.kind, had_token, request.query, request.minute, request.body)
+            Entry(
+                method=self.command,
+                path=request.path,
+                kind=route.kind,
+                had_token=had_token,
+                query=request.query,
+                minute=request.minute,
+                body=request.body,
+            )
         )
         accounts = accounts_named(route, request)
-        request.rules = simulator.faults.striking(route.kind, parts.get("subscription", ""), accounts, request.minute)
+        request.rules = simulator.faults.matching(route.kind, parts.get("subscription", ""), accounts, request.minute)
         if hang := request.effect(Hang):
             self.server.stopping.wait(hang.seconds)
         if request.effect(Outage):

@@ -1,4 +1,4 @@
-"""What becomes of offered demand: it is served, spilled to a standard deployment, or refused with 429."""
+"""Works out what happens to each request: it is served, spilled to a standard deployment or refused with 429."""
 
 from dataclasses import dataclass, field
 
@@ -15,7 +15,10 @@ PEAK_LOAD = 1.15
 
 @dataclass
 class Served:
-    """One phase of one deployment. Every array spans the whole period asked for, and is zero outside the phase."""
+    """The traffic of one phase of one deployment.
+
+    Every array spans the whole period asked for, and is zero outside the phase.
+    """
 
     deployment: Deployment
     phase: Phase
@@ -46,12 +49,12 @@ class Served:
     def peak_percent(self) -> Floats:
         return self._percent(max(PEAK_LOAD, self.deployment.admitted_load))
 
-    def _percent(self, highest_load: float) -> Floats:
-        return np.minimum(self.load, highest_load) * (100 * self.deployment.utilization_bias)
+    def _percent(self, max_load: float) -> Floats:
+        return np.minimum(self.load, max_load) * (100 * self.deployment.utilization_bias)
 
 
 def serve(estate: Estate, account: Account, start: int, end: int) -> list[Served]:
-    """The outcome of every minute in [start, end), for each deployment of an account."""
+    """Return the outcome of every minute in [start, end), for each deployment of an account."""
     minutes = np.arange(start, end)
     outcomes = []
     for deployment in account.deployments:
@@ -62,14 +65,14 @@ def serve(estate: Estate, account: Account, start: int, end: int) -> list[Served
     standard = [served for served in outcomes if not served.phase.is_provisioned]
     for served in outcomes:
         if served.phase.is_provisioned:
-            _admit(served)
+            _throttle_over_capacity(served)
             _spill(served, standard)
     for served in standard:
         _apply_rate_limit(served)
     return outcomes
 
 
-def _admit(served: Served) -> None:
+def _throttle_over_capacity(served: Served) -> None:
     offered, model = served.direct, served.model
     capacity = served.phase.capacity * model.tokens_per_minute_per_ptu
     served.load = model.normalized(offered[INPUT], offered[CACHED], offered[OUTPUT]) / capacity
@@ -96,5 +99,5 @@ def _apply_rate_limit(served: Served) -> None:
 
 
 def _excess(offered: Traffic, load: Floats) -> Traffic:
-    """The share of each minute's traffic that lies above a load of 1, in whole tokens and requests."""
+    """Return the part of each minute's traffic that lies above a load of 1, in whole tokens and requests."""
     return np.asarray(np.rint(offered * (1 - 1 / np.maximum(load, 1))), np.int64)

@@ -23,7 +23,7 @@ _GROUP = "platform"
 def synthetic_estate(
     accounts: int, ptu_deployments: int, standard_deployments: int, now_minute: int, days: int = 35, seed: int = 0
 ) -> Estate:
-    """Deployments that are `days` old, spread over subscriptions, regions and models, and mostly reserved."""
+    """Return an estate of mostly reserved deployments, `days` old and spread over subscriptions, regions and models."""
     rng = random.Random(seed)
     created = now_minute // HOUR * HOUR - days * DAY
     all_accounts = [_account(index) for index in range(accounts)]
@@ -34,18 +34,20 @@ def synthetic_estate(
         deployment, account = _deployment(rng, f"ptu-{index:04}", sku, created), all_accounts[index % accounts]
         _maybe_spill(rng, deployment, account)
         account.deployments.append(deployment)
-    count = min(accounts, 2 + accounts // 25)
+    subscription_count = min(accounts, 2 + accounts // 25)
     subscriptions = [
         Subscription(
             stable_guid("subscription", index),
-            all_accounts[index * accounts // count : (index + 1) * accounts // count],
+            all_accounts[index * accounts // subscription_count : (index + 1) * accounts // subscription_count],
             f"Subscription {index}",
             management_groups=("root", _GROUP) if index % 2 else ("root",),
             default_quota=50_000,
         )
-        for index in range(count)
+        for index in range(subscription_count)
     ]
-    reservations = [each for subscription in subscriptions for each in _reservations(rng, subscription, created)]
+    reservations = [
+        reservation for subscription in subscriptions for reservation in _reservations(rng, subscription, created)
+    ]
     models = {name: replace(model, retires=now_minute + 540 * DAY) for name, model in MODELS.items()}
     return Estate(subscriptions, reservations, models=models)
 
@@ -81,13 +83,15 @@ def _traffic(rng: random.Random, model: str, units: float) -> Profile:
 
 
 def _maybe_spill(rng: random.Random, deployment: Deployment, account: Account) -> None:
-    targets = [each for each in account.deployments if each.sku == GLOBAL_STANDARD and each.model == deployment.model]
+    targets = [
+        other for other in account.deployments if other.sku == GLOBAL_STANDARD and other.model == deployment.model
+    ]
     if targets and rng.random() < 0.7:
         deployment.spillover = targets[0].name
 
 
 def _reservations(rng: random.Random, subscription: Subscription, start: int) -> list[Reservation]:
-    """One for each region and type, a little under or over what is deployed. Monthly ones renew for ever."""
+    """Return a reservation for each region and type, close to the PTUs deployed. Monthly ones renew for ever."""
     deployed: Counter[tuple[str, str]] = Counter()
     for account in subscription.accounts:
         for deployment in account.deployments:
@@ -101,13 +105,13 @@ def _reservations(rng: random.Random, subscription: Subscription, start: int) ->
     )
     return [
         Reservation(
-            f"{subscription.id[:8]}-{location}-{sku}",
-            round(units * rng.choice((0.8, 1, 1, 1.1))),
-            start,
-            "P1M" if rng.random() < 0.3 else "P1Y",
-            sku,
-            rng.choice(scopes),
-            location,
+            name=f"{subscription.id[:8]}-{location}-{sku}",
+            quantity=round(units * rng.choice((0.8, 1, 1, 1.1))),
+            start=start,
+            term="P1M" if rng.random() < 0.3 else "P1Y",
+            sku=sku,
+            scope=rng.choice(scopes),
+            location=location,
             renew=True,
         )
         for (location, sku), units in deployed.items()

@@ -1,4 +1,4 @@
-"""The estate keeps time in whole minutes since the Unix epoch; these convert to and from Azure's spellings."""
+"""Converts between Azure's timestamps and the estate's times, which are whole minutes since the Unix epoch."""
 
 from datetime import UTC, datetime
 
@@ -10,7 +10,7 @@ FOREVER = 2**40
 
 
 def minute_of(text: str) -> int:
-    """The minute of an ISO 8601 date or time, which is UTC unless it says otherwise."""
+    """Return the minute of an ISO 8601 date or time, which is UTC unless it says otherwise."""
     moment = datetime.fromisoformat(text)
     return int(moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()) // 60
 
@@ -20,7 +20,7 @@ def iso(minute: int) -> str:
 
 
 def precise_iso(minute: int) -> str:
-    """Resource Manager writes seven decimals, one more than most parsers expect."""
+    """Return the time as Resource Manager writes it: with seven decimals, one more than most parsers expect."""
     return iso(minute).replace("Z", ".0000000Z")
 
 

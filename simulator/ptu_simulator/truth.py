@@ -8,7 +8,7 @@ from typing import NamedTuple, get_args
 import numpy as np
 
 from ptu_simulator.catalogue import GLOBAL, ptu_prices, token_price_factor
-from ptu_simulator.estate import PURGE_DELAY, Account, Estate, Subscription
+from ptu_simulator.estate import PURGE_DELAY_MINUTES, Account, Estate, Subscription
 from ptu_simulator.profiles import REQUESTS, Floats, Integers
 from ptu_simulator.reservation import SHARED, Reservation, ScopeKind, management_group_scope
 from ptu_simulator.serving import Served, serve
@@ -28,7 +28,7 @@ class Totals(NamedTuple):
 
 @dataclass(frozen=True)
 class Bill:
-    """USD, with reservations amortized over their terms."""
+    """A period's cost in USD, with reservations amortized over their terms."""
 
     reservations: float
     hourly: float
@@ -50,14 +50,14 @@ class Usage:
 
 
 class Cover(NamedTuple):
-    """PTU-minutes of one reservation, hour by hour."""
+    """The PTU-minutes that one reservation reserved and covered, hour by hour."""
 
     reserved: Floats
     used: Floats
 
 
 def served_totals(estate: Estate, start: int, end: int) -> dict[tuple[str, str], Totals]:
-    """Totals over the minutes [start, end), by account name and deployment name."""
+    """Return the totals over the minutes [start, end), by account name and deployment name."""
     sums: dict[tuple[str, str], Integers] = {}
     for account, _, served in _served_in_pieces(estate, start, end):
         refused = served.throttled + served.throttled_spill
@@ -68,45 +68,48 @@ def served_totals(estate: Estate, start: int, end: int) -> dict[tuple[str, str],
 
 
 def bill(estate: Estate, start: int, end: int) -> Bill:
-    """What the minutes [start, end) cost."""
+    """Return what the minutes [start, end) cost."""
     hours = hour_edges(start, end)
     usages, _ = match_reservations(estate, hours)
     factors = {
         sku: np.array([estate.price_change(sku, hour).factor for hour in hours[:-1].tolist()])
         for sku in {usage.sku for usage in usages}
     }
-    hourly = sum(ptu_prices(u.sku, u.location).hour * float(u.uncovered @ factors[u.sku]) / HOUR for u in usages)
+    hourly = sum(
+        ptu_prices(usage.sku, usage.location).hour * float(usage.uncovered @ factors[usage.sku]) / HOUR
+        for usage in usages
+    )
     return Bill(
-        reservations=sum(_amortized(estate, reservation, start, end) for reservation in _paid_for(estate)),
+        reservations=sum(_amortized(estate, reservation, start, end) for reservation in _billed_reservations(estate)),
         hourly=hourly,
         tokens=sum(_token_cost(estate, *piece) for piece in _served_in_pieces(estate, start, end)),
     )
 
 
 def hour_edges(start: int, end: int) -> Integers:
-    """[start, end) cut at each clock hour."""
+    """Return `start`, each whole hour after it, and `end`."""
     return np.array([start, *range(start // HOUR * HOUR + HOUR, end, HOUR), end])
 
 
 def match_reservations(estate: Estate, hours: Integers) -> tuple[list[Usage], dict[str, Cover]]:
-    """Apply each reservation to each hour, narrowest scope first. Scarce cover is shared pro rata."""
+    """Apply each reservation to each hour, narrowest scope first. One that is too small is shared pro rata."""
     usages = [usage for subscription, account in estate.accounts() for usage in _usages(subscription, account, hours)]
     covers = {}
-    nothing = np.zeros(len(hours) - 1)
-    for reservation in sorted(_paid_for(estate), key=lambda r: get_args(ScopeKind).index(r.scope_kind)):
+    zeros = np.zeros(len(hours) - 1)
+    for reservation in sorted(_billed_reservations(estate), key=lambda r: get_args(ScopeKind).index(r.scope_kind)):
         terms = reservation.terms(int(hours[-1]))
-        reserved = reservation.quantity * sum((_overlap(hours, term.start, term.end) for term in terms), nothing)
+        reserved = reservation.quantity * sum((_overlap_minutes(hours, term.start, term.end) for term in terms), zeros)
         eligible = [usage for usage in usages if _applies(reservation, usage)]
-        wanted = sum((usage.uncovered for usage in eligible), nothing)
+        wanted = sum((usage.uncovered for usage in eligible), zeros)
         used = np.minimum(reserved, wanted)
-        covered_share = np.divide(used, wanted, out=nothing.copy(), where=wanted > 0)
+        covered_share = np.divide(used, wanted, out=zeros.copy(), where=wanted > 0)
         for usage in eligible:
             usage.uncovered = usage.uncovered * (1 - covered_share)
         covers[reservation.name] = Cover(reserved, used)
     return usages, covers
 
 
-def _paid_for(estate: Estate) -> list[Reservation]:
+def _billed_reservations(estate: Estate) -> list[Reservation]:
     return [r for r in estate.reservations if r.is_for_ptus and r.state == "Succeeded"]
 
 
@@ -116,7 +119,7 @@ def _usages(subscription: Subscription, account: Account, hours: Integers) -> It
     for deployment in account.deployments:
         for phase in deployment.phases(int(hours[0]), int(hours[-1])):
             if phase.is_provisioned:
-                minutes = _overlap(hours, phase.start, min(phase.end, account.deleted + PURGE_DELAY))
+                minutes = _overlap_minutes(hours, phase.start, min(phase.end, account.deleted + PURGE_DELAY_MINUTES))
                 yield Usage(scopes, account.location, phase.sku, phase.capacity * minutes)
 
 
@@ -125,8 +128,8 @@ def _applies(reservation: Reservation, usage: Usage) -> bool:
     return reservation.sku == usage.sku and in_reach and reservation.scope.lower() in usage.scopes
 
 
-def _overlap(hours: Integers, start: int, end: int) -> Floats:
-    """The minutes of each hour that lie in [start, end)."""
+def _overlap_minutes(hours: Integers, start: int, end: int) -> Floats:
+    """Return how many minutes of each hour lie in [start, end)."""
     return np.diff(np.clip(hours, start, max(start, end))).astype(np.float64)
 
 
@@ -154,7 +157,10 @@ def _token_cost(estate: Estate, account: Account, minute: int, served: Served) -
 
 
 def _served_in_pieces(estate: Estate, start: int, end: int) -> Iterator[tuple[Account, int, Served]]:
-    """Outcomes with the first minute of their piece. A piece has one price, and at most a week to bound memory."""
+    """Yield what was served in each piece of the period, with the account and the piece's first minute.
+
+    A piece has one price throughout, and is at most a week long to limit memory.
+    """
     price_changes = (change.minute for change in estate.price_changes if start < change.minute < end)
     for first, last in pairwise(sorted({*range(start, end, 7 * DAY), *price_changes, end})):
         for _, account in estate.accounts():

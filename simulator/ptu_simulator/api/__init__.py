@@ -1,1 +1,1 @@
-"""One module for each Azure API: a request goes in, a JSON body comes out."""
+"""One module for each Azure API. Each handler takes a request and returns a JSON body."""

@@ -1,11 +1,11 @@
-"""The metrics of a Cognitive Services account, and how each is read off what a deployment served."""
+"""The metrics of a Cognitive Services account, and how each is worked out from what a deployment served."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 
 import numpy as np
 
-from ptu_simulator.api.exchange import Json, Request
+from ptu_simulator.api.protocol import Json, Request
 from ptu_simulator.estate import Account, Family
 from ptu_simulator.profiles import CACHED, INPUT, OUTPUT, REQUESTS, Floats, Integers, Mask
 from ptu_simulator.serving import Served
@@ -39,7 +39,7 @@ class Metric:
 
     @property
     def accumulates(self) -> bool:
-        """Whether a minute's value builds up from zero as its records arrive, unlike a latency or a rate."""
+        """Return whether a minute's value builds up from zero as its data arrives, unlike a latency or a rate."""
         return "total" in self.aggregations or self.read is _utilization
 
 
@@ -97,8 +97,8 @@ def _last_byte_ms(served: Served) -> Floats:
     )
 
 
-def _never(_served: Served, _account: Account) -> Iterator[Stream]:
-    """For metrics that only Anthropic models fill."""
+def _no_data(_served: Served, _account: Account) -> Iterator[Stream]:
+    """Yield nothing. This is the reader for metrics that Azure fills only for Anthropic models."""
     return iter(())
 
 
@@ -107,7 +107,7 @@ _between_tokens = _per_request(lambda served: 1000 / served.deployment.tokens_pe
 _speed = _per_request(lambda served: served.deployment.tokens_per_second)
 _last_byte = _per_request(_last_byte_ms)
 
-_SUM, _SPREAD = ("total",), ("average", "minimum", "maximum")
+_SUM, _STATISTICS = ("total",), ("average", "minimum", "maximum")
 _MODEL = (DEPLOYMENT, "ModelName", "ModelVersion", "Region")
 _API = (*_MODEL, "ApiName")
 _CALL = (*_API, "OperationName", "StreamType")
@@ -121,45 +121,45 @@ _OPENAI_FAMILY = (
         "AzureOpenAIProvisionedManagedUtilizationV2",
         "Provisioned-managed Utilization V2",
         "Percent",
-        _SPREAD,
+        _STATISTICS,
         (*_MODEL, "StreamType"),
         _utilization,
     ),
     Metric("ProcessedPromptTokens", "Processed Prompt Tokens", "Count", _SUM, _USAGE, _tokens(INPUT)),
     Metric("GeneratedTokens", "Generated Completion Tokens", "Count", _SUM, _USAGE, _tokens(OUTPUT)),
     Metric("TokenTransaction", "Processed Inference Tokens", "Count", _SUM, _USAGE, _tokens(INPUT, OUTPUT)),
-    Metric("ActiveTokens", "Active Tokens", "Count", _SUM + _SPREAD, _MODEL, _active_tokens),
+    Metric("ActiveTokens", "Active Tokens", "Count", _SUM + _STATISTICS, _MODEL, _active_tokens),
     Metric(
         "AzureOpenAIContextTokensCacheMatchRate",
         "Prompt Token Cache Match Rate",
         "Percent",
-        _SPREAD,
+        _STATISTICS,
         _MODEL,
         _cache_match_rate,
     ),
     Metric("AzureOpenAIRequests", "Azure OpenAI Requests", "Count", _SUM, _REQUEST, _requests),
-    Metric("AzureOpenAITimeToResponse", "Time to Response", _MS, _SPREAD, _STATUS, _first_byte),
-    Metric("AzureOpenAITTLTInMS", "Time to Last Byte", _MS, _SPREAD, _MODEL, _last_byte),
-    Metric("AzureOpenAINormalizedTBTInMS", "Time Between Token", _MS, _SPREAD, _MODEL, _between_tokens),
-    Metric("AzureOpenAITokenPerSecond", "Tokens Per Second", "Count", _SPREAD, _MODEL, _speed),
+    Metric("AzureOpenAITimeToResponse", "Time to Response", _MS, _STATISTICS, _STATUS, _first_byte),
+    Metric("AzureOpenAITTLTInMS", "Time to Last Byte", _MS, _STATISTICS, _MODEL, _last_byte),
+    Metric("AzureOpenAINormalizedTBTInMS", "Time Between Token", _MS, _STATISTICS, _MODEL, _between_tokens),
+    Metric("AzureOpenAITokenPerSecond", "Tokens Per Second", "Count", _STATISTICS, _MODEL, _speed),
 )
 _MODELS_FAMILY = (
-    Metric("ProvisionedUtilization", "Provisioned Utilization", "Percent", _SPREAD, _MODEL, _utilization),
+    Metric("ProvisionedUtilization", "Provisioned Utilization", "Percent", _STATISTICS, _MODEL, _utilization),
     Metric("InputTokens", "Input Tokens", "Count", _SUM, _API, _tokens(INPUT)),
     Metric("OutputTokens", "Output Tokens", "Count", _SUM, _API, _tokens(OUTPUT)),
     Metric("TotalTokens", "Total Tokens", "Count", _SUM, _API, _tokens(INPUT, OUTPUT)),
-    Metric("cacheReadInputTokens", "Prompt tokens read from cache", "Count", _SUM, (*_API, "ContextLength"), _never),
+    Metric("cacheReadInputTokens", "Prompt tokens read from cache", "Count", _SUM, (*_API, "ContextLength"), _no_data),
     Metric("ModelRequests", "Model Requests", "Count", _SUM, _REQUEST, _requests),
-    Metric("TimeToResponse", "Time to Response", _MS, _SPREAD, _STATUS, _first_byte),
-    Metric("TimeToLastByte", "Time to Last Byte", _MS, _SPREAD, _CALL, _last_byte),
-    Metric("NormalizedTimeBetweenTokens", "Time Between Tokens", _MS, _SPREAD, _CALL, _between_tokens),
-    Metric("TokensPerSecond", "Tokens Per Second", "Count", _SPREAD, _CALL, _speed),
+    Metric("TimeToResponse", "Time to Response", _MS, _STATISTICS, _STATUS, _first_byte),
+    Metric("TimeToLastByte", "Time to Last Byte", _MS, _STATISTICS, _CALL, _last_byte),
+    Metric("NormalizedTimeBetweenTokens", "Time Between Tokens", _MS, _STATISTICS, _CALL, _between_tokens),
+    Metric("TokensPerSecond", "Tokens Per Second", "Count", _STATISTICS, _CALL, _speed),
 )
 FAMILIES: dict[Family, tuple[Metric, ...]] = {"openai": _OPENAI_FAMILY, "models": _MODELS_FAMILY}
 
 
 def defined_metrics(account: Account) -> dict[str, Metric]:
-    """By lower-case name."""
+    """Return the metrics that the account defines, by lower-case name."""
     return {metric.name.lower(): metric for family in account.metric_families for metric in FAMILIES[family]}
 
 

@@ -2,7 +2,7 @@
 
 import time
 
-from ptu_simulator.api.exchange import AzureError, Json, Request
+from ptu_simulator.api.protocol import AzureError, Json, Request
 from ptu_simulator.credential import TOKEN_LIFETIME_SECONDS, issue_token, token_expiry_seconds
 
 IDENTITY_HEADER = "simulated-identity-header"

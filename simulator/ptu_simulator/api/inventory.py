@@ -1,8 +1,8 @@
 """Resource Manager's lists of subscriptions, management groups, accounts and deployments."""
 
-from ptu_simulator.api.exchange import AzureError, Json, Request, arm_page
+from ptu_simulator.api.protocol import AzureError, Json, Request, arm_page
 from ptu_simulator.deployment import Deployment, Phase
-from ptu_simulator.estate import PURGE_DELAY, TENANT_ID, Account, Subscription
+from ptu_simulator.estate import PURGE_DELAY_MINUTES, TENANT_ID, Account, Subscription
 from ptu_simulator.reservation import management_group_scope, stable_guid
 from ptu_simulator.times import iso, precise_iso
 
@@ -11,15 +11,20 @@ _GROUP_TYPE = "Microsoft.Management/managementGroups"
 
 def subscriptions(request: Request) -> Json:
     items = [
-        {"id": each.scope, "subscriptionId": each.id, "tenantId": TENANT_ID, "displayName": each.name}
-        | {"state": each.state}
-        for each in request.estate.subscriptions
+        {
+            "id": subscription.scope,
+            "subscriptionId": subscription.id,
+            "tenantId": TENANT_ID,
+            "displayName": subscription.name,
+        }
+        | {"state": subscription.state}
+        for subscription in request.estate.subscriptions
     ]
     return arm_page(request, items)
 
 
 def descendants(request: Request) -> Json:
-    """Groups and subscriptions alike, at any depth."""
+    """List the management groups and subscriptions under a management group, at any depth."""
     items: dict[str, Json] = {}
     for subscription in request.estate.subscriptions:
         chain = subscription.management_groups
@@ -48,7 +53,7 @@ def deleted_accounts(request: Request) -> Json:
     items = [
         _deleted_account(subscription, account)
         for account in subscription.accounts
-        if account.deleted <= request.minute < account.deleted + PURGE_DELAY
+        if account.deleted <= request.minute < account.deleted + PURGE_DELAY_MINUTES
     ]
     return arm_page(request, items)
 
@@ -82,7 +87,10 @@ def _deleted_account(subscription: Subscription, account: Account) -> Json:
     return _account(subscription, account) | {
         "id": f"{location}/resourceGroups/{account.resource_group}/deletedAccounts/{account.name}",
         "type": "Microsoft.CognitiveServices/deletedAccounts",
-        "properties": {"deletionDate": iso(account.deleted), "scheduledPurgeDate": iso(account.deleted + PURGE_DELAY)},
+        "properties": {
+            "deletionDate": iso(account.deleted),
+            "scheduledPurgeDate": iso(account.deleted + PURGE_DELAY_MINUTES),
+        },
     }
 
 

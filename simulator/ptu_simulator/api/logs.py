@@ -4,8 +4,8 @@ import re
 
 import msgspec
 
-from ptu_simulator.api.exchange import AzureError, Json, Request, bad_request
 from ptu_simulator.api.metric_query import parse_span
+from ptu_simulator.api.protocol import AzureError, Json, Request, bad_request
 from ptu_simulator.faults import PartialResult
 from ptu_simulator.times import DAY, HOUR, iso
 from ptu_simulator.truth import served_totals
@@ -45,7 +45,10 @@ def query_logs(request: Request) -> Json:
 
 
 def _span(timespan: str, now: int) -> tuple[int, int]:
-    """An ISO 8601 interval: start/end, start/duration, duration/end, or a duration that ends now."""
+    """Return the start and end minutes of an ISO 8601 interval.
+
+    It may be start/end, start/duration, duration/end, or a duration that ends now.
+    """
     first, _, second = timespan.partition("/")
     if minutes := _duration_minutes(first):
         end = parse_span("", second, now)[1]

@@ -4,13 +4,13 @@ import re
 from dataclasses import dataclass
 
 from ptu_simulator.api.definitions import GRAIN_MINUTES, NAMESPACE
-from ptu_simulator.api.exchange import Request, bad_request
+from ptu_simulator.api.protocol import Request, bad_request
 from ptu_simulator.times import DAY, HOUR, minute_of
 
 DEFAULT_TOP = 10
 MAX_NAMES = 20
-MAX_SPAN = 31 * DAY
-RETENTION = 93 * DAY
+MAX_SPAN_MINUTES = 31 * DAY
+RETENTION_MINUTES = 93 * DAY
 _AGGREGATIONS = ("total", "count", "average", "minimum", "maximum")
 _CONDITION = re.compile(r"\s*(\w+)\s+eq\s+'((?:[^']|'')*)'\s*(?:(and|or)\s|$)", re.IGNORECASE)
 
@@ -46,11 +46,11 @@ def parse_query(request: Request, start_text: str, end_text: str, filter_text: s
     filters = _parse_filter(filter_text)
     rolled_up = request.query.get("rollupby", "").lower().replace(",", " ").split()
     start, end = parse_span(start_text, end_text, request.minute)
-    if end <= request.minute - RETENTION:
+    if end <= request.minute - RETENTION_MINUTES:
         raise bad_request("The query's end time is out of the Max metrics retention period of 93 days.")
     return MetricQuery(
         names=names,
-        start=max(start, end - MAX_SPAN),
+        start=max(start, end - MAX_SPAN_MINUTES),
         end=end,
         interval=interval,
         aggregations=tuple(name for name in _AGGREGATIONS if name in aggregations),
@@ -61,7 +61,7 @@ def parse_query(request: Request, start_text: str, end_text: str, filter_text: s
 
 
 def parse_span(start_text: str, end_text: str, now: int) -> tuple[int, int]:
-    """The last hour unless told otherwise."""
+    """Return the start and end minutes. The end defaults to now, and the start to an hour before the end."""
     try:
         end = _minute(end_text) if end_text else now
         start = _minute(start_text) if start_text else end - HOUR
@@ -79,6 +79,7 @@ def _minute(text: str) -> int:
 
 
 def _parse_filter(text: str) -> dict[str, set[str]]:
+    """Return the values that the filter accepts for each dimension, all in lower case."""
     filters: dict[str, set[str]] = {}
     position, alternative_of = 0, None
     while position < len(text):

@@ -5,9 +5,9 @@ from dataclasses import replace
 import msgspec
 
 from ptu_simulator.api.definitions import DEPLOYMENT, NAMESPACE, Metric, defined_metrics
-from ptu_simulator.api.exchange import AzureError, Json, Request, bad_request
 from ptu_simulator.api.metric_query import MetricQuery, parse_query
 from ptu_simulator.api.points import encode_points
+from ptu_simulator.api.protocol import AzureError, Json, Request, bad_request
 from ptu_simulator.api.series import Series, aggregate, select_series
 from ptu_simulator.estate import Account, Subscription
 from ptu_simulator.faults import DuplicateSpelling, EmptySplit, FlipCase, LeftOut, MetricError
@@ -27,7 +27,7 @@ def resource_metrics(request: Request) -> Json:
     account = request.account(subscription)
     start, _, end = request.query.get("timespan", "").partition("/")
     query = parse_query(request, start, end, request.query.get("$filter", ""))
-    result = _Answer(request, query).for_account(subscription.account_id(account), account)
+    result = _ReplyBuilder(request, query).for_account(subscription.account_id(account), account)
     return {"cost": query.end - query.start - 1, "timespan": f"{iso(query.start)}/{iso(query.end)}", **result}
 
 
@@ -37,13 +37,13 @@ def batch_metrics(request: Request) -> Json:
     parameters = request.query
     start, end = parameters.get("starttime", ""), parameters.get("endtime", "")
     query = parse_query(request, start, end, parameters.get("filter", ""))
-    answer = _Answer(request, query)
+    builder = _ReplyBuilder(request, query)
     values = [
         {
             "starttime": iso(query.start),
             "endtime": iso(query.end),
             "resourceid": resource_id.swapcase() if request.effect(FlipCase, account) else resource_id,
-            **answer.for_account(resource_id, account),
+            **builder.for_account(resource_id, account),
         }
         for resource_id, account in _batch_accounts(request, subscription).items()
         if not request.effect(LeftOut, account)
@@ -68,21 +68,21 @@ def _batch_subscription(request: Request) -> Subscription:
 
 
 def _batch_accounts(request: Request, subscription: Subscription) -> dict[str, Account]:
-    """The accounts asked for, less any that no longer exist."""
+    """Return the requested accounts by resource id, leaving out any that no longer exist."""
     resource_ids = batch_resource_ids(request.body)
     if not 0 < len(resource_ids) <= MAX_BATCH_RESOURCES:
         raise bad_request(f"A batch holds 1 to {MAX_BATCH_RESOURCES} resources, not {len(resource_ids)}.")
-    if not all(each.lower().startswith(f"{subscription.scope}/".lower()) for each in resource_ids):
+    if not all(resource_id.lower().startswith(f"{subscription.scope}/".lower()) for resource_id in resource_ids):
         raise bad_request("All resources must be in the subscription of the request.")
     live = {subscription.account_id(a).lower(): a for a in subscription.accounts if request.minute < a.deleted}
-    accounts = {each: live[each.lower()] for each in resource_ids if each.lower() in live}
+    accounts = {resource_id: live[resource_id.lower()] for resource_id in resource_ids if resource_id.lower() in live}
     if any(account.location != request.parts["region"] for account in accounts.values()):
         raise bad_request(f"All resources must be in the region {request.parts['region']}.")
     return accounts
 
 
-class _Answer:
-    """Builds one reply, and keeps count of its size."""
+class _ReplyBuilder:
+    """Builds one reply, and counts its points to enforce Azure's size limits."""
 
     def __init__(self, request: Request, query: MetricQuery) -> None:
         self._request = request
@@ -111,7 +111,7 @@ class _Answer:
         if metric is None:
             raise bad_request(
                 "Failed to find metric configuration for provider: Microsoft.CognitiveServices, resource Type: "
-                f"accounts, metric: {name}, Valid metrics: {','.join(each.name for each in defined.values())}"
+                f"accounts, metric: {name}, Valid metrics: {','.join(known.name for known in defined.values())}"
             )
         if unsupported := set(self._query.filters).difference(map(str.lower, metric.dimensions)):
             raise bad_request(
@@ -128,7 +128,7 @@ class _Answer:
         duplicate = request.effect(DuplicateSpelling, account)
         if duplicate and _DEPLOYMENT_LABEL in query.split_by:
             is_divided = not duplicate.identical and "total" in metric.aggregations
-            return [each for series in selected for each in _two_spellings(series, is_divided)][: query.top]
+            return [spelling for series in selected for spelling in _two_spellings(series, is_divided)][: query.top]
         return selected
 
     def _failure(self, metric: Metric, account: Account) -> str | None:
@@ -137,7 +137,7 @@ class _Answer:
         fault = self._request.effect(MetricError, account)
         return fault.code if fault and (not fault.metrics or metric.name in fault.metrics) else None
 
-    def _result(self, resource_id: str, account: Account, metric: Metric, series: list[Series]) -> Json:
+    def _result(self, resource_id: str, account: Account, metric: Metric, all_series: list[Series]) -> Json:
         failure = self._failure(metric, account)
         result = {
             "id": f"{resource_id}/providers/Microsoft.Insights/metrics/{metric.name}",
@@ -146,7 +146,7 @@ class _Answer:
             "displayDescription": metric.portal_name,
             "unit": metric.unit,
             "errorCode": failure or "Success",
-            "timeseries": [self._timeseries(account, metric, each) for each in series],
+            "timeseries": [self._timeseries(account, metric, series) for series in all_series],
         }
         return result | {"errorMessage": f"The query for {metric.name} failed: {failure}."} if failure else result
 
@@ -154,7 +154,7 @@ class _Answer:
         query, labels = self._query, series.labels
         if self._request.effect(FlipCase, account):
             spellings = {name.lower(): name for name in metric.dimensions}
-            labels = {spellings[name]: value for name, value in _respelled(labels).items()}
+            labels = {spellings[name]: value for name, value in _with_swapped_case(labels).items()}
         idle_is_zero = account.idle_form == "zero" and metric.accumulates
         columns = {
             aggregation: aggregate(series, aggregation, query.step, idle_is_zero)
@@ -168,13 +168,14 @@ class _Answer:
         }
 
 
-def _respelled(labels: dict[str, str]) -> dict[str, str]:
+def _with_swapped_case(labels: dict[str, str]) -> dict[str, str]:
     return {name: value.swapcase() if name == _DEPLOYMENT_LABEL else value for name, value in labels.items()}
 
 
 def _two_spellings(series: Series, is_divided: bool) -> tuple[Series, Series]:
+    """Return the series under two spellings of its deployment. If `is_divided`, they share its values two to one."""
     if not is_divided:
-        return series, Series(_respelled(series.labels), series.streams)
+        return series, Series(_with_swapped_case(series.labels), series.streams)
     third = [replace(stream, values=stream.values // 3) for stream in series.streams]
     rest = [replace(stream, values=stream.values - stream.values // 3) for stream in series.streams]
-    return Series(series.labels, rest), Series(_respelled(series.labels), third)
+    return Series(series.labels, rest), Series(_with_swapped_case(series.labels), third)

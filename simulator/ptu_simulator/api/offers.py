@@ -1,8 +1,8 @@
 """What a subscription may deploy: quota, models with their retirement dates, and free capacity."""
 
-from ptu_simulator.api.exchange import Json, Request, arm_page
+from ptu_simulator.api.protocol import Json, Request, arm_page
 from ptu_simulator.catalogue import PTU_SKUS, REGIONAL, REGIONS, STANDARD_SKUS, Model
-from ptu_simulator.estate import PURGE_DELAY
+from ptu_simulator.estate import PURGE_DELAY_MINUTES
 from ptu_simulator.times import iso
 
 
@@ -11,7 +11,7 @@ def usages(request: Request) -> Json:
     phases = [
         phase
         for account in subscription.accounts
-        if account.location == location and request.minute < account.deleted + PURGE_DELAY
+        if account.location == location and request.minute < account.deleted + PURGE_DELAY_MINUTES
         for deployment in account.deployments
         if (phase := deployment.phase_at(request.minute))
     ]
@@ -34,7 +34,7 @@ def usages(request: Request) -> Json:
 
 
 def models(request: Request) -> Json:
-    """Each model is listed once for each kind of account that can hold it."""
+    """List each model once for each kind of account that can hold it."""
     request.subscription()
     items = [
         {"kind": kind, "skuName": "S0", "model": _model(model, request.minute)}

@@ -1,4 +1,4 @@
-"""The `data` array of a series as JSON, written without building an object for each point."""
+"""Encodes a series' `data` array as JSON, without building an object for each point."""
 
 from functools import lru_cache
 
@@ -9,7 +9,7 @@ from ptu_simulator.profiles import Floats, Integers
 
 
 def encode_points(start: int, step: int, columns: dict[str, Floats | Integers], keep_nulls: bool) -> msgspec.Raw:
-    """`columns` holds each aggregation's values, with NaN for none."""
+    """Return the points as encoded JSON. `columns` holds each aggregation's values, with NaN where there is none."""
     table = np.column_stack(list(columns.values()))
     numbers = msgspec.json.encode(table.ravel().tolist())
     body = _template(start, step, len(table), tuple(columns)) % tuple(numbers[1:-1].split(b","))

@@ -5,7 +5,7 @@ import re
 from collections import deque
 from collections.abc import Callable, Collection
 
-from ptu_simulator.api.exchange import AzureError, Json, bad_request
+from ptu_simulator.api.protocol import AzureError, Json, bad_request
 
 Predicate = Callable[[Json], bool]
 _OPERATORS: dict[str, Callable[[str, str], bool]] = {"eq": operator.eq, "ne": operator.ne}

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from ptu_simulator.api.exchange import Json, Request, bad_request, cut_page
 from ptu_simulator.api.price_filter import parse_filter
+from ptu_simulator.api.protocol import Json, Request, bad_request, paginate
 from ptu_simulator.catalogue import (
     ARM_SKU_NAMES,
     DATA_ZONE,
@@ -21,7 +21,7 @@ from ptu_simulator.reservation import stable_guid
 from ptu_simulator.times import iso, minute_of
 
 LIST_PRICES_SINCE = minute_of("2026-09-01")
-_PER_USD = {"USD": 1.0, "EUR": 0.9, "GBP": 0.8}  # invented; Azure's own are estimates too
+_PER_USD = {"USD": 1.0, "EUR": 0.9, "GBP": 0.8}  # invented exchange rates; Azure's own are estimates too
 _PTU_TYPE_NAMES = {GLOBAL: "Global", DATA_ZONE: "Data Zone", REGIONAL: "Regional"}
 _RESERVATION_PRODUCT = "Azure AI Foundry Provisioned Throughput Reservation"
 
@@ -69,7 +69,7 @@ def retail_prices(request: Request) -> Json:
         raise bad_request(f"Unsupported currency {currency}.")
     matches = parse_filter(request.query.get("$filter", ""))
     rows = [row for location in REGIONS for row in _region_rows(request, location, currency) if matches(row)]
-    items, link = cut_page(request, rows, request.estate.limits.price_page_size, "$skip")
+    items, link = paginate(request, rows, request.estate.limits.price_page_size, "$skip")
     return {
         "BillingCurrency": currency,
         "CustomerEntityId": "Default",
@@ -95,7 +95,7 @@ def _region_rows(request: Request, location: str, currency: str) -> Iterator[Jso
     estate = request.estate
     token_meters = (meter for model in estate.models.values() for meter in _token_meters(model, location))
     for meter in (*_ptu_meters(location), *token_meters):
-        # The list price stays beside the one that replaced it, as it can in Azure.
+        # The old list price is still listed beside the price that replaced it, as can happen in Azure.
         changes = {PriceChange(0, meter.priced_as, 1.0), estate.price_change(meter.priced_as, request.minute)}
         for change in sorted(changes, key=lambda change: -change.minute):
             yield _row(meter, location, currency, change)
@@ -163,7 +163,7 @@ def _tier_factor(model: Model, tier: str, category: str) -> float | None:
 
 
 def _spellings(model: Model) -> list[tuple[str, str, _Spelling]]:
-    """The product, name stem and spelling of each set of meters that a model has."""
+    """Return the product, name stem and spelling of each set of meters that a model has."""
     stem = model.name.removeprefix("gpt-")
     spaced = stem.replace("-", " ")
     if stem.startswith("4"):

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from ptu_simulator.api.exchange import AzureError, Json, Request, arm_page
+from ptu_simulator.api.protocol import AzureError, Json, Request, arm_page
 from ptu_simulator.catalogue import ARM_SKU_NAMES
 from ptu_simulator.estate import TENANT_ID
 from ptu_simulator.reservation import Reservation, Term
@@ -18,7 +18,11 @@ def reservations(request: Request) -> Json:
         return {"value": []}
     last_hour = request.minute // HOUR * HOUR
     _, covers = match_reservations(estate, hour_edges(last_hour - 30 * DAY, last_hour))
-    items = [item for each in estate.reservations for item in _records(request, each, covers.get(each.name))]
+    items = [
+        item
+        for reservation in estate.reservations
+        for item in _records(request, reservation, covers.get(reservation.name))
+    ]
     return arm_page(request, items)
 
 
@@ -84,7 +88,7 @@ def _scope(reservation: Reservation) -> Json:
 
 
 def _utilization(reservation: Reservation, cover: Cover | None) -> Iterator[Json]:
-    """Deployed over reserved, as Azure defines it: an idle deployment reads 100%."""
+    """Yield Azure's reservation utilization, which is deployed over reserved, so an idle deployment reads 100%."""
     for days in (1, 7, 30):
         percent = reservation.reported_utilization
         if percent is None and cover and (reserved := cover.reserved[-24 * days :].sum()):

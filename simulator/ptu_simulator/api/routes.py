@@ -1,11 +1,11 @@
-"""Which path is answered by what, and the checks that come before the answer."""
+"""Maps each method and path to its handler, and says which checks a request to it must pass."""
 
 import re
 from collections.abc import Callable
 from typing import NamedTuple
 
 from ptu_simulator.api import definitions, identity, inventory, logs, metrics, offers, prices, reservations
-from ptu_simulator.api.exchange import AzureError, Json, Request
+from ptu_simulator.api.protocol import AzureError, Json, Request
 
 
 class Route(NamedTuple):
@@ -28,7 +28,13 @@ _LOCATION = f"{_PROVIDER}/locations/(?P<location>[^/]+)"
 _ACCOUNT = f"{_SUBSCRIPTION}/resourcegroups/(?P<group>[^/]+){_SERVICES}/accounts/(?P<account>[^/]+)"
 _GROUP = "/providers/microsoft.management/managementgroups/(?P<group>[^/]+)"
 _ROUTES = (
-    Route("batch", f"/regions/(?P<region>[^/]+){_SUBSCRIPTION}/metrics:getbatch", metrics.batch_metrics, "POST", False),
+    Route(
+        "batch",
+        f"/regions/(?P<region>[^/]+){_SUBSCRIPTION}/metrics:getbatch",
+        metrics.batch_metrics,
+        method="POST",
+        is_resource_manager=False,
+    ),
     Route("metrics", f"{_ACCOUNT}/providers/microsoft.insights/metrics", metrics.resource_metrics),
     Route("definitions", f"{_ACCOUNT}/providers/microsoft.insights/metricdefinitions", definitions.definitions),
     Route("subscriptions", "/subscriptions", inventory.subscriptions),
@@ -41,7 +47,9 @@ _ROUTES = (
     Route("capacities", f"{_LOCATION}/modelcapacities", offers.capacities),
     Route("capacities", f"{_PROVIDER}/modelcapacities", offers.capacities),
     Route("reservations", "/providers/microsoft.capacity/reservations", reservations.reservations),
-    Route("logs", "/v1/workspaces/(?P<workspace>[^/]+)/query", logs.query_logs, "POST", False),
+    Route(
+        "logs", "/v1/workspaces/(?P<workspace>[^/]+)/query", logs.query_logs, method="POST", is_resource_manager=False
+    ),
     Route("prices", "/api/retail/prices", prices.retail_prices, is_resource_manager=False, needs_token=False),
     Route("identity", "/identity/token", identity.token, is_resource_manager=False, needs_token=False),
 )
@@ -49,7 +57,7 @@ _UNKNOWN = Route("unknown", "", _not_found, is_resource_manager=False, needs_tok
 
 
 def find_route(method: str, path: str) -> tuple[Route, dict[str, str]]:
-    """The route and the named parts of its path. Azure ignores letter case and doubled slashes."""
+    """Return the route and the named parts of its path. Like Azure, it ignores letter case and doubled slashes."""
     plain_path = re.sub("/+", "/", path.lower()).rstrip("/")
     for route in _ROUTES:
         if route.method == method and (match := re.fullmatch(route.pattern, plain_path)):

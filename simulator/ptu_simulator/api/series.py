@@ -1,4 +1,4 @@
-"""From what was served to the series of one metric: ingestion lag, filtering, splitting and aggregation."""
+"""Turns what was served into one metric's series, by applying ingestion lag, filters, splits and aggregation."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -6,13 +6,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ptu_simulator.api.definitions import FAMILIES, Metric, Stream
-from ptu_simulator.api.metric_query import RETENTION, MetricQuery
+from ptu_simulator.api.metric_query import RETENTION_MINUTES, MetricQuery
 from ptu_simulator.catalogue import REGIONS
 from ptu_simulator.estate import Account
 from ptu_simulator.profiles import Floats, Integers, Mask
 from ptu_simulator.serving import Served
 
-# The share of the oldest incomplete minute that has arrived. Nothing of the newer ones has.
+# The share of the oldest incomplete minute's data that has arrived. No data has arrived for newer minutes.
 PARTIAL_SHARE = 0.4
 _FIXED_DIMENSIONS = {
     "apiname": "OpenAI",
@@ -37,7 +37,7 @@ def select_series(
     for served, stream in _streams(metric, account, outcomes):
         labels = _labels(served, stream, account, query)
         if all("*" in wanted or labels[name].lower() in wanted for name, wanted in query.filters.items()):
-            ingested = _as_ingested(stream, metric, query, now - RETENTION, now - account.lag_minutes)
+            ingested = _as_ingested(stream, metric, query, now - RETENTION_MINUTES, now - account.lag_minutes)
             if account.idle_form != "omitted" or ingested.sampled.any():
                 groups.setdefault(tuple(labels[name] for name in query.split_by), []).append(ingested)
     series = [Series(dict(zip(query.split_by, key, strict=True)), streams) for key, streams in groups.items()]
@@ -45,7 +45,10 @@ def select_series(
 
 
 def aggregate(series: Series, aggregation: str, step: int, idle_is_zero: bool) -> Floats | Integers:
-    """One value for each bucket, NaN where there is none. Buckets begin at the query's start, not on the clock."""
+    """Return a value for each time bucket, or NaN where there is none.
+
+    Buckets begin at the query's start, and are not aligned to the clock.
+    """
 
     def combine(ufunc: np.ufunc, rows: list[Floats | Integers] | list[Mask]) -> Floats:
         by_minute = ufunc.reduce(rows)
@@ -92,6 +95,7 @@ def _labels(served: Served, stream: Stream, account: Account, query: MetricQuery
 
 
 def _as_ingested(stream: Stream, metric: Metric, query: MetricQuery, oldest: int, first_incomplete: int) -> Stream:
+    """Return the stream as Azure would have it now: without expired minutes, and with the newest ones incomplete."""
     if oldest <= query.start and query.end <= first_incomplete:
         return stream
     minutes = np.arange(query.start, query.end)

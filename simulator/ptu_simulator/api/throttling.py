@@ -6,7 +6,7 @@ import time
 from collections import defaultdict, deque
 from typing import NamedTuple
 
-from ptu_simulator.api.exchange import AzureError, Request
+from ptu_simulator.api.protocol import AzureError, Request
 
 DEFINITIONS_WINDOW_SECONDS = 300
 DEFINITIONS_RETRY_AFTER_SECONDS = 309
@@ -27,12 +27,13 @@ class Throttle:
         self._lock = threading.Lock()
 
     def take_read(self, request: Request) -> int:
-        """Returns the reads that are left."""
+        """Use up one read, and return how many are left. Raise a 429 if there was none."""
         limits, key = request.estate.limits, request.parts.get("subscription", "")
         with self._lock:
             now = _Bucket(limits.arm_bucket_reads, request.now_seconds, time.monotonic())
             last = self._buckets.get(key, now)
-            # Real time counts too, or a client that honours Retry-After would starve under a frozen clock.
+            # The bucket also refills in real time. Otherwise a client that honours Retry-After would never get through
+            # while the simulated clock is frozen.
             elapsed = max(now.simulated_seconds - last.simulated_seconds, now.real_seconds - last.real_seconds)
             reads = min(now.reads, last.reads + elapsed * limits.arm_reads_per_second)
             if reads < 1:

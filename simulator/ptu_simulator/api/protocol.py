@@ -42,10 +42,10 @@ class Request:
         return int(self.now_seconds // 60)
 
     def effect(self, kind: type[_Effect], account: Account | None = None) -> _Effect | None:
-        """The fault of this kind that strikes the request, or the part of it that concerns one account."""
+        """Return the injected fault of this kind, if any. With `account`, skip the faults aimed at other accounts."""
         for rule in self.rules:
-            is_spared = account and rule.account and rule.account.lower() != account.name.lower()
-            if isinstance(rule.effect, kind) and not is_spared:
+            is_for_other_account = account and rule.account and rule.account.lower() != account.name.lower()
+            if isinstance(rule.effect, kind) and not is_for_other_account:
                 return rule.effect
         return None
 
@@ -80,10 +80,10 @@ class Request:
         raise AzureError(404, "ResourceNotFound", f"Account '{self.parts['account']}' was not found.")
 
 
-def cut_page(
+def paginate(
     request: Request, items: Sequence[_Item], size: int, skip_parameter: str, empty_first: bool = False
 ) -> tuple[Sequence[_Item], str | None]:
-    """One page of items, and the link to the next."""
+    """Return one page of the items, and the link to the next page if there is one."""
     skip = request.integer(skip_parameter, 0)
     starts_empty = empty_first or request.effect(EmptyPage) is not None
     if starts_empty and skip_parameter not in request.query:
@@ -96,5 +96,5 @@ def cut_page(
 
 
 def arm_page(request: Request, items: Sequence[Json], empty_first: bool = False) -> Json:
-    value, link = cut_page(request, items, request.estate.limits.page_size, "$skiptoken", empty_first)
+    value, link = paginate(request, items, request.estate.limits.page_size, "$skiptoken", empty_first)
     return {"value": value, "nextLink": link} if link else {"value": value}
