@@ -54,7 +54,7 @@ def plan(
     sheet: Annotated[str | None, _option("The workbook's sheet.")] = None,
     time_zone: Annotated[str | None, _option("The zone of times that state none, if not UTC.")] = None,
     time_unit: Annotated[TimeUnit | None, _option("The unit of a time given as a number.")] = None,
-    configure: Annotated[str | None, _option("The date and time that offsets count from.")] = None,
+    start: Annotated[str | None, _option("The date and time that offsets count from.")] = None,
     date_order: Annotated[DateOrder | None, _option("How to read 01/02/2026.")] = None,
     decimal: Annotated[DecimalMark | None, _option("The decimal mark, for numbers like 1.234.")] = None,
     interval: Annotated[int | None, _option("Sum rows into intervals of this many minutes.", min=1, max=10080)] = None,
@@ -96,7 +96,7 @@ def plan(
         decimal_mark=decimal,
         interval_minutes=interval,
         empty_as=empty_as,
-        start=configure,
+        start=start,
         since=since,
         until=until,
     )
