@@ -104,7 +104,7 @@ def lengthen_history(world: World) -> None:
         )
     added = (Period(start, first),)
     deployments.advance(
-        {record.id: ReadProgress(read=added, final=added, confirmed=added).added_to for record in deployments.all()}
+        {record.id: ReadProgress(read=added, final=added, confirmed=added).merged_with for record in deployments.all()}
     )
     documents.put(EXTENT, Period(start, extent.end))
     database.close()

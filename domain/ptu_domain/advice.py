@@ -169,7 +169,7 @@ class Advice(Struct, frozen=True, kw_only=True):
         return self.action is Action.OFFSET, -(self.monthly_saving or 0), self.starts_minute
 
 
-class KeptAdvice(Struct, frozen=True):
+class StoredAdvice(Struct, frozen=True):
     """The advice as it was last worked out."""
 
     minute: int = 0

@@ -88,7 +88,7 @@ class DeclaredReservation(Struct, frozen=True):
     unit_price: float | None  # what the user paid for one unit over one term
     is_open_ended: bool  # it renews, and the user gave no date on which that stops
 
-    def as_at(self, now: datetime) -> Reservation:
+    def with_term_at(self, now: datetime) -> Reservation:
         """Return the reservation with the end date of the term that is running at `now`."""
         declared = self.reservation
         if not (self.is_open_ended and declared.term):

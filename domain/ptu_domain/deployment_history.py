@@ -66,7 +66,7 @@ class ReadProgress(Struct, frozen=True):
 
         return replace(self, read=clipped(self.read), final=clipped(self.final), confirmed=clipped(self.confirmed))
 
-    def added_to(self, earlier: "ReadProgress") -> "ReadProgress":
+    def merged_with(self, earlier: "ReadProgress") -> "ReadProgress":
         """Return the union of this progress and `earlier`."""
         return ReadProgress(
             listed_minute=max(self.listed_minute, earlier.listed_minute),

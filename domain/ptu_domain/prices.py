@@ -23,7 +23,7 @@ class PriceSource(Struct, frozen=True):
     as_of: date | None  # when the built-in book was compiled, or when any other price took effect
     note: str = ""
 
-    def noting(self, note: str) -> "PriceSource":
+    def with_note(self, note: str) -> "PriceSource":
         """Return the source with `note` added to its notes."""
         return PriceSource(self.origin, self.as_of, "; ".join(filter(None, (self.note, note))))
 

@@ -42,7 +42,7 @@ class RecordedTraffic(Struct, frozen=True, kw_only=True):
         return replace(self, tokens=ByCategory(*(np.where(self.idle, np.nan, series) for series in self.tokens)))
 
     @property
-    def span(self) -> str:
+    def period_text(self) -> str:
         """Its start and end as text: times if it has dates, and otherwise offsets in minutes."""
         period = self.period
         if self.dated:

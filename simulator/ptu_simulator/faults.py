@@ -157,7 +157,7 @@ class Rule:
         # The effect is part of the seed. Otherwise rules that share a seed would always hit the same requests.
         self._random = random.Random(f"{self.seed} {self.effect}")
 
-    def strikes(self, kind: str, subscription: str, accounts: Collection[str], minute: int) -> bool:
+    def applies_to(self, kind: str, subscription: str, accounts: Collection[str], minute: int) -> bool:
         """Return whether the rule applies to this request, and count a hit if it does."""
         is_hit = (
             kind in self._kinds
@@ -192,4 +192,4 @@ class Faults:
 
     def matching(self, kind: str, subscription: str, accounts: Collection[str], minute: int) -> list[Rule]:
         with self._lock:
-            return [rule for rule in self._rules if rule.strikes(kind, subscription, accounts, minute)]
+            return [rule for rule in self._rules if rule.applies_to(kind, subscription, accounts, minute)]

@@ -23,7 +23,7 @@ class Served:
     deployment: Deployment
     phase: Phase
     model: Model
-    alive: Mask
+    exists: Mask
     direct: Traffic
     spilled_in: Traffic = field(init=False)
     spilled_out: Traffic = field(init=False)
@@ -32,7 +32,7 @@ class Served:
     load: Floats = field(init=False)  # offered demand over capacity; zero on a standard deployment
 
     def __post_init__(self) -> None:
-        minutes = len(self.alive)
+        minutes = len(self.exists)
         self.spilled_in, self.spilled_out = no_traffic(minutes), no_traffic(minutes)
         self.throttled, self.throttled_spill = no_traffic(minutes), no_traffic(minutes)
         self.load = np.zeros(minutes)
@@ -59,9 +59,9 @@ def serve(estate: Estate, account: Account, start: int, end: int) -> list[Served
     outcomes = []
     for deployment in account.deployments:
         for phase in deployment.phases(start, end):
-            alive = (minutes >= phase.start) & (minutes < min(phase.end, account.deleted))
-            offered = deployment.traffic.demand(start, end) * alive
-            outcomes.append(Served(deployment, phase, estate.models[phase.model], alive, offered))
+            exists = (minutes >= phase.start) & (minutes < min(phase.end, account.deleted))
+            offered = deployment.traffic.demand(start, end) * exists
+            outcomes.append(Served(deployment, phase, estate.models[phase.model], exists, offered))
     standard = [served for served in outcomes if not served.phase.is_provisioned]
     for served in outcomes:
         if served.phase.is_provisioned:
@@ -83,7 +83,7 @@ def _throttle_over_capacity(served: Served) -> None:
 def _spill(source: Served, standard: list[Served]) -> None:
     for target in standard:
         if target.deployment.name == source.phase.spillover:
-            moved = source.throttled * target.alive
+            moved = source.throttled * target.exists
             source.throttled -= moved
             source.spilled_out += moved
             target.spilled_in += moved

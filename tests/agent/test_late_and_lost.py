@@ -66,7 +66,7 @@ def test_days_past_the_retention_go_and_come_back_from_azure_if_they_are_wanted_
 def test_the_backfill_goes_newest_first_and_reports_its_progress(rig):
     agent, seen = rig(estate_of(Deployment("a", traffic=HALF_FULL)), backfill="20d"), []
     backfill = agent.agent.ingest.backfill
-    backfill.on_progress = lambda: seen.append(backfill.ratio)
+    backfill.on_progress = lambda: seen.append(backfill.progress_ratio)
     agent.collect()
     days = list(dict.fromkeys(entry.query["starttime"][:10] for entry in agent.simulator.log if entry.kind == "batch"))
     assert min(days[:5]) > max(days[-5:])

@@ -2,7 +2,7 @@ import os
 
 from ptu_agent.views.metrics.page import GROUPS, label_names
 from ptu_agent.views.metrics.reference import reference
-from ptu_agent.views.records import window_document
+from ptu_agent.views.rows import window_document
 from ptu_simulator.deployment import Deployment
 from ptu_simulator.profiles import Call, Constant
 from ptu_simulator.reservation import Reservation

@@ -66,7 +66,7 @@ def test_idle_minutes_may_be_zero_or_absent(form, seen, check):
 
 
 def test_idle_minutes_that_keep_a_reading_are_caught(check, redefine):
-    redefine("ProvisionedUtilization", lambda served, _: [Stream(np.full(len(served.alive), 50.0), served.alive)])
+    redefine("ProvisionedUtilization", lambda served, _: [Stream(np.full(len(served.exists), 50.0), served.exists)])
     done = check(estate_of(idle_for_its_first_two_hours()))
     assert (done.code, done.outcome("idle_minutes")) == (0, FAILS)
     assert "110 above zero" in done.text
@@ -98,7 +98,7 @@ def test_which_utilization_metric_each_kind_and_publisher_fills(account, model, 
 
 
 def test_two_utilization_metrics_that_differ_are_caught(check, redefine):
-    redefine(V2, lambda served, _: [Stream(served.utilization_percent * 0.8, served.alive)])
+    redefine(V2, lambda served, _: [Stream(served.utilization_percent * 0.8, served.exists)])
     done = check(estate_of(provisioned()))
     assert done.outcome("utilization_metrics_agree") == FAILS
     assert "40.0% and 50.0% when busy, 20.0% apart" in done.text
@@ -124,7 +124,7 @@ def test_the_cached_count_matches_the_log(check):
 
 
 def test_active_tokens_that_include_the_cached_are_caught(check, redefine):
-    redefine("ActiveTokens", lambda served, _: [Stream(served.direct[INPUT] + served.direct[OUTPUT], served.alive)])
+    redefine("ActiveTokens", lambda served, _: [Stream(served.direct[INPUT] + served.direct[OUTPUT], served.exists)])
     done = check(with_log(half_cached()), azure={"workspace_id": "w"})
     assert done.outcome("cached_tokens") == FAILS
     assert "0.0% of input cached by the metrics, 50.0% by the log" in done.text

@@ -15,7 +15,7 @@ from ptu_agent.history.layouts import CURRENT_LAYOUT, Layout
 from ptu_agent.history.record_codec import seal
 from ptu_agent.history.salvage import salvage
 from ptu_agent.history.store import open_history
-from ptu_domain.advice import KeptAdvice
+from ptu_domain.advice import StoredAdvice
 from ptu_domain.hourly_sums import Sum
 from ptu_domain.minutes import Column
 from ptu_domain.periods import DAY, Period
@@ -124,7 +124,7 @@ def test_a_changed_digit_is_damage_although_the_record_still_parses(folder):
 def test_kept_advice_that_cannot_be_read_counts_as_none(folder, stored):
     execute(folder, "INSERT INTO documents VALUES ('advice', '', '', ?)", stored)
     with open_history(folder, writable=False) as history:
-        assert history.documents.get(kinds.ADVICE) == KeptAdvice()
+        assert history.documents.get(kinds.ADVICE) == StoredAdvice()
 
 
 def test_tags_are_dated_by_the_listing_that_first_shows_them(folder):

@@ -5,9 +5,9 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ptu_agent.accounting.report.charts import load_of
+from ptu_agent.accounting.report.charts import build_load_chart
 from ptu_agent.views.html.charts import heat_plot, load_plot
-from ptu_agent.views.html.drawing import Scale, steps, time_ticks
+from ptu_agent.views.html.drawing import Scale, step_path, time_ticks
 from ptu_domain.periods import Period
 from tests.html.estates import MONDAY, WEEK
 
@@ -18,7 +18,7 @@ THE_WEEK = Period(MONDAY, MONDAY + WEEK)
 def test_one_busy_minute_stays_visible_and_unknown_hours_are_a_gap():
     used = np.zeros(WEEK)
     used[61], used[120:240] = 60, np.nan
-    plot = load_plot(load_of(used, np.full(WEEK, 80.0), THE_WEEK, 168), UTC)
+    plot = load_plot(build_load_chart(used, np.full(WEEK, 80.0), THE_WEEK, 168), UTC)
     values = json.loads(plot.values)
     assert values["peak"][:5] == [0, 60, None, None, 0]
     assert values["mean"][:5] == [0, 1, None, None, 0]
@@ -28,7 +28,7 @@ def test_one_busy_minute_stays_visible_and_unknown_hours_are_a_gap():
 
 
 def test_a_line_lifts_its_pen_at_a_gap():
-    assert steps([5, 5, 7, None, 3], filled=False) == "M0 5h2v2h1M4 3h1"
+    assert step_path([5, 5, 7, None, 3], filled=False) == "M0 5h2v2h1M4 3h1"
 
 
 def test_an_unknown_hour_is_not_drawn_as_an_idle_one():
@@ -46,7 +46,7 @@ def test_days_are_marked_at_local_midnight():
 
 @given(st.floats(0, 1e9), st.floats(0, 1e9))
 def test_a_scale_holds_its_values_with_a_few_distinct_labels(low, more):
-    scale = Scale.holding(low, low + more)
+    scale = Scale.covering(low, low + more)
     labels = [tick.label for tick in scale.ticks("{:.0f}".format, from_top=True)]
     assert scale.low <= low <= low + more <= scale.high
     assert 2 <= len(set(labels)) == len(labels) <= 6

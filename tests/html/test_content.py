@@ -56,7 +56,7 @@ def test_a_week_without_readings_has_a_bill_and_no_comparison(rig):
     agent.collect()
     report = report_of(agent)
     assert report.change is None
-    assert {bucket.use: bucket.amount for bucket in report.overview.buckets if bucket.amount} == {"unmeasured": 3360}
+    assert {bucket.kind: bucket.amount for bucket in report.overview.buckets if bucket.amount} == {"unmeasured": 3360}
     assert "The load is not known" in render_report(report)
 
 
@@ -79,7 +79,7 @@ def test_deployments_owners_and_buckets(collected):
 
 def test_with_reservations_unknown_the_premium_is_unknown_and_cost_is_a_lower_bound(collected):
     report = report_of(collected(ptus("chat"), reservations=None))
-    assert {bucket.use for bucket in report.overview.buckets if bucket.amount is None} == {"premium", "undeployed"}
+    assert {bucket.kind for bucket in report.overview.buckets if bucket.amount is None} == {"premium", "undeployed"}
     assert phrases.headline(report).startswith("PTUs cost at least $1,017,")
     assert "≥ $1,017" in render_report(report)
 
@@ -97,9 +97,7 @@ def test_a_cheaper_size_in_hindsight_comes_with_what_stands_in_its_way(collected
     spilling = ptus("spilling", 20, 30, spillover="target"), ptus("target", 2000, 0, sku=GLOBAL_STANDARD)
     agent = collected(ptus("spare", 40), ptus("refusing", 20, 30), *spilling, held=[Reservation("year", 80, LONG_AGO)])
     report = report_of(agent)
-    obstacles = {
-        row.state.facts.name: report.charts[row.state.id].curve.obstacles for row in report.overview.deployments
-    }
+    obstacles = {row.state.facts.name: report.charts[row.state.id].curve.limits for row in report.overview.deployments}
     assert obstacles == {
         "spare": (HindsightLimit.RESERVED,),
         "refusing": (HindsightLimit.THROTTLED,),

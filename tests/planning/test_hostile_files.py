@@ -47,7 +47,7 @@ def assert_sound_or_refused(read, content, **options):
         assert tokens.size
         assert np.isfinite(tokens).all()
         assert (tokens >= 0).all()
-        assert traffic.span
+        assert traffic.period_text
 
 
 @fuzzed

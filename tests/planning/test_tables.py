@@ -168,7 +168,7 @@ def test_the_hour_that_clocks_repeat_is_a_gap_and_the_hour_that_they_skip_is_not
         return read(HEADER + rows, zone=ZoneInfo("Europe/Berlin"))[0]
 
     autumn = hours("2026-10-25", 0, 1, 2, 2, 3, 4)
-    assert autumn.span == "2026-10-24 22:00 to 2026-10-25 04:00 UTC"
+    assert autumn.period_text == "2026-10-24 22:00 to 2026-10-25 04:00 UTC"
     assert_array_equal(autumn.tokens.output, [1, 1, nan, nan, 1, 1])
     assert_array_equal(hours("2026-03-29", 0, 1, 3, 4).tokens.output, [1, 1, 1, 1])
 

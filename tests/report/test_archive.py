@@ -50,5 +50,5 @@ def test_pruning_removes_old_reports_and_nothing_else(tmp_path):
     archive.write(message("2026-W53"))
     archive.write(message("2027-W01"))
     (tmp_path / "reports" / "2020-notes.html").touch()
-    archive.forget_before("2027-W01")
+    archive.delete_before("2027-W01")
     assert {path.name[:8] for path in (tmp_path / "reports").iterdir()} == {"2027-W01", "2020-not"}

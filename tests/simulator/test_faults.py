@@ -57,7 +57,7 @@ def test_a_rule_strikes_only_its_kind_time_and_count(cloud):
 
 def test_a_seeded_probability_repeats():
     first, second = (
-        [rule.strikes("batch", "", [], 0) for _ in range(400)]
+        [rule.applies_to("batch", "", [], 0) for _ in range(400)]
         for rule in (Rule(Status(500), probability=0.25, seed=3) for _ in range(2))
     )
     assert first == second

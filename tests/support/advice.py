@@ -67,7 +67,7 @@ def retiring_in(days, estate):
 def advice_of(rig):
     """With the snapshot that it was worked out from."""
     snapshots = snapshot_builder(rig.history, rig.settings, rig.clock.minute)
-    snapshot = snapshots.snapshot(terms=False)
+    snapshot = snapshots.snapshot(term_to_date=False)
     return in_reading_order(advise(snapshot, snapshots.timeline, snapshots.series, snapshots.policy)), snapshot
 
 

@@ -74,11 +74,11 @@ class SnapshotBuilder:
         self.timeline: Timeline = self._timelines.build(self._deployments, now_minute)
 
     def snapshot(
-        self, at_minute: int | None = None, windows: Mapping[str, Period] | None = None, *, terms: bool = True
+        self, at_minute: int | None = None, windows: Mapping[str, Period] | None = None, *, term_to_date: bool = True
     ) -> Snapshot:
         """Return a snapshot of the estate now, or as it was just before `at_minute`.
 
-        `terms=False` leaves out reservations' term-to-date figures, which can take a year of history to compute.
+        `term_to_date=False` leaves out reservations' term-to-date figures, which can take a year of history to compute.
         """
         minute = self.now_minute if at_minute is None else min(at_minute - 1, self.now_minute)
         end = self.extent.end if at_minute is None else min(at_minute, self.extent.end)
@@ -107,7 +107,7 @@ class SnapshotBuilder:
             }
             for provider in market.providers
         }
-        term_tally = self._term_to_date_tally(Period(since, minute + 1), end) if terms else None
+        term_tally = self._term_to_date_tally(Period(since, minute + 1), end) if term_to_date else None
         return Snapshot(
             minute=minute,
             settled_minute=end,

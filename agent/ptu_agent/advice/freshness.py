@@ -5,13 +5,13 @@ import hashlib
 import msgspec
 
 from ptu_agent.accounting.snapshot import Snapshot
-from ptu_domain.advice import KeptAdvice
+from ptu_domain.advice import StoredAdvice
 from ptu_domain.periods import HOUR
 
 _MAX_AGE_MINUTES = 6 * HOUR
 
 
-def still_holds(kept: KeptAdvice, snapshot: Snapshot, rules: object) -> bool:
+def is_still_valid(kept: StoredAdvice, snapshot: Snapshot, rules: object) -> bool:
     """Return whether the stored advice is recent, and was worked out from the same inputs as `snapshot` has."""
     is_recent = 0 <= snapshot.minute - kept.minute < _MAX_AGE_MINUTES
     return is_recent and kept.input_digest == input_digest(snapshot, rules)

@@ -111,7 +111,7 @@ def _snapshots_at(builder: "SnapshotBuilder", sample_minutes: range) -> Iterator
                 for name, period in standard_windows(minute).items()
                 if period.start >= builder.extent.start
             }
-            yield builder.snapshot(minute, windows, terms=False)
+            yield builder.snapshot(minute, windows, term_to_date=False)
 
 
 def _write(parts: Iterable[bytes], output: Path | None) -> None:

@@ -26,7 +26,7 @@ def backfill_progress(backfill: Backfill) -> Iterator[None]:
 
 def _show_progress(backfill: Backfill, done: threading.Event) -> None:
     def ratios() -> Iterator[float]:
-        while (ratio := backfill.ratio) != 1 and not done.wait(0.2):
+        while (ratio := backfill.progress_ratio) != 1 and not done.wait(0.2):
             if ratio is not None:
                 yield ratio
 
@@ -36,7 +36,7 @@ def _show_progress(backfill: Backfill, done: threading.Event) -> None:
         _draw_bar(ratios())
     else:
         _log_quarters(ratios())
-    if backfill.ratio == 1:
+    if backfill.progress_ratio == 1:
         logger.info("Backfill is complete.")
 
 

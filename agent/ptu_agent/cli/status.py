@@ -25,7 +25,7 @@ def status(
     as_json = output_format is TextOrJson.JSON
     with open_for_reading(config, demo=demo) as (settings, history):
         snapshots = snapshot_builder(history, settings, now_minute())
-        snapshot = with_current_advice(snapshots, snapshots.snapshot(terms=as_json), history, settings)
+        snapshot = with_current_advice(snapshots, snapshots.snapshot(term_to_date=as_json), history, settings)
     write_result(
         status_json(snapshot, snapshot.windows[window])
         if as_json

@@ -51,7 +51,7 @@ class Archive:
             ) from None
         return Message(week, cover_note, texts)
 
-    def forget_before(self, oldest_week: str) -> None:
+    def delete_before(self, oldest_week: str) -> None:
         with self._write_errors_as_user_errors():
             for week in self.weeks():
                 if week < oldest_week:

@@ -5,7 +5,7 @@ from typing import Generic, TypeVar
 
 from ptu_agent.history import records
 from ptu_agent.history.record_codec import RecordCodec
-from ptu_domain.advice import KeptAdvice
+from ptu_domain.advice import StoredAdvice
 from ptu_domain.delivery import SentWeeks
 from ptu_domain.deployment_history import DatedTags, ReadProgress, Spans
 from ptu_domain.health import Health
@@ -49,7 +49,7 @@ SENT_REPORTS = Document(
     "sent_reports", RecordCodec(dict[str, SentWeeks], dict[str, records.SentRecord]), {}
 )  # by channel
 HEALTH = _derived("health", Health())
-ADVICE = _derived("advice", KeptAdvice())
+ADVICE = _derived("advice", StoredAdvice())
 
 # The rest are kept for each provider.
 # For each subscription in view, when all its deployments were last listed: 0 if they never have been.

@@ -22,7 +22,7 @@ from ptu_agent.ingest.minutes import (
     final_before,
     should_retry_alone,
 )
-from ptu_agent.ingest.parallel import failure_of
+from ptu_agent.ingest.parallel import run_and_catch
 from ptu_domain.deployment_history import DeploymentHistory
 from ptu_domain.periods import DAY, HOUR, Period, floor_to, merged
 from ptu_domain.resources import Account
@@ -52,7 +52,7 @@ class Backfill:
         self.on_progress: Callable[[], None] = lambda: None
 
     @property
-    def ratio(self) -> float | None:
+    def progress_ratio(self) -> float | None:
         """Return the share of the wanted deployment-minutes that has been read, or None if none are wanted."""
         return max(0.0, 1 - self._unread_minutes / self._wanted_minutes) if self._wanted_minutes else None
 
@@ -71,7 +71,7 @@ class Backfill:
         self._context.history.minutes.compact(final_before(now) - HOUR)
         return {account.name: retry.error for (account, _), retry in self._retries.items() if retry.error}
 
-    def forget_waits(self) -> None:
+    def retry_failed_now(self) -> None:
         """Make the reads that ended in an error due again at once."""
         self._retries = {key: retry for key, retry in self._retries.items() if not retry.error}
 
@@ -155,7 +155,7 @@ class Backfill:
     def _read_batch(self, wanted: HistoriesByAccount, period: Period, *, batch: bool) -> dict[Account, Exception]:
         """Read once, and return the errors by account. If the whole read raises, every account gets that error."""
         failed: dict[Account, Exception] = {}
-        error = failure_of(lambda: failed.update(self._ingester.read(wanted, period, batch=batch, is_poll=False)))
+        error = run_and_catch(lambda: failed.update(self._ingester.read(wanted, period, batch=batch, is_poll=False)))
         return dict.fromkeys(wanted, error) if error else failed
 
 

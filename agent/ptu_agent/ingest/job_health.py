@@ -22,13 +22,13 @@ class JobMonitor:
         }
         self.health: dict[str, CollectorHealth] = {}  # by job, once it has finished a run
         self.is_stopping = False
-        self.damage: DamagedHistoryError | None = None
+        self.history_error: DamagedHistoryError | None = None
 
     def run(self, name: str, job: Callable[[], Failures]) -> Failures:
         started = time.monotonic()
         failures = failures_of(job)
-        self.damage = next(
-            (error for error in failures.values() if isinstance(error, DamagedHistoryError)), self.damage
+        self.history_error = next(
+            (error for error in failures.values() if isinstance(error, DamagedHistoryError)), self.history_error
         )
         if not self.is_stopping:  # A shutdown interrupts calls, and those failures are not worth reporting.
             self._update_health(name, failures, time.monotonic() - started)

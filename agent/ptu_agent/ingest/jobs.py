@@ -42,7 +42,7 @@ class Ingest:
         collectors, ingester = dict(sorted(self.monitor.health.copy().items())), self._ingester
         return Health(
             collectors=collectors,
-            backfill_ratio=self.backfill.ratio,
+            backfill_ratio=self.backfill.progress_ratio,
             api_calls=tuple(calls),
             points=ingester.points,
             duplicate_series=ingester.duplicate_series,

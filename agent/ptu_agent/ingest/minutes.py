@@ -129,7 +129,7 @@ class MinuteIngester:
                 confirmed=tuple(period.clip(Period(0, confirmed_before(now_minute))) for period in fully_read),
                 family=result.families.get(deployment.facts.name),
             )
-            progress_updates[deployment.id] = new_progress.added_to
+            progress_updates[deployment.id] = new_progress.merged_with
         history.deployments.advance(progress_updates)
         with self._lock:
             self.points += result.points

@@ -29,7 +29,7 @@ class NoAnswerError(CollectError):
         super().__init__("The provider has not answered yet. The call goes on, and is made again if it fails.")
 
 
-def failure_of(task: Callable[[], object]) -> Exception | None:
+def run_and_catch(task: Callable[[], object]) -> Exception | None:
     """Run the task and return its error, or None. An unexpected exception is logged and becomes a CollectError."""
     try:
         task()
@@ -44,7 +44,7 @@ def failure_of(task: Callable[[], object]) -> Exception | None:
 def failures_of(job: Callable[[], Failures]) -> Failures:
     """Return the failures that a job reports. If the job itself raises, that failure has an empty subject."""
     failures: dict[str, Exception] = {}
-    if error := failure_of(lambda: failures.update(job())):
+    if error := run_and_catch(lambda: failures.update(job())):
         failures[""] = error
     return failures
 
@@ -63,7 +63,7 @@ class ParallelTasks:
         pool = ThreadPoolExecutor(_THREADS, "collector")
         with self._lock:
             self._running = {key: future for key, future in self._running.items() if not future.done()}
-            started = {key: pool.submit(failure_of, task) for key, task in tasks.items() if key not in self._running}
+            started = {key: pool.submit(run_and_catch, task) for key, task in tasks.items() if key not in self._running}
             self._running |= dict(started.items())
             futures = {key: self._running[key] for key in tasks}
         pool.shutdown(wait=False)

@@ -9,12 +9,12 @@ from ptu_agent import __version__
 from ptu_agent.accounting.snapshot import Snapshot
 from ptu_agent.accounting.snapshot_builder import SnapshotBuilder
 from ptu_agent.advice.adviser import advise
-from ptu_agent.advice.freshness import input_digest, still_holds
+from ptu_agent.advice.freshness import input_digest, is_still_valid
 from ptu_agent.config.settings import Settings
 from ptu_agent.history.kinds import ADVICE
 from ptu_agent.history.store import History
 from ptu_agent.views.text.advice import in_reading_order
-from ptu_domain.advice import KeptAdvice
+from ptu_domain.advice import StoredAdvice
 from ptu_domain.periods import DAY
 
 _MAX_ADVICE_AGE_MINUTES = DAY
@@ -25,13 +25,13 @@ def with_current_advice(
 ) -> Snapshot:
     """Return the snapshot with the stored advice if that is still valid, and otherwise with advice worked out now."""
     stored = history.documents.get(ADVICE)
-    is_usable = still_holds(stored, snapshot, _advice_settings(settings))
+    is_usable = is_still_valid(stored, snapshot, _advice_settings(settings))
     return _with_advice(snapshot, stored if is_usable else _compute_advice(snapshots, snapshot, settings))
 
 
 def refresh_advice(snapshots: SnapshotBuilder, snapshot: Snapshot, history: History, settings: Settings) -> bool:
     """Work out and store the advice if its inputs changed. Return whether they did."""
-    if still_holds(history.documents.get(ADVICE), snapshot, _advice_settings(settings)):
+    if is_still_valid(history.documents.get(ADVICE), snapshot, _advice_settings(settings)):
         return False
     history.documents.put(ADVICE, _compute_advice(snapshots, snapshot, settings))
     return True
@@ -43,13 +43,13 @@ def with_stored_advice(snapshot: Snapshot, history: History) -> Snapshot:
     return _with_advice(snapshot, stored) if snapshot.minute - stored.minute <= _MAX_ADVICE_AGE_MINUTES else snapshot
 
 
-def _with_advice(snapshot: Snapshot, stored: KeptAdvice) -> Snapshot:
+def _with_advice(snapshot: Snapshot, stored: StoredAdvice) -> Snapshot:
     return replace(snapshot, advice=stored.items, advice_minute=stored.minute)
 
 
-def _compute_advice(snapshots: SnapshotBuilder, snapshot: Snapshot, settings: Settings) -> KeptAdvice:
+def _compute_advice(snapshots: SnapshotBuilder, snapshot: Snapshot, settings: Settings) -> StoredAdvice:
     items = advise(snapshot, snapshots.timeline, snapshots.series, snapshots.policy)
-    return KeptAdvice(snapshot.minute, input_digest(snapshot, _advice_settings(settings)), in_reading_order(items))
+    return StoredAdvice(snapshot.minute, input_digest(snapshot, _advice_settings(settings)), in_reading_order(items))
 
 
 def _advice_settings(settings: Settings) -> object:

@@ -66,7 +66,7 @@ class Agent:
 
     def raise_if_history_damaged(self) -> None:
         """Raise the error if a job or the publisher found history damaged. No job can repair it, so the caller must."""
-        if damage := self.ingest.monitor.damage or self.publisher.damage:
+        if damage := self.ingest.monitor.history_error or self.publisher.history_error:
             raise damage
 
     def run_once(self) -> Published:
@@ -81,7 +81,7 @@ class Agent:
             if not (retries_left and should_retry) or max(waits_seconds, default=0) > _MAX_THROTTLE_WAIT_SECONDS:
                 break
             time.sleep(max([0.0, *waits_seconds]))
-            self.ingest.backfill.forget_waits()
+            self.ingest.backfill.retry_failed_now()
             names = names if "deployments" in failures else list(failures)
         self.publisher.publish()
         self.ingest.monitor.run("advice", self._advise)
@@ -129,7 +129,7 @@ class Agent:
     def _run(self, name: str, job: Job) -> None:
         """Run a job, and ask for a new snapshot if it has changed what the views show."""
         monitor = self.ingest.monitor
-        health_before, backfill_ratio_before = monitor.health.get(name), self.ingest.backfill.ratio
+        health_before, backfill_ratio_before = monitor.health.get(name), self.ingest.backfill.progress_ratio
         monitor.run(name, job.collect)
         health_after = monitor.health.get(name)
         problems_changed = not health_before or not health_after or health_before.problems != health_after.problems
@@ -139,7 +139,7 @@ class Agent:
         if (
             name == "metrics"
             or problems_changed
-            or (name == "backfill" and backfill_ratio_before != self.ingest.backfill.ratio)
+            or (name == "backfill" and backfill_ratio_before != self.ingest.backfill.progress_ratio)
         ):
             self.publisher.request()
 

@@ -6,7 +6,7 @@ from collections.abc import Callable, Hashable
 
 from werkzeug import Request, Response
 
-from ptu_agent.accounting.report.charts import charts_of
+from ptu_agent.accounting.report.charts import build_charts
 from ptu_agent.accounting.report.overview import detail_of, overview_of
 from ptu_agent.accounting.snapshot import Snapshot
 from ptu_agent.accounting.usage.demand import DemandReader
@@ -76,7 +76,7 @@ class Pages:
     def _render_deployment(self, view: LiveView, snapshot: Snapshot, deployment_id: int, window: str) -> str:
         detail, period = detail_of(snapshot, window, deployment_id), snapshot.windows[window].period
         demands, zone = DemandReader(snapshot, self._publisher.snapshots.series), self._settings.report.timezone
-        charts = charts_of(detail.row, demands, period, zone, _CHART_COLUMNS) if detail.row.figures.traffic else None
+        charts = build_charts(detail.row, demands, period, zone, _CHART_COLUMNS) if detail.row.figures.traffic else None
         return view.deployment(detail, charts)
 
     def _archived_report(self, name: str) -> Response:

@@ -63,13 +63,15 @@ class Publisher:
         self._has_backfill_progress = False
         self.snapshots = snapshot_builder(history, settings, int(clock() // 60))
         self.current: Published | None = None
-        self.damage: DamagedHistoryError | None = None
+        self.history_error: DamagedHistoryError | None = None
 
-    def publish(self, *, terms: bool = True) -> Published:
-        """Build a snapshot and its metrics page, and make them current. `terms` adds the term-to-date figures."""
+    def publish(self, *, term_to_date: bool = True) -> Published:
+        """Build a snapshot and its metrics page, and make them current. Term-to-date figures are optional."""
         health = self._health()
         self.snapshots.refresh(int(self._clock() // 60))
-        snapshot = with_stored_advice(replace(self.snapshots.snapshot(terms=terms), health=health), self._history)
+        snapshot = with_stored_advice(
+            replace(self.snapshots.snapshot(term_to_date=term_to_date), health=health), self._history
+        )
         gzipped = io.BytesIO()
         with gzip.open(gzipped, "wb", compresslevel=1) as page:
             page.writelines(chain(render_metrics(snapshot, self._settings), [generate_latest(self._process_metrics)]))
@@ -94,11 +96,11 @@ class Publisher:
         The first page leaves out the term-to-date figures, because they can take a year of history to work out.
         """
         self._requested.set()
-        pause_seconds = self._try_publish(stop, terms=False)
+        pause_seconds = self._try_publish(stop, term_to_date=False)
         self.has_started.set()
         while not stop.is_set():
             self._wait(pause_seconds)
-            pause_seconds = self._try_publish(stop, terms=True)
+            pause_seconds = self._try_publish(stop, term_to_date=True)
 
     def _wait(self, pause_seconds: float) -> None:
         """Wait for a request, for backfill progress once the pause is over, or for the deadline."""
@@ -109,13 +111,13 @@ class Publisher:
         self._requested.clear()
         self._has_backfill_progress = False
 
-    def _try_publish(self, stop: threading.Event, *, terms: bool) -> float:
+    def _try_publish(self, stop: threading.Event, *, term_to_date: bool) -> float:
         """Publish without raising, and return how many seconds to pause before showing more backfill progress."""
         started = time.thread_time()
         try:
-            self.publish(terms=terms)
+            self.publish(term_to_date=term_to_date)
         except DamagedHistoryError as error:
-            self.damage = error
+            self.history_error = error
         except Exception as error:
             if not stop.is_set():
                 logger.error("The figures were not updated: %s", error, exc_info=not isinstance(error, UserError))

@@ -11,7 +11,7 @@ from ptu_agent.delivery.schedule import SentLog, due_minute, first_due_after
 from ptu_agent.history.kinds import EXTENT, HEALTH, SUBSCRIPTIONS
 from ptu_agent.history.store import History, open_history
 from ptu_agent.ingest.minutes import final_before
-from ptu_agent.ingest.parallel import failure_of
+from ptu_agent.ingest.parallel import run_and_catch
 from ptu_agent.runtime.reports import build_report
 from ptu_agent.views.report.formats import message_of
 from ptu_domain.periods import HOUR, Period
@@ -69,7 +69,7 @@ class WeeklyReports:
         for name, task in tasks.items():
             self._attempt(name, task)
         oldest_kept = Week.containing(self._now_minute - self._settings.retention.minutes, self._zone)
-        self._archive.forget_before(str(oldest_kept))
+        self._archive.delete_before(str(oldest_kept))
         return {name: retry.error for name, retry in self._retries.items()}
 
     def _attempt(self, name: str, task: Callable[[], None]) -> None:
@@ -77,7 +77,7 @@ class WeeklyReports:
         retry = self._retries.get(name)
         if retry and retry.next_minute > self._now_minute:
             return
-        if error := failure_of(task):
+        if error := run_and_catch(task):
             wait_minutes = min(2 * retry.wait_minutes, _MAX_RETRY_WAIT_MINUTES) if retry else 2
             self._retries[name] = _Retry(error, wait_minutes, self._now_minute + wait_minutes)
         else:

@@ -4,8 +4,8 @@ from zoneinfo import ZoneInfo
 
 from msgspec.structs import replace
 
-from ptu_agent.accounting.report.charts import charts_of
-from ptu_agent.accounting.report.content import LAST_WEEK, THIS_WEEK, Report, compose
+from ptu_agent.accounting.report.charts import build_charts
+from ptu_agent.accounting.report.content import LAST_WEEK, THIS_WEEK, Report, assemble_report
 from ptu_agent.accounting.report.overview import overview_of
 from ptu_agent.accounting.usage.demand import DemandReader
 from ptu_agent.config.settings import Settings
@@ -30,14 +30,14 @@ def build_report(history: History, settings: Settings, week: Week, now_minute: i
     _require_in_history(week, snapshots.extent, zone)
     # People act on the newest report, so it has today's advice. An older one has the advice as of its week's end.
     advice_minute = None if week >= Week.last_complete(now_minute, zone) else period.end
-    advised = with_current_advice(snapshots, snapshots.snapshot(advice_minute, terms=False), history, settings)
+    advised = with_current_advice(snapshots, snapshots.snapshot(advice_minute, term_to_date=False), history, settings)
     snapshot = snapshots.snapshot(period.end, {THIS_WEEK: period, LAST_WEEK: week.previous.period(zone)})
     snapshot = replace(snapshot, advice=advised.advice, advice_minute=advised.advice_minute)
     rows = overview_of(snapshot, THIS_WEEK).deployments if charts else ()
     demands = DemandReader(snapshot, snapshots.series)
     columns = _CHART_COLUMNS if len(rows) <= _LARGE_ESTATE_DEPLOYMENTS else _LARGE_ESTATE_CHART_COLUMNS
-    charts_by_deployment = {row.state.id: charts_of(row, demands, period, zone, columns) for row in rows}
-    return compose(week, zone, now_minute, snapshot, charts_by_deployment)
+    charts_by_deployment = {row.state.id: build_charts(row, demands, period, zone, columns) for row in rows}
+    return assemble_report(week, zone, now_minute, snapshot, charts_by_deployment)
 
 
 def _require_in_history(week: Week, extent: Period, zone: ZoneInfo) -> None:

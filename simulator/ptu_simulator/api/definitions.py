@@ -64,7 +64,7 @@ def _cache_match_rate(served: Served, _: Account) -> Iterator[Stream]:
 
 def _utilization(served: Served, account: Account) -> Iterator[Stream]:
     if served.phase.is_provisioned:
-        sampled = served.alive if account.idle_form == "zero" else served.load > 0
+        sampled = served.exists if account.idle_form == "zero" else served.load > 0
         yield Stream(served.utilization_percent, sampled, peaks=served.peak_percent)
 
 

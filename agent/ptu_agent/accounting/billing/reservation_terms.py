@@ -115,7 +115,7 @@ def _merge_listed_and_declared(
     unmatched = {revision.facts.id: revision.facts for revision in listed}
     revisions, prices = list(listed), {}
     for entry in declared:
-        facts = entry.as_at(to_datetime(now_minute))
+        facts = entry.with_term_at(to_datetime(now_minute))
         listed_match = unmatched.get(facts.id) or next(
             (other for other in unmatched.values() if _is_same_reservation(other, facts)), None
         )

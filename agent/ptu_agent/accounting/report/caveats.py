@@ -8,7 +8,7 @@ from msgspec import Struct
 from ptu_agent.accounting.figures import Figures, WindowFigures
 from ptu_agent.accounting.snapshot import DeploymentState, Snapshot
 
-WELL_COVERED = 0.98  # a lower coverage gets a caveat
+MIN_GOOD_COVERAGE = 0.98  # a lower coverage gets a caveat
 _MAX_IGNORED_ASSUMED_SHARE = 0.01
 
 
@@ -60,7 +60,7 @@ def caveats_about(state: DeploymentState, figures: Figures) -> list[CaveatKind]:
     conditions = {
         CaveatKind.STALE: state.is_stale and not state.deleted,
         CaveatKind.UNPRICED: economics.loss is None if economics else traffic and figures.payg_value is None,
-        CaveatKind.MISSING_MINUTES: figures.coverage_ratio < WELL_COVERED,
+        CaveatKind.MISSING_MINUTES: figures.coverage_ratio < MIN_GOOD_COVERAGE,
         CaveatKind.SIZE_ASSUMED: economics and economics.assumed_size_ratio > _MAX_IGNORED_ASSUMED_SHARE,
         CaveatKind.CACHE_ASSUMED: traffic and traffic.assumed_cache_ratio > _MAX_IGNORED_ASSUMED_SHARE,
         CaveatKind.SPILLOVER_ESTIMATED: figures.spillover and figures.spillover.is_estimate,

@@ -38,10 +38,10 @@ class Charts(Struct, frozen=True, kw_only=True):
     curve: CostCurve | None  # None without a price, a size rule or enough known minutes
 
 
-def charts_of(row: DeploymentRow, demands: DemandReader, period: Period, zone: ZoneInfo, columns: int) -> Charts:
+def build_charts(row: DeploymentRow, demands: DemandReader, period: Period, zone: ZoneInfo, columns: int) -> Charts:
     series, demand = demands.read(row.state.id, period)
     economics = row.figures.economics
-    load = load_of(series.used_units, series.units, period, columns)
+    load = build_load_chart(series.used_units, series.units, period, columns)
     return Charts(
         load=replace(load, break_even_ratio=economics.break_even_ratio if economics else None),
         utilization_by_hour=utilization_by_hour(series, zone),
@@ -49,7 +49,7 @@ def charts_of(row: DeploymentRow, demands: DemandReader, period: Period, zone: Z
     )
 
 
-def load_of(used_units: Floats, units: Floats, period: Period, columns: int) -> LoadChart:
+def build_load_chart(used_units: Floats, units: Floats, period: Period, columns: int) -> LoadChart:
     """Return a load chart of at most about `columns` columns, each a round number of minutes where possible.
 
     `used_units` and `units` have a value for each of the equal intervals that fill `period`.

@@ -5,7 +5,7 @@ from zoneinfo import ZoneInfo
 from msgspec import Struct
 
 from ptu_agent.accounting.figures import WindowFigures
-from ptu_agent.accounting.report.caveats import WELL_COVERED
+from ptu_agent.accounting.report.caveats import MIN_GOOD_COVERAGE
 from ptu_agent.accounting.report.charts import Charts
 from ptu_agent.accounting.report.overview import Overview, overview_of
 from ptu_agent.accounting.snapshot import Snapshot
@@ -41,7 +41,9 @@ class Report(Struct, frozen=True, kw_only=True):
         return self.snapshot.currency
 
 
-def compose(week: Week, zone: ZoneInfo, made_minute: int, snapshot: Snapshot, charts: dict[int, Charts]) -> Report:
+def assemble_report(
+    week: Week, zone: ZoneInfo, made_minute: int, snapshot: Snapshot, charts: dict[int, Charts]
+) -> Report:
     overview = overview_of(snapshot, THIS_WEEK)
     is_partial = overview.period != week.period(zone)
     this_week, last_week = snapshot.windows[THIS_WEEK], snapshot.windows[LAST_WEEK]
@@ -65,7 +67,7 @@ def _are_comparable(this_week: WindowFigures, last_week: WindowFigures) -> bool:
     """
     in_both = this_week.deployments.keys() & last_week.deployments.keys()
     return (
-        all((week.fleet.coverage_ratio or 0) >= WELL_COVERED for week in (this_week, last_week))
+        all((week.fleet.coverage_ratio or 0) >= MIN_GOOD_COVERAGE for week in (this_week, last_week))
         and this_week.fleet.cost_is_lower_bound == last_week.fleet.cost_is_lower_bound
         and (this_week.fleet.undeployed_cost is None) == (last_week.fleet.undeployed_cost is None)
         and _unpriced_ids(this_week) & in_both == _unpriced_ids(last_week) & in_both

@@ -42,7 +42,7 @@ class CostCurve(Struct, frozen=True):
     units: Ints  # from zero, which is pay-as-you-go alone
     lines: tuple[CostLine, ...]
     today: int | None = None  # the position of the present size
-    obstacles: tuple[HindsightLimit, ...] = ()
+    limits: tuple[HindsightLimit, ...] = ()
 
 
 def hindsight_curve(state: DeploymentState, figures: Figures, demand: Demand) -> CostCurve | None:
@@ -67,7 +67,7 @@ def hindsight_curve(state: DeploymentState, figures: Figures, demand: Demand) ->
         lines = [_line(longest_term, curve, paid_rate)]  # what it really paid is not known
     today = int(np.searchsorted(sizes, facts.units))
     return CostCurve(
-        units=sizes, lines=tuple(lines), today=today, obstacles=_hindsight_limits(state, figures, lines[0].best - today)
+        units=sizes, lines=tuple(lines), today=today, limits=_hindsight_limits(state, figures, lines[0].best - today)
     )
 
 

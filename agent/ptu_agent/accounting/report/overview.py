@@ -31,7 +31,7 @@ class BucketKind(StrEnum):
 
 
 class Bucket(Struct, frozen=True):
-    use: BucketKind
+    kind: BucketKind
     amount: float | None
     ratio: float | None  # of the bill
 

@@ -11,7 +11,7 @@ from ptu_agent.errors import UserError
 from ptu_agent.files.traffic import limits
 from ptu_agent.files.traffic.options import EmptyAs, ReadOptions, Role
 from ptu_agent.files.traffic.rows import TrafficRows
-from ptu_agent.files.traffic.series import Counts, Remarks, by_category
+from ptu_agent.files.traffic.series import Counts, ReadingNotes, by_category
 from ptu_domain.arrays import Floats
 from ptu_domain.traffic import RecordedTraffic
 
@@ -25,7 +25,7 @@ _MIN_RUN_ROWS = 6
 _COARSER_ROW_FACTOR = 1.5  # times the usual row's tokens
 
 
-def to_traffic(rows: TrafficRows, options: ReadOptions, remarks: Remarks) -> RecordedTraffic:
+def to_traffic(rows: TrafficRows, options: ReadOptions, remarks: ReadingNotes) -> RecordedTraffic:
     seconds = rows.times.seconds
     limits.check_span(float(np.ptp(seconds)))
     table_minutes = options.interval_minutes or _table_interval_minutes(rows)
@@ -106,7 +106,7 @@ def _refuse_mixed_intervals(rows: TrafficRows, slots: Slots, minutes: int) -> No
             )
 
 
-def _check_table(rows: TrafficRows, slots: Slots, options: ReadOptions, remarks: Remarks) -> None:
+def _check_table(rows: TrafficRows, slots: Slots, options: ReadOptions, remarks: ReadingNotes) -> None:
     """Raise a `UserError` if the table repeats a row, or has gaps that may or may not be idle time."""
     rows_per_slot = np.bincount(slots)
     filled = rows_per_slot[rows_per_slot > 0]
@@ -146,7 +146,7 @@ def _sum_table(counts: Counts, slots: Slots, options: ReadOptions) -> Counts:
     return {role: np.where(missing, np.nan, _sum_by_slot(slots, values)) for role, values in counts.items()}
 
 
-def _sum_log(rows: TrafficRows, slots: Slots, remarks: Remarks) -> Counts:
+def _sum_log(rows: TrafficRows, slots: Slots, remarks: ReadingNotes) -> Counts:
     """Return a log's token counts for each minute.
 
     A request without counts is left out with a warning, so that one failed request does not make its whole minute
@@ -168,7 +168,9 @@ def _sum_by_slot(slots: Slots, values: Floats) -> Floats:
     return np.bincount(slots, weights=values).astype(np.float64)
 
 
-def _blank_repeated_hours(counts: Counts, rows: TrafficRows, start_minute: int, minutes: int, remarks: Remarks) -> None:
+def _blank_repeated_hours(
+    counts: Counts, rows: TrafficRows, start_minute: int, minutes: int, remarks: ReadingNotes
+) -> None:
     """Mark as unknown the intervals whose local times occurred twice because the clocks went back."""
     starts = (start_minute + np.arange(len(counts[Role.INPUT])) * minutes) * 60
     for start, end in rows.times.repeated:

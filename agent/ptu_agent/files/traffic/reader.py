@@ -14,18 +14,18 @@ from ptu_agent.files.traffic.grid import to_traffic
 from ptu_agent.files.traffic.options import ReadOptions
 from ptu_agent.files.traffic.rows import read_rows
 from ptu_agent.files.traffic.selection import select_traffic
-from ptu_agent.files.traffic.series import Remarks
+from ptu_agent.files.traffic.series import ReadingNotes
 from ptu_agent.files.traffic.tables import open_text_table, open_workbook_table
 from ptu_domain.traffic import RecordedTraffic
 
 _GZIP_MAGIC = b"\x1f\x8b"
 _ZIP_MAGIC = b"PK\x03\x04"
 
-JsonReader = Callable[[str, ReadOptions, Remarks], RecordedTraffic]  # for a provider's own export of its metrics
+JsonReader = Callable[[str, ReadOptions, ReadingNotes], RecordedTraffic]  # for a provider's own export of its metrics
 
 
-def read_traffic(path: Path, options: ReadOptions, read_json: JsonReader) -> tuple[RecordedTraffic, Remarks]:
-    remarks = Remarks()
+def read_traffic(path: Path, options: ReadOptions, read_json: JsonReader) -> tuple[RecordedTraffic, ReadingNotes]:
+    remarks = ReadingNotes()
     try:
         traffic = select_traffic(_parse(_load(path), options, remarks, read_json), options)
     except UserError as error:
@@ -50,7 +50,7 @@ def _load(path: Path) -> bytes:
     return content.getvalue()
 
 
-def _parse(content: bytes, options: ReadOptions, remarks: Remarks, read_json: JsonReader) -> RecordedTraffic:
+def _parse(content: bytes, options: ReadOptions, remarks: ReadingNotes, read_json: JsonReader) -> RecordedTraffic:
     if content.startswith(_ZIP_MAGIC):
         table = open_workbook_table(content, options, remarks)
     else:

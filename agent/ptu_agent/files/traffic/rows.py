@@ -14,7 +14,7 @@ from ptu_agent.files.traffic import limits
 from ptu_agent.files.traffic.columns import HeaderColumns, simplify_name
 from ptu_agent.files.traffic.numbers import TextColumn, find_decimal_mark, is_number, read_numbers
 from ptu_agent.files.traffic.options import DecimalMark, ReadOptions, Role
-from ptu_agent.files.traffic.series import Counts, Remarks, cache_exceeds_input, choose_deployments
+from ptu_agent.files.traffic.series import Counts, ReadingNotes, cache_exceeds_input, choose_deployments
 from ptu_agent.files.traffic.tables import Table
 from ptu_agent.files.traffic.times import Times, read_times
 
@@ -39,7 +39,7 @@ class TrafficRows(NamedTuple):
     has_request_counts: bool  # if so, each row is an interval and not a single request
 
 
-def read_rows(table: Table, options: ReadOptions, remarks: Remarks) -> TrafficRows:
+def read_rows(table: Table, options: ReadOptions, remarks: ReadingNotes) -> TrafficRows:
     layout = table.layout
     meanings = ", ".join(f"{role} = {layout.name(role)!r}" for role in layout.positions)
     unused = f" Not used: {', '.join(map(repr, layout.unused[:30]))}." if layout.unused else ""
@@ -60,7 +60,7 @@ def read_rows(table: Table, options: ReadOptions, remarks: Remarks) -> TrafficRo
     return TrafficRows(times, _read_counts(tokens, mark, remarks), time.lines, fingerprints, has_request_counts)
 
 
-def _read_columns(table: Table, remarks: Remarks) -> tuple[dict[Role, TextColumn], NDArray[np.int64]]:
+def _read_columns(table: Table, remarks: ReadingNotes) -> tuple[dict[Role, TextColumn], NDArray[np.int64]]:
     rows = _data_rows(table, remarks)
     texts, numbers = [], []
     while chunk := list(islice(rows, _CHUNK_ROWS)):
@@ -76,7 +76,7 @@ def _read_columns(table: Table, remarks: Remarks) -> tuple[dict[Role, TextColumn
     }, all_fingerprints
 
 
-def _data_rows(table: Table, remarks: Remarks) -> Iterator[tuple[int, int, tuple[str, ...]]]:
+def _data_rows(table: Table, remarks: ReadingNotes) -> Iterator[tuple[int, int, tuple[str, ...]]]:
     """Yield the line number, the fingerprint and the wanted cells of each row of traffic."""
     layout, skipped = table.layout, []
     width, time_position, clock_position = len(layout.header), layout.positions[Role.TIME], layout.clock_position
@@ -123,7 +123,7 @@ def _is_note(line: int, cells: list[str], layout: HeaderColumns) -> bool:
     return True
 
 
-def _rows_of_deployments(column: TextColumn | None, options: ReadOptions, remarks: Remarks) -> NDArray[np.bool_]:
+def _rows_of_deployments(column: TextColumn | None, options: ReadOptions, remarks: ReadingNotes) -> NDArray[np.bool_]:
     if column is None:
         raise UserError("There is no column of deployments to choose from. Name it with --column deployment=NAME.")
     names = [name.lower() for name in column.cells.tolist()]
@@ -131,7 +131,7 @@ def _rows_of_deployments(column: TextColumn | None, options: ReadOptions, remark
     return np.array([name in chosen for name in names])
 
 
-def _read_counts(columns: dict[Role, TextColumn], mark: DecimalMark, remarks: Remarks) -> Counts:
+def _read_counts(columns: dict[Role, TextColumn], mark: DecimalMark, remarks: ReadingNotes) -> Counts:
     counts = {}
     for role, column in columns.items():
         values = read_numbers(column, mark)

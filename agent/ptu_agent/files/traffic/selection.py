@@ -29,7 +29,7 @@ def select_traffic(traffic: RecordedTraffic, options: ReadOptions) -> RecordedTr
     selected = traffic.during(Period(since, until))
     if not selected.known.any():
         remedy = "Check --from and --until." if traffic.known.any() else "If blank means none, give --empty-as idle."
-        raise UserError(f"No interval has all its counts. The file runs from {traffic.span}. {remedy}")
+        raise UserError(f"No interval has all its counts. The file runs from {traffic.period_text}. {remedy}")
     return selected
 
 

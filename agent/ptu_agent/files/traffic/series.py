@@ -14,7 +14,7 @@ from ptu_domain.tokens import ByCategory
 Counts = dict[Role, Floats]  # as files state them: input includes cache reads and writes
 
 
-class Remarks(Struct, frozen=True):
+class ReadingNotes(Struct, frozen=True):
     """Notes for the user, collected while a file is read: how it was interpreted, and warnings about it."""
 
     understood: list[str] = []
@@ -35,7 +35,7 @@ def cache_exceeds_input(counts: Counts) -> NDArray[np.bool_]:
     return counts[Role.INPUT] * (1 + 1e-9) < cached
 
 
-def choose_deployments(present: Collection[str], wanted: tuple[str, ...], remarks: Remarks) -> set[str]:
+def choose_deployments(present: Collection[str], wanted: tuple[str, ...], remarks: ReadingNotes) -> set[str]:
     """Return the lower-case names of the deployments to plan for.
 
     Deployments may run different models, so several are added up only if the user asks for that.

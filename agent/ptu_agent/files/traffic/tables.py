@@ -14,7 +14,7 @@ from ptu_agent.errors import UserError
 from ptu_agent.files.traffic import limits
 from ptu_agent.files.traffic.columns import REQUIRED_ROLES, HeaderColumns, count_required_columns, read_header
 from ptu_agent.files.traffic.options import ReadOptions
-from ptu_agent.files.traffic.series import Remarks
+from ptu_agent.files.traffic.series import ReadingNotes
 
 Rows = Iterator[tuple[int, list[str]]]  # each with its line number
 
@@ -86,7 +86,7 @@ def _parse_csv(lines: Iterator[str], separator: str, lines_above: int) -> Rows:
         raise UserError(f"Line {number + 1}: {error}. Look for a stray quote mark.") from None
 
 
-def open_workbook_table(content: bytes, options: ReadOptions, remarks: Remarks) -> Table:
+def open_workbook_table(content: bytes, options: ReadOptions, remarks: ReadingNotes) -> Table:
     from python_calamine import CalamineError, CalamineWorkbook
 
     sheets: dict[str, tuple[int, list[str], Rows]] = {}

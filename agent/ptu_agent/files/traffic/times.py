@@ -12,7 +12,7 @@ import numpy as np
 from ptu_agent.files.traffic import limits
 from ptu_agent.files.traffic.numbers import TextColumn, is_number, read_numbers
 from ptu_agent.files.traffic.options import DateOrder, DecimalMark, ReadOptions, TimeUnit
-from ptu_agent.files.traffic.series import Remarks
+from ptu_agent.files.traffic.series import ReadingNotes
 from ptu_domain.arrays import Floats
 
 _EPOCH = datetime(1970, 1, 1)  # noqa: DTZ001 - wall-clock times are counted from it, and given a zone afterwards
@@ -46,7 +46,7 @@ class Times(NamedTuple):
     repeated: list[tuple[float, float]]  # periods whose local times occurred twice, because the clocks went back
 
 
-def read_times(column: TextColumn, mark: DecimalMark, options: ReadOptions, remarks: Remarks) -> Times:
+def read_times(column: TextColumn, mark: DecimalMark, options: ReadOptions, remarks: ReadingNotes) -> Times:
     ends = column.cells[0], column.cells[-1]
     if not options.time_unit and all(_COMPACT_DATE.fullmatch(cell) for cell in ends):
         digits = [cell.ljust(14, "0") for cell in column.cells.tolist()]
@@ -63,7 +63,7 @@ def _check_range(column: TextColumn, values: Floats, lowest: float, highest: flo
         raise column.error(inside.argmin(), problem)
 
 
-def _from_numbers(column: TextColumn, numbers: Floats, options: ReadOptions, remarks: Remarks) -> Times:
+def _from_numbers(column: TextColumn, numbers: Floats, options: ReadOptions, remarks: ReadingNotes) -> Times:
     """Read numbers as Unix times, as offsets or as spreadsheet day numbers, whichever fits first."""
     _check_range(column, numbers, 0, 1e19, "is not a time. Correct the cell or remove the row.")
     name = re.sub(r"[\W_]+", " ", column.name.casefold()).strip()
@@ -169,7 +169,7 @@ def _parse_day(text: str, order: DateOrder) -> date | None:
     return first.date() if first == second and ":" not in text and first.time() == _EPOCH.time() else None
 
 
-def _with_zone(wall_seconds: Floats, offsets: Floats, zone: ZoneInfo | None, remarks: Remarks) -> Times:
+def _with_zone(wall_seconds: Floats, offsets: Floats, zone: ZoneInfo | None, remarks: ReadingNotes) -> Times:
     """Convert wall-clock times to UTC, using `zone` for the rows that state no offset."""
     limits.check_span(float(np.ptp(wall_seconds)))
     local = np.isnan(offsets)

@@ -10,7 +10,7 @@ from msgspec import Struct
 
 from ptu_agent.accounting.report.charts import LoadChart
 from ptu_agent.accounting.report.cost_curves import CostCurve
-from ptu_agent.views.html.drawing import HEIGHT, Scale, Tick, bands, cells_by_shade, steps, time_ticks
+from ptu_agent.views.html.drawing import HEIGHT, Scale, Tick, bands, cells_by_shade, step_path, time_ticks
 from ptu_agent.views.text.numbers import count, money
 from ptu_domain.arrays import Floats
 
@@ -46,15 +46,15 @@ def load_plot(load: LoadChart, zone: ZoneInfo, *, dated: bool = True) -> Plot | 
     lines = {"capacity": load.capacity_units}
     if load.break_even_ratio is not None and load.break_even_ratio <= _MAX_DRAWN_BREAK_EVEN:
         lines["even"] = load.capacity_units * load.break_even_ratio
-    scale = Scale.holding(0, float(np.nanmax([load.peak_units, *lines.values()])))
+    scale = Scale.covering(0, float(np.nanmax([load.peak_units, *lines.values()])))
     known, x_ticks = ~np.isnan(load.peak_units), time_ticks(load.period, zone, dated=dated)
     width = round(load.period.minutes / load.step_minutes, 2)
     paths = {
         "known": "" if known.all() else bands(known.tolist()),  # covers the hatching, except in the gaps
-        "peak": steps(scale.levels(load.peak_units), filled=True),
-        "mean": steps(scale.levels(load.mean_units), filled=True),
+        "peak": step_path(scale.levels(load.peak_units), filled=True),
+        "mean": step_path(scale.levels(load.mean_units), filled=True),
         "times": "".join(f"M{round(width * tick.percent / 100, 1):g} 0V{HEIGHT}" for tick in x_ticks),
-    } | {name: steps(scale.levels(units), filled=False) for name, units in lines.items()}
+    } | {name: step_path(scale.levels(units), filled=False) for name, units in lines.items()}
     decimals = 1 if scale.high <= 50 else 0
     capacity = _rounded_list(load.capacity_units, 0)
     values = {
@@ -99,8 +99,8 @@ def curve_plot(curve: CostCurve, currency: str) -> Plot:
     marked_positions = [position for position, _ in marked.values()]
     last = min(max(*marked_positions, np.flatnonzero(costs.min(axis=0) <= max_cost)[-1]) + 1, len(units) - 1)
     shown = np.union1d(np.linspace(0, last, _MAX_SIZES).round().astype(int), [1, *marked_positions])
-    x_scale = Scale.holding(0, units[last], parts=6)._replace(high=int(units[last]))
-    y_scale = Scale.holding(costs[:, shown].min(), min(max_cost, costs[:, shown].max()))
+    x_scale = Scale.covering(0, units[last], parts=6)._replace(high=int(units[last]))
+    y_scale = Scale.covering(costs[:, shown].min(), min(max_cost, costs[:, shown].max()))
     x_positions = [round(_CURVE_WIDTH * size / x_scale.high) for size in units[shown].tolist()]
     paths = {"payg": f"M0 {y_scale.levels(costs[0, :1])[0]}H{_CURVE_WIDTH}"}
     for n, line_costs in enumerate(costs[:, shown]):

@@ -33,7 +33,7 @@ class Scale(NamedTuple):
     step: float
 
     @classmethod
-    def holding(cls, low: float, high: float, parts: int = 4) -> Self:
+    def covering(cls, low: float, high: float, parts: int = 4) -> Self:
         """Return a scale that includes `low` and `high`, in about `parts` steps of a round, whole size."""
         min_step = max((high - low) / parts, 1)
         power = 10 ** math.floor(math.log10(min_step))
@@ -56,7 +56,7 @@ class Scale(NamedTuple):
         return [Tick(self.percent(self.low + self.high - v if from_top else v), label(v)) for v in values]
 
 
-def steps(levels: Levels, *, filled: bool) -> str:
+def step_path(levels: Levels, *, filled: bool) -> str:
     """Return the SVG path of a step chart with one column for each level. The path breaks at each gap."""
     parts, x, previous_level = [], 0, None
     close_area = f"V{HEIGHT}z" if filled else ""
@@ -74,7 +74,7 @@ def steps(levels: Levels, *, filled: bool) -> str:
 
 def bands(marked: Sequence[bool]) -> str:
     """Return an SVG path that fills each marked column to its full height."""
-    return steps([0 if is_marked else None for is_marked in marked], filled=True)
+    return step_path([0 if is_marked else None for is_marked in marked], filled=True)
 
 
 def cells_by_shade(shades: Sequence[Sequence[int]]) -> dict[int, str]:

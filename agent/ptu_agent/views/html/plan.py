@@ -4,22 +4,22 @@ from zoneinfo import ZoneInfo
 
 import numpy as np
 
-from ptu_agent.accounting.report.charts import load_of
+from ptu_agent.accounting.report.charts import build_load_chart
 from ptu_agent.accounting.report.cost_curves import plan_curve
-from ptu_agent.files.traffic.series import Remarks
+from ptu_agent.files.traffic.series import ReadingNotes
 from ptu_agent.sizing.plan import Plan
 from ptu_agent.views.html.engine import render
 
 _CHART_COLUMNS = 360
 
 
-def render_plan(plan: Plan, remarks: Remarks) -> str:
+def render_plan(plan: Plan, remarks: ReadingNotes) -> str:
     units = np.full(len(plan.demand_units), float(plan.cheapest.units))
     return render(
         "plan.html",
         plan=plan,
         remarks=remarks,
-        load=load_of(plan.demand_units, units, plan.traffic.period, _CHART_COLUMNS),
+        load=build_load_chart(plan.demand_units, units, plan.traffic.period, _CHART_COLUMNS),
         curve=plan_curve(plan),
         currency=plan.currency,
         zone=ZoneInfo("UTC"),

@@ -8,7 +8,7 @@ import msgspec
 from msgspec.structs import asdict
 
 from ptu_agent.accounting.report.content import LAST_WEEK, THIS_WEEK, Report
-from ptu_agent.views.records import Row, deployment_row, iso_time, window_document
+from ptu_agent.views.rows import Row, deployment_row, iso_time, window_document
 from ptu_agent.views.text import phrases
 from ptu_agent.views.text.layout import printable
 

@@ -68,8 +68,8 @@ def advice_basis(report: Report) -> str:
     The date matters because the advice may be today's, or as old as the week.
     """
     minute = report.snapshot.advice_minute
-    as_at = "" if minute is None else f"This is the advice of {local_time(minute, report.zone):%Y-%m-%d}. "
-    return as_at + phrases.SAVINGS_BASIS
+    dated = "" if minute is None else f"This is the advice of {local_time(minute, report.zone):%Y-%m-%d}. "
+    return dated + phrases.SAVINGS_BASIS
 
 
 def _actions(report: Report) -> ReportSection:
@@ -85,7 +85,7 @@ def _spending(report: Report) -> ReportSection:
     spillover = "Spillover, billed on top" + (" (estimate)" if fleet.spillover_is_estimate else "")
     rows = [
         *(
-            [phrases.BUCKET_NAMES[bucket.use], amount(bucket.amount), percent(bucket.ratio)]
+            [phrases.BUCKET_NAMES[bucket.kind], amount(bucket.amount), percent(bucket.ratio)]
             for bucket in report.overview.buckets
         ),
         ["PTU bill", amount(fleet.bill), ""],

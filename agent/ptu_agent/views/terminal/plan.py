@@ -4,7 +4,7 @@ import textwrap
 
 import msgspec
 
-from ptu_agent.files.traffic.series import Remarks
+from ptu_agent.files.traffic.series import ReadingNotes
 from ptu_agent.sizing.plan import Option, Plan, TermCurve, Trial
 from ptu_agent.views.text.layout import join_paragraphs, table
 from ptu_agent.views.text.numbers import count, money, percent, unit_price
@@ -15,11 +15,18 @@ from ptu_domain.prices import Tier
 
 _WIDTH = 110
 _CURVE_ROWS = 12
-_TERMS = {Term.HOURLY: "hourly billing", Term.MONTH: "a monthly term", Term.YEAR: "a yearly term"}
+_TERMS = {
+    Term.HOURLY: "hourly billing",
+    Term.WEEK: "a weekly term",
+    Term.MONTH: "a monthly term",
+    Term.QUARTER: "a three-month term",
+    Term.HALF_YEAR: "a six-month term",
+    Term.YEAR: "a yearly term",
+}
 _TIERS = {Tier.STANDARD: "Standard", Tier.PRIORITY: "Priority", Tier.BATCH: "Batch"}
 
 
-def plan_json(plan: Plan, remarks: Remarks) -> str:
+def plan_json(plan: Plan, remarks: ReadingNotes) -> str:
     document = {
         "model": plan.request.product.model,
         "deployment_type": plan.request.product.deployment_type,
@@ -28,7 +35,7 @@ def plan_json(plan: Plan, remarks: Remarks) -> str:
         "what_if": plan.request.what_if,
         "cheapest": _option_json(plan.cheapest),
         "traffic": {
-            "period": plan.traffic.span,
+            "period": plan.traffic.period_text,
             "interval_minutes": plan.traffic.interval_minutes,
             "intervals": len(plan.demand_units),
             "known_intervals": int(plan.traffic.known.sum()),
@@ -70,12 +77,12 @@ def _option_json(option: Option) -> dict[str, object]:
     return fields | {name: round(fields[name], 2) + 0.0 for name in fields if name.endswith(("_cost", "saving"))}
 
 
-def reading_text(plan: Plan, remarks: Remarks) -> str:
+def reading_text(plan: Plan, remarks: ReadingNotes) -> str:
     """Return only the text that says how the file was read, and the warnings."""
     return join_paragraphs([_reading(plan, remarks), _warnings(plan, remarks)])
 
 
-def plan_text(plan: Plan, remarks: Remarks) -> str:
+def plan_text(plan: Plan, remarks: ReadingNotes) -> str:
     shown = next((curve for curve in plan.curves if curve.term is plan.cheapest.term), plan.curves[-1])
     return join_paragraphs(
         [
@@ -117,12 +124,12 @@ def _choice(option: Option | Trial) -> str:
     return f"{count(option.units)} PTU on {_TERMS[option.term]}" if option.term else "no PTUs"
 
 
-def _warnings(plan: Plan, remarks: Remarks) -> list[str]:
+def _warnings(plan: Plan, remarks: ReadingNotes) -> list[str]:
     warnings = [*remarks.warnings, *map(warning_text, plan.warnings)]
     return ["Warnings", *_bullets(warnings)] if warnings else []
 
 
-def _reading(plan: Plan, remarks: Remarks) -> list[str]:
+def _reading(plan: Plan, remarks: ReadingNotes) -> list[str]:
     traffic, known = plan.traffic, int(plan.traffic.known.sum())
     tokens = ", ".join(f"{count(n)} {name.replace('_', ' ')}" for name, n in plan.total_tokens._asdict().items())
     return [
@@ -130,7 +137,7 @@ def _reading(plan: Plan, remarks: Remarks) -> list[str]:
         *_bullets(remarks.understood),
         *_bullets(
             [
-                f"From {traffic.span}: {count(known)} known {traffic.interval_minutes}-minute intervals.",
+                f"From {traffic.period_text}: {count(known)} known {traffic.interval_minutes}-minute intervals.",
                 f"Tokens{', after the what-ifs' if plan.request.what_if.changes_anything else ''}: {tokens}.",
             ]
         ),

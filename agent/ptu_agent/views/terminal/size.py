@@ -8,7 +8,14 @@ from ptu_agent.views.text.numbers import UNKNOWN, count, money, percent, unit_pr
 from ptu_agent.views.text.prices import source_text
 from ptu_domain.offers import TYPE_NAMES, Term
 
-_TERM_NAMES = {Term.HOURLY: "Hourly", Term.MONTH: "1 month", Term.YEAR: "1 year"}
+_TERM_NAMES = {
+    Term.HOURLY: "Hourly",
+    Term.WEEK: "1 week",
+    Term.MONTH: "1 month",
+    Term.QUARTER: "3 months",
+    Term.HALF_YEAR: "6 months",
+    Term.YEAR: "1 year",
+}
 _MIN_CACHED_PREFIX_TOKENS = 1024
 
 
@@ -86,7 +93,7 @@ def _caching(estimate: Estimate) -> list[str]:
         return []
     lines = [
         "What a better cache rate would save, per 30 days",
-        *table(["Cache rate", "PTU", *_TERM_NAMES.values(), "Pay-as-you-go"], rows),
+        *table(["Cache rate", "PTU", *(_TERM_NAMES[term.term] for term in estimate.terms), "Pay-as-you-go"], rows),
     ]
     if estimate.workload.input_tokens < _MIN_CACHED_PREFIX_TOKENS:
         lines.append(f"  Azure caches only prompts that share their first {count(_MIN_CACHED_PREFIX_TOKENS)} tokens.")

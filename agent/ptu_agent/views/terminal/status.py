@@ -7,7 +7,7 @@ import msgspec
 from ptu_agent.accounting.figures import Figures, WindowFigures
 from ptu_agent.accounting.report.ranking import worst_first
 from ptu_agent.accounting.snapshot import DeploymentState, Snapshot
-from ptu_agent.views.records import health_row, window_document
+from ptu_agent.views.rows import health_row, window_document
 from ptu_agent.views.text import phrases
 from ptu_agent.views.text.advice import summary_of
 from ptu_agent.views.text.evidence import evidence_of

@@ -3,7 +3,7 @@
 from zoneinfo import ZoneInfo
 
 from ptu_agent.accounting.figures import Figures, Totals, Verdict, WindowFigures
-from ptu_agent.accounting.report.caveats import WELL_COVERED, Caveat, CaveatKind, find_caveats
+from ptu_agent.accounting.report.caveats import MIN_GOOD_COVERAGE, Caveat, CaveatKind, find_caveats
 from ptu_agent.accounting.report.content import Report
 from ptu_agent.accounting.report.overview import BucketKind, ReservationRow
 from ptu_agent.accounting.snapshot import DeploymentState, Snapshot
@@ -28,7 +28,14 @@ BUCKET_NAMES = {
     BucketKind.UNDEPLOYED: "Reserved but undeployed",
     BucketKind.UNMEASURED: "Use not known",
 }
-TERM_NAMES = {Term.HOURLY: "Hourly", Term.MONTH: "Monthly", Term.YEAR: "Yearly"}
+TERM_NAMES = {
+    Term.HOURLY: "Hourly",
+    Term.WEEK: "Weekly",
+    Term.MONTH: "Monthly",
+    Term.QUARTER: "Three-month",
+    Term.HALF_YEAR: "Six-month",
+    Term.YEAR: "Yearly",
+}
 CAVEATS = {
     CaveatKind.RESERVATIONS_UNKNOWN: (
         "Reservations are not known, so cost is a lower bound, at the yearly rate. Grant Reservations Reader "
@@ -38,7 +45,7 @@ CAVEATS = {
     CaveatKind.SHORT_HISTORY: "History begins after the start of this period, so the totals are for only part of it",
     CaveatKind.STALE: "Stale, as Azure has not been read lately",
     CaveatKind.UNPRICED: "Unpriced, and left out of the comparison",
-    CaveatKind.MISSING_MINUTES: f"Under {percent(WELL_COVERED, 0)} of minutes known",
+    CaveatKind.MISSING_MINUTES: f"Under {percent(MIN_GOOD_COVERAGE, 0)} of minutes known",
     CaveatKind.RESERVATION_UNRESOLVED: "It is not known which deployments a reservation can cover",
     CaveatKind.RESERVATION_UNPRICED: "A reservation's price is not known",
     CaveatKind.RESERVATION_USED_ELSEWHERE: "Azure sees more of a reservation used than the deployments in view explain",

@@ -5,7 +5,7 @@ import numpy as np
 from ptu_agent.accounting.usage.token_categories import implied_cache_share
 from ptu_agent.errors import UserError
 from ptu_agent.files.traffic.options import ReadOptions, Role
-from ptu_agent.files.traffic.series import Counts, Remarks, by_category, cache_exceeds_input, choose_deployments
+from ptu_agent.files.traffic.series import Counts, ReadingNotes, by_category, cache_exceeds_input, choose_deployments
 from ptu_agent.providers.azure.metrics_export.reply import HOW_TO_EXPORT, Reply
 from ptu_domain.arrays import Floats
 from ptu_domain.hourly_sums import Sum
@@ -19,7 +19,7 @@ _CACHE_WRITES = ("ephemeral5minputtokens", "ephemeral1hinputtokens")
 _ACTIVE = "activetokens"
 
 
-def read_azure_json(text: str, options: ReadOptions, remarks: Remarks) -> RecordedTraffic:
+def read_azure_json(text: str, options: ReadOptions, remarks: ReadingNotes) -> RecordedTraffic:
     reply = Reply(text, wants_all="all" in map(str.lower, options.deployments))
     present = {name for metric in reply.metrics.values() for name in metric.deployments}
     chosen = choose_deployments(present - {""} or {""}, options.deployments, remarks)
@@ -39,7 +39,7 @@ def read_azure_json(text: str, options: ReadOptions, remarks: Remarks) -> Record
     )
 
 
-def _read_tokens(reply: Reply, chosen: set[str], remarks: Remarks) -> Counts:
+def _read_tokens(reply: Reply, chosen: set[str], remarks: ReadingNotes) -> Counts:
     """Return the input and output tokens. Each deployment's come only from the first family that has its traffic."""
     unread, problems, parts = set(chosen), [], []
     for names in _FAMILIES:
@@ -64,7 +64,7 @@ def _read_tokens(reply: Reply, chosen: set[str], remarks: Remarks) -> Counts:
     return dict(zip((Role.INPUT, Role.OUTPUT), np.sum(parts, axis=0), strict=True))
 
 
-def _read_cache(reply: Reply, chosen: set[str], counts: Counts, remarks: Remarks) -> Counts:
+def _read_cache(reply: Reply, chosen: set[str], counts: Counts, remarks: ReadingNotes) -> Counts:
     """Return the cache reads and writes that the export shows.
 
     Only some deployments report these metrics, so cache reads are taken only from a metric that every chosen deployment

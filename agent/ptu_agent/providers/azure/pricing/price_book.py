@@ -109,7 +109,7 @@ class AzurePriceBook:
             if priced_type is not deployment_type:
                 note = f"{TYPE_NAMES[priced_type]} price, for want of a {TYPE_NAMES[deployment_type]} one"
             if user_price := self._user_prices.tokens(name, version or priced_version, priced_type, at_minute, tier):
-                return TokenPrice(user_price.per_million, user_price.source.noting(note))
+                return TokenPrice(user_price.per_million, user_price.source.with_note(note))
             if quote := self._find_quote(
                 token_subject(name, priced_version, priced_type, tier), priced_type, location, at_minute
             ):
@@ -121,8 +121,8 @@ class AzurePriceBook:
                     name, priced_version, priced_type, location or _DEFAULT_US_LOCATION, at_minute, tier
                 )
             if price:
-                source = price.source.noting(note).noting(_location_note(priced_type, location))
-                source = source.noting(f"version {priced_version}" if priced_version and not version else "")
+                source = price.source.with_note(note).with_note(_location_note(priced_type, location))
+                source = source.with_note(f"version {priced_version}" if priced_version and not version else "")
                 adjustment = self._discount_and_currency(source, self._overrides.token_discount)
                 if adjustment is None:
                     return None
@@ -158,7 +158,7 @@ class AzurePriceBook:
         if price is None:
             return None
         adjustment = self._discount_and_currency(
-            price.source.noting(_location_note(deployment_type, location)), self._overrides.ptu_discount
+            price.source.with_note(_location_note(deployment_type, location)), self._overrides.ptu_discount
         )
         if adjustment is None:
             return None
@@ -180,11 +180,11 @@ class AzurePriceBook:
         Return None if the currency is not US dollars and the config gives no exchange rate.
         """
         if discount:
-            source = source.noting(f"less your {discount * 100:g}% discount")
+            source = source.with_note(f"less your {discount * 100:g}% discount")
         if self.currency == "USD":
             return 1 - discount, source
         if rate := self._overrides.usd_rate:
-            return (1 - discount) * rate, source.noting(f"at {rate:g} {self.currency} to the US dollar")
+            return (1 - discount) * rate, source.with_note(f"at {rate:g} {self.currency} to the US dollar")
         return None
 
 

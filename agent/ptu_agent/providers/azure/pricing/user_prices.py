@@ -59,7 +59,7 @@ def _with_cache_prices(entry: TokenOverride, catalogue: Catalogue) -> TokenPrice
     if built_in and None in {read, write}:
         read = entry.input * built_in.cache_read / built_in.plain_input if read is None else read
         write = entry.input * built_in.cache_write / built_in.plain_input if write is None else write
-        source = source.noting("cache prices not given follow your input price, as they do at list")
+        source = source.with_note("cache prices not given follow your input price, as they do at list")
     if read is None or write is None:
         missing = " and ".join(key for key, value in (("cached_input", read), ("cache_write", write)) if value is None)
         raise UserError(
