@@ -1,7 +1,7 @@
 import pytest
 
 from ptu_simulator.catalogue import MODELS
-from tests.support.advice import advice_of, retiring_in
+from tests.support.simulated_advice import retiring_in
 
 
 @pytest.fixture
@@ -17,8 +17,3 @@ def collected(rig):
         return agent
 
     return collect
-
-
-@pytest.fixture
-def advised(collected):
-    return lambda estate, **settings: advice_of(collected(estate, **settings))[0]

@@ -1,7 +1,7 @@
 from ptu_agent.views.text.advice import summary_of
 from ptu_simulator.demo import DEMO_WORKSPACE_ID, demo_estate
-from tests.support.advice import advice_of
 from tests.support.agent import NOW
+from tests.support.simulated_advice import advice_of
 
 
 def test_each_story_of_the_demo_gets_the_advice_that_it_calls_for(collected):

@@ -10,8 +10,18 @@ from ptu_simulator.estate import Account, Estate, Subscription
 from ptu_simulator.reservation import SHARED
 from ptu_simulator.times import DAY
 from ptu_simulator.truth import bill
-from tests.support.advice import WEEK, Load, advice_of, applied, daily, provisioned, reserved, retiring_in, standard
 from tests.support.agent import END, estate_of
+from tests.support.simulated_advice import (
+    WEEK,
+    Load,
+    advice_of,
+    applied,
+    daily,
+    provisioned,
+    reserved,
+    retiring_in,
+    standard,
+)
 
 # Reservations end on these days, and the bill is read in a week that lies between each and the next.
 ENDS = {"P1M": (10, 24), "P1Y": (10, 24, 100, 200)}

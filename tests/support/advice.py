@@ -1,129 +1,37 @@
-"""Estates whose advice can be worked out by hand, and advice carried out on the simulator."""
-
-from copy import deepcopy
-from dataclasses import dataclass, replace
-
-import numpy as np
+"""Advice on a history held in memory, in a form that can be compared with figures worked out by hand."""
 
 from ptu_agent.advice.adviser import advise
-from ptu_agent.runtime.snapshots import snapshot_builder
-from ptu_agent.views.text.advice import in_reading_order, summary_of
+from ptu_agent.views.text.advice import in_reading_order
 from ptu_agent.views.text.evidence import evidence_of
-from ptu_collectors.azure.skus import PROVISIONED_SKUS
-from ptu_domain.advice import Action
-from ptu_simulator.catalogue import GLOBAL_STANDARD, MODELS, PTU_SKUS, STANDARD_SKUS
-from ptu_simulator.deployment import Deployment
-from ptu_simulator.profiles import Call, Combined, Constant, Idle
-from ptu_simulator.reservation import SHARED, Reservation
-from ptu_simulator.times import DAY, add_months
-from tests.support.agent import END, NOW
+from ptu_domain.periods import DAY, to_datetime
+from ptu_domain.resources import Retirement
+from tests.support.constants import END
+from tests.support.memory import MemoryHistory, builder_of
 
-WEEK = 7 * DAY
-LONG_AGO = END - 400 * DAY
 # gpt-5.6-luna serves 30,000 plain input tokens a minute on one PTU, at $0.20 a million. All are dollars in 30 days.
 FULL = 259.2
 HOURLY, MONTHLY, YEARLY = 720, 260, 2652 * 30 / 365
 
 
-@dataclass(frozen=True)
-class Load:
-    """So many PTUs of gpt-5.6-luna in each equal part of a period, which repeats and has just ended."""
-
-    units: tuple[float, ...]
-    period: int = DAY
-    cache_rate: float = 0
-
-    def demand(self, start, end):
-        part = (np.arange(start, end) - END) % self.period * len(self.units) // self.period
-        call = Call(1000 / (1 - self.cache_rate), 0, self.cache_rate)
-        return np.rint(Constant(30, call).demand(start, end) * np.array(self.units)[part]).astype(np.int64)
+def four_weeks_of(*deployments, retires_in_days=900, days=28, **more):
+    """A history that is long enough to advise a year, of models that outlast one."""
+    retires_at = to_datetime(END + retires_in_days * DAY)
+    retirements = [
+        Retirement(facts.account.location, facts.model, facts.model_version, facts.sku, retires_at)
+        for facts in (one.facts for one in deployments)
+    ]
+    return MemoryHistory(*deployments, days=days, retirements=retirements, **more)
 
 
-def daily(*units):
-    return Load(units)
+def advice_from(builder):
+    """The advice, and the snapshot that it was worked out from."""
+    snapshot = builder.snapshot(terms=False)
+    return in_reading_order(advise(snapshot, builder.timeline, builder.series, builder.policy)), snapshot
 
 
-def by_week(*units):
-    return Load(units, len(units) * WEEK)
-
-
-def provisioned(name, units, traffic=None, **more):
-    return Deployment(name, capacity=units, traffic=traffic or Idle(), **{"created": LONG_AGO} | more)
-
-
-def standard(name, traffic=None, **more):
-    return provisioned(name, 1000, traffic, **{"sku": GLOBAL_STANDARD} | more)
-
-
-def reserved(name, units, days_left, term="P1Y", **more):
-    return Reservation(name, units, add_months(END + days_left * DAY, -12 if term == "P1Y" else -1), term, **more)
-
-
-def retiring_in(days, estate):
-    estate.models = {name: replace(model, retires=END + days * DAY) for name, model in MODELS.items()}
-    return estate
-
-
-def advice_of(rig):
-    """With the snapshot that it was worked out from."""
-    snapshots = snapshot_builder(rig.history, rig.settings, rig.clock.minute)
-    snapshot = snapshots.snapshot(term_to_date=False)
-    return in_reading_order(advise(snapshot, snapshots.timeline, snapshots.series, snapshots.policy)), snapshot
-
-
-def applied(estate, snapshot, advice):
-    """A copy of the estate with the advice carried out, from its fields alone. Its past is no longer true."""
-    estate = deepcopy(estate)
-    reservations = {id_: estate.reservation(state.facts.name) for id_, state in snapshot.reservations.items()}
-    deployments = {id_: estate.deployment(state.facts.name) for id_, state in snapshot.deployments.items()}
-    for item in sorted(advice, key=lambda item: (item.starts_minute, item.action is not Action.RESCOPE_RESERVATION)):
-        if item.action is Action.OFFSET:
-            continue
-        if item.deployment_id is None:
-            _change_reservation(estate, reservations.get(item.reservation_id), item)
-        elif item.action is not Action.ENABLE_SPILLOVER:
-            account = estate.account(snapshot.deployments[item.deployment_id].facts.account.name)
-            _change_deployment(account, deployments, item)
-    return estate
-
-
-def _change_deployment(account, deployments, item):
-    deployment = deployments[item.deployment_id]
-    standard_sku = dict(zip(PTU_SKUS, STANDARD_SKUS, strict=True)).get(deployment.sku, deployment.sku)
-    if item.action is Action.MERGE:
-        other = deployments[item.merged_deployment_id]
-        deployment.traffic = Combined(deployment.traffic, other.traffic)
-        other.delete(NOW)
-    if item.action is Action.MOVE_TO_PTU:
-        sku = PTU_SKUS[STANDARD_SKUS.index(deployment.sku)]
-        moved = replace(deployment, name=f"{deployment.name}-ptu", sku=sku, changes=[])
-        account.deployments.append(moved)
-        deployment.traffic = Idle()
-        deployment = deployments[item.deployment_id] = moved
-    deployment.capacity = item.units
-    if item.action is Action.MOVE_TO_STANDARD:
-        deployment.sku, deployment.spillover = standard_sku, None
-    if item.needs_spillover:
-        deployment.spillover = f"{deployment.name}-overflow-{item.starts_minute}"
-        account.deployments.append(standard(deployment.spillover, sku=standard_sku, model=deployment.model))
-
-
-def _change_reservation(estate, old, item):
-    scope = SHARED
-    if not item.scope.is_shared:
-        group = f"/resourceGroups/{item.scope.name}" if item.scope.resource_group else ""
-        scope = f"/subscriptions/{item.scope.subscription_ids[0]}{group}"
-    if item.action is Action.RESCOPE_RESERVATION:
-        old.scope = scope
-        return
-    if old:
-        old.renew = False
-    if item.units:
-        sku, term = PROVISIONED_SKUS[item.deployment_type], str(item.term or old.term)
-        location = item.location or "eastus2"
-        estate.reservations.append(
-            Reservation(summary_of(item), item.units, item.starts_minute, term, sku, scope, location, renew=True)
-        )
+def advised(history, market=None, **settings):
+    """The history's reservations are all that are owned, unless `reservations=None` leaves that unsaid."""
+    return advice_from(builder_of(history, market, **{"reservations": []} | settings))[0]
 
 
 def brief(advice):

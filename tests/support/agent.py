@@ -4,7 +4,6 @@ import os
 import subprocess
 import sys
 from contextlib import ExitStack, contextmanager
-from datetime import UTC, datetime
 
 import requests
 import yaml
@@ -19,12 +18,10 @@ from ptu_collectors.azure.connection import Azure
 from ptu_simulator.credential import FakeCredential
 from ptu_simulator.estate import Account, Estate, Subscription
 from ptu_simulator.server import Simulator
+from tests.support.constants import END as END
+from tests.support.constants import NOW, SUBSCRIPTION
 from tests.support.tools import eventually, free_port, running
 
-SUBSCRIPTION = "00000000-0000-4000-8000-000000000001"
-# Five minutes past midnight, so that the windows end on Thursday 2027-01-14 at 00:00 exactly.
-END = int(datetime(2027, 1, 14, tzinfo=UTC).timestamp() // 60)
-NOW = END + 5
 COMMAND = [sys.executable, "-m", "ptu_agent"]
 
 

@@ -8,26 +8,19 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ptu_agent.accounting.billing.ledger import build_ledger
-from ptu_agent.accounting.billing.reservation_terms import build_terms
-from ptu_agent.accounting.billing.timeline import Segment, Timeline
-from ptu_agent.accounting.usage.tally import tally
-from ptu_agent.accounting.verdicts.deployments import figures_for
-from ptu_agent.accounting.verdicts.totals import reservation_figures, totals
-from ptu_agent.history.reservations import after_listing
 from ptu_agent.providers.azure.pricing.catalogue import Catalogue
 from ptu_agent.providers.azure.pricing.price_book import AzurePriceBook
 from ptu_collectors.azure import skus
 from ptu_domain.commitments import Reservation, Scope
 from ptu_domain.deployment_history import Span
-from ptu_domain.hourly_sums import hourly_sums
 from ptu_domain.market import Market
 from ptu_domain.minutes import Column
 from ptu_domain.offers import DeploymentType, Term
-from ptu_domain.periods import FOREVER, Period, to_datetime
-from ptu_domain.policy import DeploymentPolicy
-from ptu_domain.reservation_history import ReservationHistory
-from ptu_domain.resources import Account, Deployment
-from tests.support.agent import END
+from ptu_domain.periods import Period, to_datetime
+from ptu_domain.resources import Deployment
+from tests.support.builders import MINUTES, Recorded, account, standard
+from tests.support.constants import END
+from tests.support.memory import MemoryHistory, builder_of
 
 LENGTH = 240
 PERIOD = Period(END, END + LENGTH)
@@ -48,9 +41,9 @@ scopes = st.one_of(
 
 @st.composite
 def spans(draw):
-    account = Account("azure", draw(subscriptions), draw(groups), "account", draw(locations))
+    place = account(subscription_id=draw(subscriptions), resource_group=draw(groups), location=draw(locations))
     model = draw(st.sampled_from(["gpt-5.6-luna", "gpt-6-sol", "gpt-4o-mini"]))
-    facts = Deployment(account, "d", "sku", draw(kinds), True, draw(st.integers(15, 400)), model)
+    facts = Deployment(place, "d", "sku", draw(kinds), True, draw(st.integers(15, 400)), model)
     start = draw(st.integers(0, LENGTH - 1))
     return Span(Period(END + start, END + draw(st.integers(start + 1, LENGTH))), facts)
 
@@ -76,37 +69,33 @@ def reservations(draw):
 estates = st.tuples(st.lists(spans(), min_size=1, max_size=6), st.lists(reservations(), max_size=5))
 
 
-def timeline_of(all_spans, listed):
-    history = after_listing(ReservationHistory(), listed, PERIOD.end)
-    reservation_terms = build_terms(history, [], MARKET, (), {"s1": True, "s2": True}, PERIOD.end)
-    return Timeline(
-        [Segment(id_, span, 0) for id_, span in enumerate(all_spans)],
-        reservation_terms,
-        {"azure": FOREVER},
-        MARKET,
-        lambda _: {},
-    )
+def builder_for(deployments, listed):
+    """The standard deployments keep both subscriptions in view, whichever the others are drawn in."""
+    in_view = [standard("other", account=account(subscription_id=id_)) for id_ in ("s1", "s2")]
+    history = MemoryHistory(*deployments, *in_view, reserved=listed, days=0)
+    history.advance(LENGTH)
+    return builder_of(history, MARKET, reservations=[])
+
+
+def random_traffic(random, gaps):
+    busy = random.random(LENGTH) < random.random()
+    inputs = random.random(LENGTH) * 10 ** random.uniform(4, 8) * busy
+    outputs = inputs * random.random()
+    columns = {
+        Column.INPUT_TOKENS: inputs,
+        Column.OUTPUT_TOKENS: outputs,
+        Column.UNCACHED_TOKENS: inputs * random.random() + outputs,
+        Column.UTILIZATION_PERCENT: random.random(LENGTH) * 250 * busy,
+    }
+    is_unknown, before = random.random(LENGTH) < gaps, np.zeros(PERIOD.start - MINUTES[0])
+    return {column: np.append(before, np.where(is_unknown, np.nan, values)) for column, values in columns.items()}
 
 
 def assessed(all_spans, listed, seed, gaps):
     random = np.random.default_rng(seed)
-    shape = (len(all_spans), LENGTH)
-    minutes = np.full((len(Column), *shape), np.nan)
-    busy = random.random(shape) < random.random((len(all_spans), 1))
-    minutes[Column.INPUT_TOKENS] = random.random(shape) * 10 ** random.uniform(4, 8) * busy
-    minutes[Column.OUTPUT_TOKENS] = minutes[Column.INPUT_TOKENS] * random.random()
-    minutes[Column.UNCACHED_TOKENS] = minutes[Column.INPUT_TOKENS] * random.random() + minutes[Column.OUTPUT_TOKENS]
-    minutes[Column.UTILIZATION_PERCENT] = random.random(shape) * 250 * busy
-    for row, span in enumerate(all_spans):
-        absent = ~np.isin(np.arange(*PERIOD), np.arange(*span.period))
-        minutes[:, row, absent | (random.random(LENGTH) < gaps)] = np.nan
-    timeline = timeline_of(all_spans, listed)
-    amounts = tally(timeline, timeline.rows_in(PERIOD), hourly_sums(minutes), PERIOD)
-    deployments = [
-        figures_for(row.tolist(), span.period.minutes, DeploymentPolicy(), 0.8, sees_spillover_target=True)
-        for row, span in zip(amounts.deployments, all_spans, strict=True)
-    ]
-    return deployments, totals(deployments, [reservation_figures(row) for row in amounts.reservations.values()])
+    deployments = [Recorded((span,), random_traffic(random, gaps)) for span in all_spans]
+    window = builder_for(deployments, listed).snapshot(windows={"all": PERIOD}, terms=False).windows["all"]
+    return [window.deployments[id_] for id_ in range(1, len(all_spans) + 1)], window.fleet
 
 
 def reaches(reservation, facts):
@@ -153,7 +142,8 @@ def test_unknown_minutes_are_billed_and_are_not_called_idle(estate, seed):
 
 @given(estates)
 def test_no_reservation_covers_more_than_its_quantity_or_outside_its_reach(estate):
-    timeline, slots = timeline_of(*estate), list(PERIOD.split(60))
+    timeline = builder_for([Recorded((span,), {}) for span in estate[0]], estate[1]).timeline
+    slots = list(PERIOD.split(60))
     rows = timeline.rows_in(PERIOD)
     ledger = build_ledger(timeline, rows, slots, timeline.rates(rows, slots))
     assert len(ledger.matches) == len(estate[1])

@@ -1,4 +1,4 @@
-"""Utilization, value and break-even, from Azure's replies to the metrics page."""
+"""From Azure's metrics and prices to the metrics page. tests/accounting has the arithmetic."""
 
 import numpy as np
 import pytest
@@ -8,7 +8,7 @@ from ptu_simulator.deployment import Deployment
 from ptu_simulator.estate import PriceChange
 from ptu_simulator.profiles import Call, Constant, Diurnal, During, Replay
 from ptu_simulator.reservation import Reservation
-from tests.support.agent import END, estate_of
+from tests.support.agent import END, NOW, estate_of
 
 HOUR, DAY = 60, 1440
 LONG_AGO = END - 60 * DAY
@@ -38,30 +38,6 @@ def test_12_hours_at_90_percent_and_12_idle_are_45_percent(rig, idle_form):
     assert page.value("ptu_deployment_utilization_ratio", window="1h") == 0
 
 
-def test_capacity_30_percent_cheaper_than_its_tokens_breaks_even_at_70_percent(rig):
-    full_year = 0.006 * 365 * DAY
-    prices = {"ptus": [{"deployment_type": "global", "yearly": 0.7 * full_year}]}
-    page = rig(reserved(luna(Constant(40, ONE_PTU))), prices=prices).collect()
-    assert page.value("ptu_deployment_break_even_ratio", window="1d") == pytest.approx(0.70)
-    assert page.value("ptu_deployment_target_ratio", window="1d") == pytest.approx(0.70)
-
-
-def test_with_no_traffic_break_even_is_the_plain_input_figure_and_is_not_clamped(rig):
-    page = rig(estate_of(luna(Constant(0))), reservations=[]).collect()
-    assert page.value("ptu_deployment_break_even_ratio", window="1d") == pytest.approx(1 / 0.36)
-    assert page.value("ptu_deployment_target_ratio", window="1d") == 0.8
-    assert page.value("ptu_deployment_payg_value", window="1d") == 0
-
-
-def test_cached_tokens_are_priced_once_at_their_own_rate(rig):
-    """A request has 600 plain at 0.20, 600 cached at 0.02 and 200 out at 1.20: $0.000372."""
-    page = rig(reserved(luna(Constant(1000, Call(1200, 200, 0.5))))).collect()
-    assert page.value("ptu_deployment_payg_value", window="1h") == pytest.approx(60_000 * 0.000372)
-    assert page.value("ptu_deployment_cached_tokens", window="1h") == pytest.approx(60_000 * 600)
-    assert page.value("ptu_deployment_assumed_cache_ratio", window="1h") == 0
-    assert page.value("ptu_deployment_utilization_ratio", window="1h") == pytest.approx(0.6)
-
-
 def test_missing_active_tokens_mean_an_assumed_share_and_not_all_cached(rig):
     estate = reserved(luna(Constant(1000, Call(1200, 200, 0.5))), unfilled_metrics={"ActiveTokens"})
     page = rig(estate, deployments=[{"deployment": "a", "cache_share": "25%"}]).collect()
@@ -87,12 +63,6 @@ def test_the_usage_log_gives_a_standard_deployment_its_true_cache_share(rig):
     assert page.value("ptu_deployment_units") is None
 
 
-def test_without_azures_utilization_it_comes_from_the_tokens(rig):
-    page = rig(reserved(luna(Constant(30, ONE_PTU)), unfilled_metrics=UTILIZATION_METRICS)).collect()
-    assert page.value("ptu_deployment_utilization_ratio", window="1d") == pytest.approx(0.3)
-    assert page.value("ptu_deployment_azure_utilization_ratio", window="1d") is None
-
-
 def test_a_lasting_disagreement_between_the_two_readings_is_flagged(rig):
     page = rig(reserved(luna(Constant(40, ONE_PTU), utilization_bias=1.5))).collect()
     assert page.value("ptu_deployment_utilization_ratio", window="1d") == pytest.approx(0.6)
@@ -109,37 +79,6 @@ def test_an_unknown_model_has_azures_utilization_and_a_cost_but_no_value(rig):
         assert page.value(f"ptu_{name}", window="1d") is None
 
 
-def test_busy_minutes_that_nothing_can_rate_do_not_read_as_idle(rig):
-    traffic = During(Constant(10), END - 12 * HOUR)
-    page = rig(reserved(luna(traffic, model="atlas-large"), unfilled_metrics=UTILIZATION_METRICS)).collect()
-    assert page.value("ptu_deployment_utilization_ratio", window="1d") is None
-    assert page.value("ptu_deployment_ledger", window="1d", bucket="idle") is None
-
-
-@pytest.mark.parametrize(
-    ("used", "tags", "expected", "target"),
-    [
-        (90, {}, "paying", 0.8),
-        (82, {}, "overpriced", 0.8),
-        (60, {}, "under_utilized", 0.8),
-        (60, {"PTU-Accepted-Premium": "50%"}, "accepted", 2652 / 3153.6 / 1.5),
-        (60, {"ptu-accepted-premium": "plenty"}, "under_utilized", 0.8),
-        (0, {"ptu-standby": "True"}, "standby", None),
-    ],
-)
-def test_the_verdict_follows_break_even_the_ceiling_and_the_owners_tags(rig, used, tags, expected, target):
-    page = rig(reserved(luna(Constant(used, ONE_PTU), tags=tags)), backfill="7d").collect()
-    assert verdict(page) == expected
-    assert page.value("ptu_deployment_target_ratio", window="7d") == pytest.approx(target)
-
-
-def test_a_window_that_is_mostly_unknown_has_its_coverage_and_no_verdict(rig):
-    page = rig(reserved(luna(Constant(10, ONE_PTU))), backfill="1d").collect()
-    assert page.value("ptu_deployment_coverage_ratio", window="7d") == pytest.approx(1 / 7)
-    assert page.value("ptu_deployment_cost", window="7d") == pytest.approx(100 * 2652 / 365)
-    assert verdict(page) == "unknown"
-
-
 def test_spilled_traffic_is_put_down_to_the_deployment_that_was_full(rig):
     overflow = Deployment("overflow", sku=GLOBAL_STANDARD, created=LONG_AGO)
     page = rig(reserved(luna(Constant(125, ONE_PTU), spillover="overflow"), overflow)).collect()
@@ -148,13 +87,6 @@ def test_spilled_traffic_is_put_down_to_the_deployment_that_was_full(rig):
     }
     assert spill == pytest.approx({"requests": 25 * 60, "ratio": 0.2, "cost": 25 * 60 * 0.006})
     assert page.value("ptu_deployment_spillover_is_estimate", window="1h") == 0
-
-
-def test_spill_into_a_target_with_traffic_of_its_own_is_an_estimate(rig):
-    overflow = Deployment("overflow", sku=GLOBAL_STANDARD, created=LONG_AGO, traffic=Constant(75, ONE_PTU))
-    page = rig(reserved(luna(Constant(125, ONE_PTU), spillover="overflow", spills_by_header=True), overflow)).collect()
-    assert page.value("ptu_deployment_spillover_tokens", window="1h") == pytest.approx(25 * 60 * 30_000)
-    assert page.value("ptu_deployment_spillover_is_estimate", window="1h") == 1
 
 
 def test_past_hours_keep_their_price_and_a_change_that_flips_the_verdict_shows(rig):
@@ -209,16 +141,22 @@ def test_a_model_change_under_one_name_prices_each_part_as_its_own_model(rig):
     assert page.value("ptu_deployment_model_change_timestamp_seconds") == (END + 20) * 60
 
 
-@pytest.mark.parametrize("minutes_past", [0, 1, 37, 59, 61])
-def test_each_window_holds_exactly_its_minutes(rig, minutes_past):
+def test_each_window_holds_exactly_its_minutes_as_polls_go_by(rig):
     start = END - 8 * DAY
     tokens = np.random.default_rng(1).integers(1, 2_000_000, 9 * DAY)
     agent = rig(estate_of(luna(Replay(start, tokens))), backfill="8d")
     agent.collect()
-    page = agent.collect(after_minutes=minutes_past)
-    end = END + minutes_past - start
-    for window, length in (("1h", HOUR), ("1d", DAY), ("7d", 7 * DAY)):
-        assert page.value("ptu_deployment_input_tokens", window=window) == tokens[end - length : end].sum()
+    for minutes_past in (0, 1, 37, 59, 61):
+        page = agent.collect(after_minutes=NOW + minutes_past - agent.clock.minute)
+        end = END + minutes_past - start
+        for window, length in (("1h", HOUR), ("1d", DAY), ("7d", 7 * DAY)):
+            assert page.value("ptu_deployment_input_tokens", window=window) == tokens[end - length : end].sum()
+
+
+def test_an_accepted_premium_in_an_azure_tag_of_any_case_changes_the_verdict(rig):
+    page = rig(reserved(luna(Constant(60, ONE_PTU), tags={"PTU-Accepted-Premium": "50%"})), backfill="7d").collect()
+    assert verdict(page) == "accepted"
+    assert page.value("ptu_deployment_target_ratio", window="7d") == pytest.approx(2652 / 3153.6 / 1.5)
 
 
 def test_the_worked_example_in_the_docs(rig):

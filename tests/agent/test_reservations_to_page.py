@@ -1,13 +1,8 @@
-"""The ledger, from Azure's replies to the metrics page. Global PTUs cost 1 an hour, 260 a month and 2,652 a year."""
+"""From Azure's list of reservations to the metrics page. A Global PTU costs 1 an hour and 2,652 a year."""
 
 import pytest
-from msgspec.structs import replace
 
-from ptu_agent.history.kinds import RESERVATIONS
-from ptu_agent.history.reservations import after_listing
-from ptu_domain.commitments import ReservationStatus
-from ptu_domain.periods import to_datetime
-from ptu_simulator.catalogue import DATA_ZONE, GLOBAL
+from ptu_simulator.catalogue import GLOBAL
 from ptu_simulator.deployment import Deployment
 from ptu_simulator.estate import Account, Estate, Subscription
 from ptu_simulator.faults import REVOKED_ROLE, Rule, Status
@@ -44,25 +39,6 @@ def test_250_deployed_under_200_reserved_bills_50_hourly(rig):
     )
 
 
-def test_100_ptus_for_15_minutes_are_25_ptu_hours(rig):
-    page = rig(estate_of(ptus("a", 100, created=END - 15)), reservations=[]).collect()
-    assert page.value("ptu_deployment_deployed_unit_seconds", window="1d") == 25 * 3600
-    assert page.value("ptu_deployment_cost", window="1d") == pytest.approx(25)
-    assert page.value("ptu_deployment_coverage_ratio", window="1d") == 1
-
-
-def test_a_reservation_covers_a_burst_within_its_hour_and_carries_nothing_over(rig):
-    """100 PTUs for the last 15 minutes fit in that hour's 25 reserved; the other 23 hours are lost."""
-    page = rig(estate_of(ptus("a", 100, created=END - 15), reservations=[Reservation("r", 25, LONG_AGO)])).collect()
-    assert page.value("ptu_deployment_cost", window="1d") == pytest.approx(25 * YEARLY_PER_DAY / 24)
-    assert page.value("ptu_reservation_unused_cost", window="1d") == pytest.approx(25 * YEARLY_PER_DAY * 23 / 24)
-
-
-def test_scarce_cover_is_shared_pro_rata(rig):
-    page = rig(estate_of(ptus("a", 100), ptus("b", 300), reservations=[Reservation("r", 200, LONG_AGO)])).collect()
-    assert [page.value("ptu_deployment_reserved_units", deployment=name) for name in "ab"] == [50, 150]
-
-
 def two_subscriptions(*reservations, sku=GLOBAL):
     first = [Account("one", [ptus("a", 100, sku=sku)], "RG-A"), Account("two", [ptus("b", 100, sku=sku)], "rg-b")]
     second = [Account("three", [ptus("c", 100, sku=sku)], location="westus3")]
@@ -85,26 +61,6 @@ def test_the_narrowest_scope_is_applied_first(rig):
     assert reserved(page) == pytest.approx([100, 100, 100])
     unused = [by_name(page, "ptu_reservation_unused_units", name) for name in ("rg", "subscription", "group", "shared")]
     assert unused == pytest.approx([20, 0, 0, 20])
-
-
-@pytest.mark.parametrize(
-    ("sku", "analysis", "expected"),
-    [
-        (GLOBAL, {}, [100, 100, 100]),
-        (GLOBAL, {"global_reservations_cross_regions": False}, [100, 100, 0]),
-        (GLOBAL, {"shared_reservation_subscriptions": [OTHER]}, [0, 0, 100]),
-        (DATA_ZONE, {}, [100, 100, 0]),
-    ],
-)
-def test_only_a_global_reservation_crosses_regions(rig, sku, analysis, expected):
-    estate = two_subscriptions(Reservation("r", 300, LONG_AGO, sku=sku), sku=sku)
-    assert reserved(rig(estate, analysis=analysis).collect()) == expected
-
-
-def test_a_reservation_of_another_type_covers_nothing(rig):
-    page = rig(estate_of(ptus("a", 50), reservations=[Reservation("r", 50, LONG_AGO, sku=DATA_ZONE)])).collect()
-    assert page.value("ptu_deployment_reserved_units") == 0
-    assert page.value("ptu_fleet_ledger", window="1d", bucket="undeployed") == pytest.approx(50 * 2916 / 365)
 
 
 @pytest.mark.parametrize("state", ["Split", "Merged", "Cancelled", "PendingBilling"])
@@ -172,13 +128,6 @@ def test_a_management_group_that_cannot_be_read_leaves_the_cover_unknown(rig):
     assert page.value("ptu_deployment_cost_is_lower_bound", window="1d", deployment="c") == 1
 
 
-def test_a_reservation_for_a_subscription_out_of_view_is_not_called_unused(rig):
-    estate = two_subscriptions(Reservation("r", 100, LONG_AGO, scope=f"/subscriptions/{OTHER}"))
-    page = rig(estate, azure={"subscriptions": [SUBSCRIPTION]}).collect()
-    assert page.value("ptu_reservation_units") == 100
-    assert page.value("ptu_reservation_unused_units") is None
-
-
 def test_a_filtered_out_deployment_has_no_series_and_still_uses_its_reservation(rig):
     estate = estate_of(ptus("keep", 100), ptus("Skip-1", 100), reservations=[Reservation("r", 100, LONG_AGO)])
     page = rig(estate, exclude=[{"deployment": "skip-*"}]).collect()
@@ -219,24 +168,6 @@ def test_reserved_ptus_that_a_deployment_never_seen_may_have_used_are_not_called
     assert page.value("ptu_fleet_loss", window="7d") == pytest.approx(30 * YEARLY_PER_DAY - 27 * 1440 * 0.006)
 
 
-def test_days_that_a_since_cancelled_reservation_may_have_covered_are_not_priced_hourly(rig):
-    estate = estate_of(ptus("a", 20), reservations=[Reservation("new", 20, END - DAY)])
-    agent = rig(estate, backfill="7d")
-    agent.collect()
-
-    def with_exchanged(history):
-        [new] = history.revisions
-        dates = {"starts_at": to_datetime(LONG_AGO), "revised_at": to_datetime(END - DAY)}
-        return after_listing(
-            history, [new.facts, replace(new.facts, id="old", status=ReservationStatus.CANCELLED, **dates)], END + 5
-        )
-
-    agent.history.documents.of("azure").update(RESERVATIONS, with_exchanged)
-    page = agent.collect("metrics")
-    assert page.value("ptu_deployment_cost", window="7d") == pytest.approx(7 * 20 * YEARLY_PER_DAY)
-    assert [page.value("ptu_deployment_cost_is_lower_bound", window=name) for name in ("1d", "7d")] == [0, 1]
-
-
 def test_a_subscription_that_cannot_be_read_leaves_the_bill_whole_and_the_cost_a_lower_bound(rig):
     agent = rig(two_subscriptions(Reservation("r", 300, LONG_AGO)))
     agent.faults.add(Rule(REVOKED_ROLE, subscription=OTHER))
@@ -256,8 +187,3 @@ def test_a_subscription_long_out_of_sight_stays_stale_until_the_config_leaves_it
     page = agent.collect("deployments", "reservations", after_minutes=5)
     assert page.value("ptu_reservation_unused_units") == 100
     assert page.value("ptu_collector_success", collector="deployments") == 1
-
-
-def test_a_reservations_coverage_counts_the_days_before_history(rig):
-    page = rig(estate_of(ptus("a", 20), reservations=[Reservation("r", 20, LONG_AGO)])).collect()
-    assert page.value("ptu_reservation_coverage_ratio", window="30d") == pytest.approx(2 / 30)
