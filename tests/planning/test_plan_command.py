@@ -259,3 +259,38 @@ def test_traffic_that_has_just_stopped_is_warned_of_and_a_weekly_quiet_day_is_no
 
     assert plan["cheapest"]["term"] == "P1Y"
     assert any("Demand falls" in warning for warning in plan["warnings"]) is warns
+
+
+def azure_json(active_minutes):
+    """Two busy hours. The first is uncached. The second is half cached, with ActiveTokens for so many minutes."""
+    totals = {
+        "InputTokens": [900_000] * 120,
+        "OutputTokens": [0] * 120,
+        "ActiveTokens": [900_000] * 60 + [450_000] * active_minutes,
+    }
+    metrics = [
+        {
+            "name": {"value": name},
+            "timeseries": [
+                {
+                    "metadatavalues": [{"name": {"value": "modeldeploymentname"}, "value": "chat"}],
+                    "data": [
+                        {"timeStamp": (MONDAY + timedelta(minutes=at)).isoformat(), "total": total}
+                        for at, total in enumerate(values)
+                    ],
+                }
+            ],
+        }
+        for name, values in totals.items()
+    ]
+    timespan = f"{MONDAY.isoformat()}/{(MONDAY + timedelta(hours=2)).isoformat()}"
+    return json.dumps({"interval": "PT1M", "timespan": timespan, "value": metrics})
+
+
+@pytest.mark.parametrize(("active_minutes", "per_minute"), [(60, (0.18 + 0.099) / 2), (20, 0.18)])
+def test_active_tokens_for_20_of_60_busy_minutes_give_that_hour_no_cache_share(saved, active_minutes, per_minute):
+    """A minute costs $0.18 uncached and $0.099 half cached. Read as whole, the 20 minutes would say 83% cached."""
+    plan = planned(saved(azure_json(active_minutes)))
+
+    assert option(plan, 0, None)["total_cost"] == pytest.approx(per_minute * 30 * 1440)
+    assert any("No data for 60 of 120 intervals" in line for line in plan["warnings"]) == (active_minutes == 20)
