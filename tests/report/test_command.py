@@ -1,20 +1,23 @@
-"""`ptu-agent report` and the running agent, as processes on the real clock."""
+"""`ptu-agent report` and the running agent, on the real clock."""
 
 import json
+import sys
 import time
+from subprocess import CompletedProcess
 from zoneinfo import ZoneInfo
 
 import pytest
 import requests
 import yaml
 
+from ptu_agent.cli.main import main
 from ptu_agent.history.kinds import SENT_REPORTS
 from ptu_agent.history.store import open_history
 from ptu_domain.delivery import SentWeeks
 from ptu_domain.weeks import Week
 from ptu_simulator.server import Simulator
 from tests.report.estates import DAY, ptus
-from tests.support.agent import environment_for, estate_of, ptu_agent, scrape, serving_agent
+from tests.support.agent import environment_for, estate_of, ptu_agent, rig_for, scrape, serving_agent
 from tests.support.tools import eventually
 
 UTC = ZoneInfo("UTC")
@@ -24,9 +27,31 @@ def last_week(minutes_ago):
     return Week.last_complete(int(time.time() // 60) - minutes_ago, UTC)
 
 
+@pytest.fixture(scope="module")
+def data_dir(tmp_path_factory):
+    """An agent holds it for as long as the tests run, and they only read it."""
+    folder, now_minute = tmp_path_factory.mktemp("data"), int(time.time() // 60)
+    with rig_for(estate_of(ptus("a")), folder, now_minute, backfill="15d", reservations=[]) as agent:
+        agent.collect()
+        yield folder
+
+
 @pytest.fixture
-def history(rig):
-    rig(estate_of(ptus("a")), now_minute=int(time.time() // 60), backfill="15d", reservations=[]).collect()
+def history(data_dir, monkeypatch):
+    monkeypatch.setenv("PTU_AGENT_DATA_DIR", str(data_dir))
+
+
+@pytest.fixture
+def report(monkeypatch, capsys):
+    """Runs the command in this process, which spares a test the start of another."""
+
+    def run(*options):
+        monkeypatch.setattr(sys, "argv", ["ptu-agent", "report", *map(str, options)])
+        with pytest.raises(SystemExit) as ended:
+            main()
+        return CompletedProcess(sys.argv, ended.value.code, *capsys.readouterr())
+
+    return run
 
 
 @pytest.fixture
@@ -51,16 +76,16 @@ def test_with_no_option_it_prints_last_week_as_markdown():
     ("name", "options", "start"),
     [("a.HTML", [], "<!doctype html>"), ("a.csv", [], "week,start,"), ("a.csv", ["--format", "json"], "{")],
 )
-def test_the_format_follows_the_outputs_extension_unless_it_is_given(tmp_path, name, options, start):
-    result = ptu_agent("report", "--output", tmp_path / name, *options)
+def test_the_format_follows_the_outputs_extension_unless_it_is_given(report, tmp_path, name, options, start):
+    result = report("--output", tmp_path / name, *options)
     assert (result.returncode, result.stdout) == (0, "")
     assert (tmp_path / name).read_text(encoding="utf-8").lower().startswith(start)
 
 
 @pytest.mark.usefixtures("history")
-def test_the_week_in_progress_is_marked_as_partial():
+def test_the_week_in_progress_is_marked_as_partial(report):
     week = last_week(10).next
-    document = json.loads(ptu_agent("report", "--week", week, "--format", "json").stdout)
+    document = json.loads(report("--week", week, "--format", "json").stdout)
     assert (document["week"], document["partial"]) == (str(week), True)
 
 
@@ -74,8 +99,8 @@ def test_the_week_in_progress_is_marked_as_partial():
         (["--send"], "nowhere to send it"),
     ],
 )
-def test_a_request_that_cannot_be_met_gets_its_remedy(options, remedy):
-    result = ptu_agent("report", *options)
+def test_a_request_that_cannot_be_met_gets_its_remedy(report, options, remedy):
+    result = report(*options)
     assert (result.returncode, result.stdout) == (1, "")
     assert remedy in result.stderr
     assert "Traceback" not in result.stderr

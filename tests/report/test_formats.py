@@ -14,7 +14,7 @@ from ptu_agent.views.report.markdown import render_markdown
 from ptu_simulator.reservation import Reservation
 from ptu_simulator.times import minute_of
 from tests.report.estates import DAY, HOUR, LONG_AGO, MONDAY, WEEK, YEARLY_PER_WEEK, ptus, report_of
-from tests.support.agent import estate_of
+from tests.support.agent import estate_of, rig_for
 
 
 def cells(markdown, first):
@@ -26,17 +26,17 @@ def csv_rows(report):
     return list(csv.DictReader(io.StringIO(render_csv(report))))
 
 
-@pytest.fixture
-def report(rig):
+@pytest.fixture(scope="module")
+def report(tmp_path_factory):
     """50 PTUs reserved for 2,543 a week. 40 are deployed, and 25 are used, on tokens worth 1,512."""
     estate = estate_of(
         ptus("busy", 20, 20, tags={"owner": "search"}),
         ptus("quiet", 20, 5),
         reservations=[Reservation("year", 50, LONG_AGO)],
     )
-    agent = rig(estate, now_minute=MONDAY + HOUR, backfill="15d")
-    agent.collect()
-    return report_of(agent)
+    with rig_for(estate, tmp_path_factory.mktemp("data"), MONDAY + HOUR, backfill="15d") as agent:
+        agent.collect()
+        return report_of(agent)
 
 
 def test_markdown_and_mail_open_with_the_comparison_and_list_the_worst_first(report):
