@@ -86,6 +86,7 @@ def test_spilled_traffic_is_put_down_to_the_deployment_that_was_full(rig):
         name: page.value(f"ptu_deployment_spillover_{name}", window="1h") for name in ("requests", "ratio", "cost")
     }
     assert spill == pytest.approx({"requests": 25 * 60, "ratio": 0.2, "cost": 25 * 60 * 0.006})
+    assert page.value("ptu_deployment_spillover_tokens", window="1h") == pytest.approx(25 * 60 * 30_000)
     assert page.value("ptu_deployment_spillover_is_estimate", window="1h") == 0
 
 
