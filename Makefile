@@ -1,14 +1,20 @@
 PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.ready
+# Tests start many processes, which would each compile the agent anew if bytecode were not kept.
+# Files start in the order of tests/conftest.py: xdist's own puts the soak last, as it has the fewest tests.
+PYTEST := PYTHONDONTWRITEBYTECODE= OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -n auto --dist loadfile --no-loadscope-reorder
 
-.PHONY: demo test lint tools generate bench pins
+.PHONY: demo quick test lint tools generate bench pins
 
 demo: $(READY) ## The whole agent on a simulated estate
 	$(BIN)/ptu-agent demo
 
+quick: $(READY)-dev ## Every test that needs no outside tool, bar the slowest: about a minute
+	$(PYTEST) -m "not slow"
+
 test: $(READY)-dev ## Tests that need an outside tool are skipped without it, and fail in CI
-	$(BIN)/pytest -n auto --dist loadfile
+	$(PYTEST)
 
 lint: $(READY)-dev
 	$(BIN)/ruff check

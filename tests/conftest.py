@@ -1,3 +1,4 @@
+import gc
 import os
 from contextlib import ExitStack
 
@@ -15,6 +16,24 @@ settings.register_profile(
     suppress_health_check=[HealthCheck.too_slow],
 )
 settings.load_profile("seeded")
+
+
+def pytest_itemcollected(item):
+    if item.name.startswith("test_a_damaged_file_is_kept"):  # it waits out the agent's retries of an outage
+        item.add_marker(pytest.mark.slow)
+
+
+@pytest.hookimpl(trylast=True)
+def pytest_collection_modifyitems(items):
+    """Start the soak, and then the other files with slow tests, so that no worker is left to finish one alone."""
+    slow_files = {item.path for item in items if item.get_closest_marker("slow")}
+    items.sort(key=lambda item: (item.path.name != "test_soak.py", item.path not in slow_files))
+
+
+def pytest_collection_finish():
+    """What has been imported lasts the whole run, so the garbage collector need not keep going through it."""
+    gc.collect()
+    gc.freeze()
 
 
 @pytest.fixture(autouse=True)

@@ -53,6 +53,7 @@ def test_status_with_no_history_says_how_to_get_some():
     assert "Start `ptu-agent run`" in result.stderr
 
 
+@pytest.mark.slow  # it backfills the whole demo estate
 def test_the_demo_tells_each_story_and_keeps_apart_from_real_history(tmp_path):
     page = Page(ptu_agent("demo", "--once").stdout)
     verdicts = {s.labels["deployment"]: s.labels["verdict"] for s in page.all("ptu_deployment_verdict") if s.value}
@@ -67,6 +68,7 @@ def test_the_demo_tells_each_story_and_keeps_apart_from_real_history(tmp_path):
     assert "contoso-lab/hackathon-demo" in ptu_agent("status", "--demo").stdout
 
 
+@pytest.mark.slow
 def test_prometheus_scrapes_the_demo_and_promtool_finds_nothing_wrong(tmp_path):
     with serving_agent("demo", tmp_path) as (url, _):
         page = after_backfill(url)
@@ -194,6 +196,7 @@ def test_twelve_real_traces_come_out_with_the_tokens_that_went_in(tmp_path):
     assert {key: page.value(f"ptu_deployment_{key[1]}", deployment=key[0], window="30d") for key in totals} == totals
 
 
+@pytest.mark.slow  # it waits for the agent's first retry
 def test_a_failed_first_listing_fails_a_single_run_and_is_soon_retried_by_the_agent(simulator, tmp_path):
     rule = simulator.faults.add(Rule(Status(403), kind="accounts"))
     env = environment_for(simulator, tmp_path, backfill="0d")
@@ -204,6 +207,7 @@ def test_a_failed_first_listing_fails_a_single_run_and_is_soon_retried_by_the_ag
         assert eventually(lambda: scrape(url).value("ptu_deployment_units")) == 100
 
 
+@pytest.mark.slow  # it waits for the agent to go on without the account
 def test_the_other_accounts_are_polled_and_backfilled_while_one_hangs(simulator, tmp_path):
     simulator.estate.subscriptions[0].accounts.append(Account("stuck", [Deployment("other")]))
     simulator.faults.add(Rule(Hang(600), kind=("batch", "metrics"), account="stuck"))

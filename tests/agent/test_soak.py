@@ -9,6 +9,8 @@ from tests.support.paths import ROOT
 from tests.support.prometheus import prometheus_tool
 from tests.support.soak import BUSY, DAY, SETTINGS, add_faults, changing_estate, month
 
+pytestmark = pytest.mark.slow
+
 SEED = 2027
 STEP_MINUTES = 10
 

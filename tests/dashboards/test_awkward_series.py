@@ -7,6 +7,8 @@ import pytest
 from tests.support.dashboards import filled, load_blocks, panel_titled
 from tests.support.prometheus import prometheus
 
+pytestmark = pytest.mark.slow
+
 AT = int(time.time()) // 3600 * 3600 - 86_400
 WEEK = 'window="7d"'
 PLACE = 'subscription_id="s",resource_group="rg(1)",account="a"'

@@ -11,6 +11,8 @@ from tests.support.dashboards import BOARDS, filled, load_blocks, panel_titled, 
 from tests.support.prometheus import prometheus
 from tests.support.tools import eventually
 
+pytestmark = pytest.mark.slow
+
 DAY_SECONDS = 86_400
 INNOVATION = "d0000000-0000-4000-8000-000000000002"
 # The one deployment that has something to show in every panel, spillover and advice included.

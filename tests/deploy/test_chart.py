@@ -14,6 +14,8 @@ from tests.support.deploy import CHART, EXAMPLES, HELMS, render, run
 from tests.support.paths import ROOT
 from tests.support.tools import tool
 
+pytestmark = pytest.mark.slow
+
 RULES = sorted(ROOT.glob("rules/*.rules.yml"))
 DASHBOARDS = sorted(ROOT.glob("dashboards/*.json"))
 CLIENT_ID = "11111111-1111-1111-1111-111111111111"

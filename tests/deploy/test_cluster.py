@@ -12,6 +12,8 @@ import pytest
 from tests.support.deploy import CHART, EXAMPLES, HELMS, run
 from tests.support.tools import eventually, free_port, running, tool
 
+pytestmark = pytest.mark.slow
+
 _numbers = count()
 
 

@@ -16,6 +16,8 @@ from tests.support.deploy import run
 from tests.support.paths import ROOT
 from tests.support.tools import eventually, free_port, running, tool
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def services():

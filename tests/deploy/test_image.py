@@ -52,6 +52,7 @@ def change_times(root):
     return {path: path.lstat().st_ctime_ns for path in root.rglob("*")}
 
 
+@pytest.mark.slow
 def test_the_demo_runs_as_the_images_user_and_writes_only_to_its_volume(image, tmp_path):
     volume = tmp_path / "volume"
     # As an engine does with a new volume, it takes the owner of the folder in the image.
@@ -66,12 +67,14 @@ def test_the_demo_runs_as_the_images_user_and_writes_only_to_its_volume(image, t
     assert (volume / "demo" / "history.sqlite").stat().st_uid == 10788
 
 
+@pytest.mark.slow
 def test_the_image_serves_on_every_interface_and_keeps_history_in_a_volume(image):
     assert image.config["Cmd"] == ["run"]
     assert "PTU_AGENT_LISTEN=0.0.0.0:10788" in image.config["Env"]
     assert list(image.config["Volumes"]) == ["/var/lib/ptu-agent"]
 
 
+@pytest.mark.slow
 def test_nothing_of_the_build_is_left_in_the_image(image):
     assert not (image.root / "src").exists()
     assert not (image.root / "run/secrets/ca-bundle").exists()

@@ -7,6 +7,8 @@ import pytest
 
 from tests.support.deploy import assert_is_the_demo_page, clone_head, run
 
+pytestmark = pytest.mark.slow
+
 
 def built_wheel(source):
     """By way of the source distribution, which is thereby shown to be whole."""

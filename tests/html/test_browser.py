@@ -18,6 +18,8 @@ from tests.html.estates import HOUR, LONG_AGO, MONDAY, ptus, report_of
 from tests.support.agent import estate_of, rig_for
 from tests.support.browser import chromium
 
+pytestmark = pytest.mark.slow
+
 HOSTILE = """"'></a></title></script><img src=x onerror=alert(1)><script>alert(2)</script>{{7*7}} **b** `c`"""
 HOSTILE_NAME = """"'><img src=x onerror=alert(3)>"""
 PREFIX = "/behind/proxy"

@@ -7,6 +7,8 @@ from tests.support.prometheus import prometheus_tool
 from tests.support.rules import ALERTS
 from tests.support.tools import eventually
 
+pytestmark = pytest.mark.slow
+
 # The alert that speaks, the one that it silences, and a label that tells their subject from another.
 INHIBITIONS = [
     ("PTUIdleOnHourlyBilling", "PTUSustainedUnderUtilization", "deployment"),

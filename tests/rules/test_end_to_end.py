@@ -3,6 +3,7 @@
 import time
 from contextlib import contextmanager
 
+import pytest
 import yaml
 
 from ptu_agent.runtime.server import serving
@@ -15,6 +16,8 @@ from tests.support.alertmanager import alertmanager
 from tests.support.prometheus import prometheus
 from tests.support.rules import RULE_FILES
 from tests.support.tools import eventually, free_port
+
+pytestmark = pytest.mark.slow
 
 DEMO_ALERTS = {
     ("PTUSustainedUnderUtilization", "office-copilot"),

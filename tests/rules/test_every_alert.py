@@ -77,6 +77,7 @@ def only(alert, expectation):
 
 @pytest.mark.parametrize("version", [2, 3])
 @pytest.mark.parametrize("alert", CASES["alerts"])
+@pytest.mark.slow
 def test_an_alert_is_quiet_fires_resolves_and_outlasts_restarts_and_missing_data(alert, version, tmp_path):
     case, rule = CASES["alerts"][alert], ALERTS[alert]
     fires, kept = case["minutes"]

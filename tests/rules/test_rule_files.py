@@ -18,6 +18,7 @@ def runbooks():
 
 
 @pytest.mark.parametrize("version", [2, 3])
+@pytest.mark.slow
 def test_promtool_accepts_the_rules_and_passes_their_own_tests(version):
     promtool(version, "check", "rules", "--lint-fatal", *RULE_FILES)
     promtool(version, "test", "rules", *(RULES / "tests").glob("*.test.yml"))

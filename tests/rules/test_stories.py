@@ -10,6 +10,8 @@ from ptu_simulator.times import DAY, HOUR, minute_of
 from tests.support.agent import END, NOW, Page, estate_of
 from tests.support.rules import RULE_FILES, run_rule_test, series
 
+pytestmark = pytest.mark.slow
+
 LONG_AGO = END - 60 * DAY
 # 12.5 requests a minute fill one PTU.
 BUSY, QUIET = Constant(1200), Constant(250)
