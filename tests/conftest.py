@@ -18,11 +18,6 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
-def pytest_itemcollected(item):
-    if item.name.startswith("test_a_damaged_file_is_kept"):  # it waits out the agent's retries of an outage
-        item.add_marker(pytest.mark.slow)
-
-
 @pytest.hookimpl(trylast=True)
 def pytest_collection_modifyitems(items):
     """Start the soak, and then the other files with slow tests, so that no worker is left to finish one alone."""

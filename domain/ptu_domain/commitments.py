@@ -50,7 +50,7 @@ class ReservationStatus(StrEnum):
 
 class Reservation(Struct, frozen=True, kw_only=True):
     provider: str
-    id: str  # short, as the metrics show it
+    id: str  # the short id that the metrics show. No two reservations share one, even across providers
     full_id: str | None = None  # as the provider's commands and bills name it. None unless the provider listed it
     name: str
     sku: str  # in the provider's words

@@ -278,3 +278,19 @@ def test_refused_requests_call_for_spillover_only_where_it_can_be_turned_on(over
     advice = advice_on(vertex(overflow), 60, Term.MONTH, used=60, refused=1)
 
     assert ("enable_spillover" in [item.action for item in advice]) == (overflow is Overflow.SPILLS_IF_TURNED_ON)
+
+
+def test_a_three_month_reservation_that_needs_half_its_units_is_shrunk_on_its_own_term():
+    advice = advice_on(reserved_tier(), 1500, Term.QUARTER, used=750)
+    assert saving(advice) == pytest.approx(750 * 720 * 0.162), steps(advice)
+
+
+def test_a_full_three_month_reservation_that_pays_is_left_alone():
+    advice = advice_on(reserved_tier(), 1500, Term.QUARTER, used=1500)
+    assert (steps(advice), saving(advice)) == ([], 0)
+
+
+def test_one_providers_unknown_reservations_do_not_drop_anothers_unused_ones_from_the_fleets_bill():
+    history = MemoryHistory(provisioned("a", 40), reserved=[reservation("r", 100)])
+    fleet = snapshot_of(history, market(vertex(), azure=True)).windows["1d"].fleet
+    assert fleet.bill == pytest.approx(100 * 2652 / 365), fleet.cost_is_lower_bound

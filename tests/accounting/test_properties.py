@@ -94,7 +94,7 @@ def random_traffic(random, gaps):
 def assessed(all_spans, listed, seed, gaps):
     random = np.random.default_rng(seed)
     deployments = [Recorded((span,), random_traffic(random, gaps)) for span in all_spans]
-    window = builder_for(deployments, listed).snapshot(windows={"all": PERIOD}, terms=False).windows["all"]
+    window = builder_for(deployments, listed).snapshot(windows={"all": PERIOD}, term_to_date=False).windows["all"]
     return [window.deployments[id_] for id_ in range(1, len(all_spans) + 1)], window.fleet
 
 

@@ -92,6 +92,7 @@ def overwrite(path, at, length):
         file.write(random.Random(at).randbytes(length))
 
 
+@pytest.mark.slow  # it waits out the agent's retries of an outage
 @pytest.mark.parametrize("damage", ["pages", "cut short"])
 def test_a_damaged_file_is_kept_what_can_be_read_is_saved_and_the_rest_is_read_again(simulator, env, database, damage):
     size = database.stat().st_size

@@ -195,14 +195,16 @@ def _plan_renewal(
     """Add the steps that keep `units` reserved after a reservation ends, unless the default already does that.
 
     If the owner has set a yearly reservation to renew, it stays yearly even without evidence for a year. The exception
-    is when it ends soon: units whose model would retire during the new year then move to a monthly term.
+    is when it ends soon: units whose model would retire during the new year then move to a monthly term. A
+    shorter reservation that is set to renew keeps its term, for the units that have not earned a year.
 
     `lapsed_baseline` is the bill with no advice followed, and without this reservation.
     """
     pool, year_eligible_units = plan.pool, _year_eligible_units(plan, ending)
     owner_yearly_units = units if facts.renews and facts.term is Term.YEAR else 0
     retiring_units = min(owner_yearly_units, _retiring_units(plan, ending)) if ends_soon else 0
-    quantities = _split_by_term(plan, units, year_eligible_units, owner_yearly_units - retiring_units)
+    shorter_term = facts.term if facts.renews and facts.term and facts.term is not Term.YEAR else Term.MONTH
+    quantities = _split_by_term(plan, units, year_eligible_units, owner_yearly_units - retiring_units, shorter_term)
     # The reservation itself continues on one term. Units on the other term become a separate purchase.
     kept_term = facts.term if facts.renews and facts.term in quantities else next(iter(quantities), None)
     step = _renewal_step(plan.minute, facts, ending, kept_term, quantities[kept_term] if kept_term else 0)
@@ -253,23 +255,23 @@ def _retiring_units(plan: PoolPlan, ending: Holding) -> int:
 
 
 def _split_by_term(
-    plan: PoolPlan, units: int, year_eligible_units: int, owner_yearly_units: int = 0
+    plan: PoolPlan, units: int, year_eligible_units: int, owner_yearly_units: int = 0, shorter_term: Term = Term.MONTH
 ) -> dict[Term, int]:
     """Return how many of `units` to reserve on each term.
 
     Year-eligible units go on a yearly term if that saves enough over a shorter one to justify the longer commitment.
-    `owner_yearly_units`, which the owner has set to renew yearly, need no such saving. The rest go on a monthly term if
-    it is cheaper than the hourly rate, and otherwise stay unreserved.
+    `owner_yearly_units`, which the owner has set to renew yearly, need no such saving. The rest go on `shorter_term` if
+    that is cheaper than the hourly rate, and otherwise stay unreserved.
     """
     rates = plan.pool.rates
     hourly_rate = rates.get(Term.HOURLY, math.inf)
-    shorter_term_rate = min(hourly_rate, rates.get(Term.MONTH, hourly_rate))
+    shorter_term_rate = min(hourly_rate, rates.get(shorter_term, hourly_rate))
     yearly_units = min(units, max(year_eligible_units, owner_yearly_units))
     yearly_saving = yearly_units * (shorter_term_rate - rates.get(Term.YEAR, shorter_term_rate))
     if not owner_yearly_units and yearly_saving < plan.pool.min_saving:
         yearly_units = 0
-    monthly_units = units - yearly_units if shorter_term_rate < hourly_rate else 0
-    return {term: quantity for term, quantity in ((Term.YEAR, yearly_units), (Term.MONTH, monthly_units)) if quantity}
+    shorter_units = units - yearly_units if shorter_term_rate < hourly_rate else 0
+    return {term: quantity for term, quantity in ((Term.YEAR, yearly_units), (shorter_term, shorter_units)) if quantity}
 
 
 def _new_holding(pool: Pool, template: Holding, term: Term, units: int) -> Holding:

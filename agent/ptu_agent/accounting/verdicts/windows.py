@@ -67,6 +67,8 @@ def window_figures(
         id_: reservation_figures(amounts.tolist(), unit_minutes_before_history[id_])
         for id_, amounts in amounts_by_reservation.items()
     }
-    reservations_known = timeline.reservations_known_until >= period.end
-    fleet = totals(deployments.values(), reservations.values() if reservations_known else None)
+    known_providers = {provider for provider, minute in timeline.known_until.items() if minute >= period.end}
+    known_ids = {term.facts.id for term in timeline.reservation_terms if term.facts.provider in known_providers}
+    known = [figures for id_, figures in reservations.items() if id_ in known_ids]
+    fleet = totals(deployments.values(), known if known_providers else None)
     return WindowFigures(period, deployments, reservations, fleet)

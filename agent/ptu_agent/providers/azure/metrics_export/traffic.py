@@ -73,17 +73,19 @@ def _read_cache(reply: Reply, chosen: set[str], counts: Counts, remarks: Reading
     metrics = {name: reply.metrics[name] for name in (_CACHE_READ, *_CACHE_WRITES, _ACTIVE) if name in reply.metrics}
     totals = {name: reply.totals(metric, chosen) for name, metric in metrics.items()}
     reported_by_all = {name for name, metric in metrics.items() if chosen <= metric.busy_deployments}
+    # This needs a split by deployment. Standard deployments report no active tokens, so in an account's total all
+    # their tokens would look cached.
+    has_active = _ACTIVE in reported_by_all and any(chosen)
+    implied = _cached_from_active(counts, totals[_ACTIVE], reply.interval_minutes) if has_active else None
     cache = {}
     if writes := [totals[name] for name in _CACHE_WRITES if name in totals]:
         cache[Role.CACHE_WRITE] = np.sum(writes, axis=0)
     if _CACHE_READ in reported_by_all:
         remarks.understood.append("Cached tokens are cacheReadInputTokens.")
         cache[Role.CACHED] = totals[_CACHE_READ]
-    elif _ACTIVE in reported_by_all and any(chosen):
-        # This needs a split by deployment. Standard deployments report no active tokens, so in an account's total
-        # all their tokens would look cached.
+    elif implied is not None:
         remarks.understood.append("Cached tokens are input and output less ActiveTokens, hour by hour.")
-        cache[Role.CACHED] = _cached_from_active(counts, totals[_ACTIVE], reply.interval_minutes)
+        cache[Role.CACHED] = implied
     elif unusable := [
         metric.name.value for name, metric in reply.metrics.items() if "cache" in name or name == _ACTIVE
     ]:
@@ -91,8 +93,8 @@ def _read_cache(reply: Reply, chosen: set[str], counts: Counts, remarks: Reading
     return cache
 
 
-def _cached_from_active(counts: Counts, active: Floats, interval_minutes: int) -> Floats:
-    """Return the cached tokens in each interval, derived from the active (uncached) tokens.
+def _cached_from_active(counts: Counts, active: Floats, interval_minutes: int) -> Floats | None:
+    """Return the cached tokens in each interval, from the active (uncached) tokens. None if no hour has enough.
 
     Azure may count one request's metrics in different minutes, so the cache share is worked out by the hour.
     """
@@ -106,5 +108,5 @@ def _cached_from_active(counts: Counts, active: Floats, interval_minutes: int) -
         Sum.UNCACHED_COUNT_MINUTES: active > 0,
     }
     sums = {name: np.bincount(hours, values).astype(np.float64) for name, values in series.items()}
-    share = np.where(sums[Sum.INPUT_TOKENS] > 0, implied_cache_share(sums), 0)
-    return inputs * share[hours]
+    share = implied_cache_share(sums)
+    return None if np.isnan(share).all() else inputs * np.where(sums[Sum.INPUT_TOKENS] > 0, share, 0)[hours]
