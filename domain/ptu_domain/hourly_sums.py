@@ -134,6 +134,7 @@ def hourly_sums(minutes: Floats) -> Floats:
     """Sum whole hours of minutes, shaped (columns, deployments, minutes), into (sums, deployments, hours)."""
     _, deployments, length = minutes.shape
     sums = np.empty((len(Sum), deployments, length // HOUR))
-    for name, values in _per_minute(minutes).items():
-        values.reshape(deployments, -1, HOUR).sum(axis=2, out=sums[name])
+    per_minute = _per_minute(minutes)
+    for name in Sum:
+        per_minute[name].reshape(deployments, -1, HOUR).sum(axis=2, out=sums[name])
     return sums

@@ -1,4 +1,4 @@
-"""Builds every provider and its price book. No other module lists the providers."""
+"""Builds every provider and its price book, for the agent and for the commands that read history."""
 
 from typing import TYPE_CHECKING
 
