@@ -9,7 +9,7 @@ class Problem(Struct, frozen=True):
 
 
 class CollectorHealth(Struct, frozen=True):
-    success: bool = False  # every part of its last run succeeded
+    success: bool | None = False  # every part of its last run succeeded; None if it had nothing to read
     last_success_seconds: float | None = None  # since the Unix epoch
     duration_seconds: float = 0
     errors: int = 0  # since the agent started

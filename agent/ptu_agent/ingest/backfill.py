@@ -12,7 +12,7 @@ from itertools import product
 from typing import NamedTuple
 
 from ptu_agent.history.kinds import EXTENT
-from ptu_agent.ingest.context import Context, Failures
+from ptu_agent.ingest.context import NOTHING_TO_READ, Context, Failures
 from ptu_agent.ingest.minutes import (
     MAX_DELAY_MINUTES,
     HistoriesByAccount,
@@ -69,6 +69,8 @@ class Backfill:
             for batch, period in self._due_batches(reads, now):
                 pool.submit(self._read, batch, period, failure_counts)
         self._context.history.minutes.compact(final_before(now) - HOUR)
+        if not self._context.watched():
+            return NOTHING_TO_READ
         return {account.name: retry.error for (account, _), retry in self._retries.items() if retry.error}
 
     def retry_failed_now(self) -> None:

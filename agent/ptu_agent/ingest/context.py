@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from types import MappingProxyType
 from typing import NamedTuple
 
 from ptu_agent.config.settings import Settings
@@ -10,6 +11,8 @@ from ptu_domain.deployment_history import DeploymentHistory
 from ptu_domain.resources import Account
 
 Failures = Mapping[str, Exception]  # by the subscription, account or location concerned
+# A job returns this very object if it has no source to read. That is neither a failure nor a success.
+NOTHING_TO_READ: Failures = MappingProxyType({})
 
 
 class Job(NamedTuple):

@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 from functools import partial
 
 from ptu_agent.config.values import Duration
-from ptu_agent.ingest.context import Failures
+from ptu_agent.ingest.context import NOTHING_TO_READ, Failures
 from ptu_agent.ingest.parallel import ParallelTasks
 
 # A part is due after this share of its interval, so that a run that starts slightly early does not skip it.
@@ -24,6 +24,8 @@ class DueParts:
 
     def run(self, job: str, every: Duration, parts: Mapping[str, Callable[[], None]]) -> Failures:
         """Run in parallel the parts that have not succeeded within `every`, and return their failures."""
+        if not parts:
+            return NOTHING_TO_READ
         now = self._clock()
 
         def read(part: str) -> None:

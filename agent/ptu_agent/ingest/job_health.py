@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable, Mapping
 
 from ptu_agent.history.errors import DamagedHistoryError
-from ptu_agent.ingest.context import Failures
+from ptu_agent.ingest.context import NOTHING_TO_READ, Failures
 from ptu_agent.ingest.parallel import failures_of
 from ptu_domain.health import CollectorHealth, Problem
 
@@ -42,12 +42,14 @@ class JobMonitor:
         # Log a problem when it first appears, and not on every run.
         for problem in set(problems) - set(previous.problems):
             logger.warning("%s: %s", name, problem.message)
-        if not failures:
+        if failures is NOTHING_TO_READ:
+            self._last_success_seconds.pop(name, None)
+        elif not failures:
             self._last_success_seconds[name] = self._clock()
             if previous.problems:
                 logger.info("%s: working again", name)
         self.health[name] = CollectorHealth(
-            success=not failures,
+            success=None if failures is NOTHING_TO_READ else not failures,
             last_success_seconds=self._last_success_seconds.get(name),
             duration_seconds=duration_seconds,
             errors=previous.errors + len(failures),

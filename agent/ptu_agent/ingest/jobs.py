@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from ptu_agent.history.kinds import HEALTH
 from ptu_agent.ingest.backfill import Backfill
-from ptu_agent.ingest.context import Context, Failures, Job
+from ptu_agent.ingest.context import NOTHING_TO_READ, Context, Failures, Job
 from ptu_agent.ingest.job_health import JobMonitor
 from ptu_agent.ingest.minutes import MinuteIngester
 from ptu_agent.ingest.parallel import failures_of
@@ -58,9 +58,9 @@ def _combine(jobs: Sequence[Job]) -> Job:
     """Return one job that runs several providers' jobs in turn. If one fails, the others still run."""
 
     def collect() -> Failures:
-        failures: dict[str, Exception] = {}
-        for job in jobs:
-            failures |= failures_of(job.collect)
-        return failures
+        results = [failures_of(job.collect) for job in jobs]
+        if all(failures is NOTHING_TO_READ for failures in results):
+            return NOTHING_TO_READ
+        return {subject: error for failures in results for subject, error in failures.items()}
 
     return Job(collect, min(job.every_seconds for job in jobs))

@@ -43,10 +43,9 @@ def run_and_catch(task: Callable[[], object]) -> Exception | None:
 
 def failures_of(job: Callable[[], Failures]) -> Failures:
     """Return the failures that a job reports. If the job itself raises, that failure has an empty subject."""
-    failures: dict[str, Exception] = {}
-    if error := run_and_catch(lambda: failures.update(job())):
-        failures[""] = error
-    return failures
+    results: list[Failures] = []
+    error = run_and_catch(lambda: results.append(job()))
+    return {"": error} if error else results[0]
 
 
 class ParallelTasks:

@@ -3,7 +3,7 @@
 from functools import partial
 
 from ptu_agent.history.kinds import EXTENT
-from ptu_agent.ingest.context import Context, Failures
+from ptu_agent.ingest.context import NOTHING_TO_READ, Context, Failures
 from ptu_agent.ingest.minutes import (
     MAX_DELAY_MINUTES,
     HistoriesByAccount,
@@ -47,6 +47,8 @@ class Poll:
         failing_accounts -= wanted.keys() - failures.keys()
         failing_accounts |= to_retry.keys() & failures.keys()
         context.history.documents.update(EXTENT, partial(self._extend_extent, end_minute))
+        if not wanted:
+            return NOTHING_TO_READ
         # A deleted account's metrics are deleted with it, so failing to read them is not reported.
         existing = context.existing_accounts()
         return {account.name: error for account, error in failures.items() if account in existing}

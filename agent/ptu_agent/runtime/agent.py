@@ -11,7 +11,7 @@ from apscheduler.schedulers.background import BackgroundScheduler
 
 from ptu_agent.config.settings import Settings
 from ptu_agent.history.store import History, open_history, sole_writer
-from ptu_agent.ingest.context import Context, Failures, Job
+from ptu_agent.ingest.context import NOTHING_TO_READ, Context, Failures, Job
 from ptu_agent.ingest.jobs import Ingest
 from ptu_agent.ingest.provider import Provider
 from ptu_agent.runtime.advice_job import refresh_advice
@@ -157,7 +157,7 @@ class Agent:
         current = self.publisher.current
         if current and refresh_advice(self.publisher.snapshots, current.snapshot, self.history, self.settings):
             self.publisher.request()
-        return {}
+        return {} if current and (current.snapshot.deployments or current.snapshot.reservations) else NOTHING_TO_READ
 
 
 @contextmanager
