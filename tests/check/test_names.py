@@ -100,4 +100,4 @@ def test_a_bundle_that_cannot_be_written_loses_no_result(check, tmp_path):
     done = check(hostile_estate(), bundle=tmp_path / "missing" / "bundle.json")
     assert done.code == 1
     assert "Ready" in done.out
-    assert "Cannot write the bundle" in done.err
+    assert "Check --bundle" in done.err

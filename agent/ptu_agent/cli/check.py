@@ -17,7 +17,7 @@ def check(config: ConfigOption = None, bundle: BundleOption = None) -> None:
     from contextlib import closing
 
     from ptu_agent.cli.startup import configure
-    from ptu_agent.providers.azure.check.bundle import write_bundle
+    from ptu_agent.providers.azure.check.bundle import bundle_text
     from ptu_agent.providers.azure.check.names import RealNames
     from ptu_agent.providers.azure.check.review import review
     from ptu_agent.providers.azure.check.survey import survey
@@ -30,6 +30,6 @@ def check(config: ConfigOption = None, bundle: BundleOption = None) -> None:
     result = review(observations, settings, RealNames())
     write_result(check_text(result))
     if bundle:
-        write_bundle(bundle, observations, settings)
+        write_result(bundle_text(observations, settings), bundle, "--bundle")
         typer.echo(f"Wrote {bundle}. Names and ids are replaced; read it before you share it.", err=True)
     raise typer.Exit(0 if result.is_ready else 1)

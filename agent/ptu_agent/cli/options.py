@@ -1,5 +1,6 @@
 """Options that several commands share, with the helpers that check their values and write a command's result."""
 
+from collections.abc import Iterable
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
@@ -47,19 +48,26 @@ def format_from_suffix(output: Path | None) -> str | None:
     return _FORMATS_BY_SUFFIX.get(output.suffix.lower()) if output else None
 
 
-def write_result(document: str, output: Path | None = None) -> None:
-    """Write the document to `output`, or to stdout.
+def write_result(document: str, output: Path | None = None, option: str = "--output") -> None:
+    """Write the document to `output`, which the user gave as `option`, or to stdout.
 
     It is UTF-8 whatever the locale, because few other encodings have €, ≥ and every letter that a name may hold.
     """
-    content = (document.removesuffix("\n") + "\n").encode(errors="replace")
     try:
-        if output:
-            output.write_bytes(content)
-        else:
-            typer.echo(content, nl=False)
+        write_parts([(document.removesuffix("\n") + "\n").encode(errors="replace")], output)
     except BrokenPipeError:
         raise  # Typer exits quietly when the reader has gone, as after `| head`
     except OSError as error:
-        remedy = "Check --output." if output else "Check where it is redirected."
+        remedy = f"Check {option}." if output else "Check where it is redirected."
         raise UserError(f"Cannot write {output or 'to stdout'}: {error.strerror}. {remedy}") from None
+
+
+def write_parts(parts: Iterable[bytes], output: Path | None) -> None:
+    """Write to `output`, or to stdout. If that raises an OSError, an earlier file is as it was."""
+    if output:
+        from ptu_agent.delivery.safe_writing import write_safely  # most commands write no file, and start sooner
+
+        write_safely(output, parts)
+    else:
+        for part in parts:
+            typer.echo(part, nl=False)

@@ -1,15 +1,13 @@
-"""Writes the file for a bug report. It holds only the fields listed here, and aliases replace all private names."""
+"""Builds the file for a bug report. It holds only the fields listed here, and aliases replace all private names."""
 
 import platform
 import re
 from importlib.metadata import version
-from pathlib import Path
 
 import msgspec
 
 from ptu_agent import __version__
 from ptu_agent.config.settings import Settings
-from ptu_agent.errors import UserError
 from ptu_agent.providers.azure.check.names import Aliases
 from ptu_agent.providers.azure.check.observations import Observations
 from ptu_agent.providers.azure.check.review import review
@@ -26,7 +24,7 @@ _LIBRARIES = (
 )
 
 
-def write_bundle(path: Path, observations: Observations, settings: Settings) -> None:
+def bundle_text(observations: Observations, settings: Settings) -> str:
     names = Aliases(observations, settings)
     document = {
         "versions": {"ptu-agent": __version__, "python": platform.python_version()}
@@ -36,10 +34,7 @@ def write_bundle(path: Path, observations: Observations, settings: Settings) -> 
         **msgspec.structs.asdict(review(observations, settings, names)),
         "deployments": [_deployment(deployment, settings, names) for deployment in observations.listed],
     }
-    try:
-        path.write_bytes(msgspec.json.format(msgspec.json.encode(document)) + b"\n")
-    except OSError as error:
-        raise UserError(f"Cannot write the bundle to {path}: {error.strerror}. Check --bundle.") from None
+    return msgspec.json.format(msgspec.json.encode(document)).decode()
 
 
 def _deployment(facts: Deployment, settings: Settings, names: Aliases) -> dict[str, object]:
