@@ -12,6 +12,7 @@ from ptu_agent.views.metrics.deployments import ACCOUNT_LABELS, IDENTITY
 
 _COLLECTOR = ("collector",)
 _SUCCESS = f"min by (collector) ({per_replica('ptu_collector_success')})"
+_FIGURES_AGE = f"time() - max({per_replica('ptu_account_data_timestamp_seconds')})"
 _OUTCOME = p.Style("none", words={"0": ("failing", "red"), "1": ("working", "green")})
 _FRESHNESS = p.Style("none", words={"0": ("fresh", "green"), "1": ("stale", "red")})
 _LAG = p.Style("s", 0, {1800: "orange", 3600: "red"})
@@ -47,8 +48,8 @@ def _headline() -> list[Panel]:
         p.number(
             4,
             "Age of the figures",
-            "Since the end of the windows. Azure's metrics arrive some minutes late, so it is never zero.",
-            _age("ptu_window_end_timestamp_seconds"),
+            "Since the newest minute that was read. Azure's metrics arrive some minutes late, so it is never zero.",
+            _FIGURES_AGE,
             _LAG,
         ),
         p.number(
@@ -123,7 +124,7 @@ def _process() -> list[Panel]:
             11,
             "Age of the figures and of the page",
             "The agent works out its page after each poll. Both lines fall back each time while it is well.",
-            {"Figures": _age("ptu_window_end_timestamp_seconds"), "Page": _age("ptu_snapshot_timestamp_seconds")},
+            {"Figures": _FIGURES_AGE, "Page": _age("ptu_snapshot_timestamp_seconds")},
             p.SECONDS,
             width=8,
         ),

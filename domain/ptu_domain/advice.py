@@ -175,3 +175,4 @@ class StoredAdvice(Struct, frozen=True):
     minute: int = 0
     input_digest: str = ""  # a digest of the advice's inputs other than traffic
     items: tuple[Advice, ...] = ()
+    judged_ids: frozenset[int] = frozenset()  # the deployments that there was enough evidence about

@@ -68,7 +68,10 @@ def test_cache_counts_that_azure_does_not_give_are_unknown_in_rows_as_on_the_pag
     agent = rig(estate)
     page = agent.collect()
     rows = {
-        row["deployment"]: row for row in window_document(agent.snapshot, agent.snapshot.windows["1h"])["deployments"]
+        row["deployment"]: row
+        for row in window_document(agent.snapshot, agent.snapshot.windows["1h"], agent.settings.report.timezone)[
+            "deployments"
+        ]
     }
     assert page.value("ptu_deployment_cached_tokens", deployment="payg", window="1h") is None
     assert [rows["payg"][name] for name in ("cached_tokens", "cache_ratio", "cache_write_tokens")] == [None] * 3

@@ -1,6 +1,9 @@
 """A history that release 0.1.0 wrote opens whole, whatever happens while it is migrated."""
 
+import csv
 import errno
+import io
+import json
 import logging
 import multiprocessing
 import os
@@ -28,6 +31,15 @@ from tests.support.paths import ROOT
 RELEASED = ROOT / "tests" / "data" / "format-1-estate"  # see tests/data/README.md
 EXTENSIONS = {"markdown": "md", "json": "json", "csv": "csv"}
 RELEASED_REPORTS = {name: (RELEASED / f"2027-W01.{ending}").read_text() for name, ending in EXTENSIONS.items()}
+# What today's report says differently on purpose: the released text, and today's.
+MARKDOWN_CHANGES = {
+    # Days are counted from when the report was made, three days after the week's end.
+    "Lapses in 13 days": "Lapses in 9 days",
+    "Renews in 33 days": "Renews in 29 days",
+    "Lapses in 103 days": "Lapses in 99 days",
+    "Lapses in 203 days": "Lapses in 199 days",
+    "from the end of the week.": "from 2027-01-14, when this report was made.",
+}
 
 
 def copy_to(folder):
@@ -60,6 +72,40 @@ def reports(folder, *, writable):
     return {name: RENDERERS[name](report) for name in EXTENSIONS}
 
 
+def assert_holds(today, released, place=()):
+    """Today's document may have more keys than the released one, and no other difference."""
+    if isinstance(released, dict):
+        for key, value in released.items():
+            assert_holds(today[key], value, (*place, key))
+    elif isinstance(released, list):
+        for index, (now, then) in enumerate(zip(today, released, strict=True)):
+            assert_holds(now, then, (*place, index))
+    else:
+        assert today == released, place
+
+
+def assert_csv_holds_the_released_figures(text):
+    today, released = (list(csv.DictReader(io.StringIO(one))) for one in (text, RELEASED_REPORTS["csv"]))
+    assert list(today[0])[: len(released[0])] == list(released[0])
+    for row in released:
+        row["sku"] = row.pop("deployment_type")
+        if row["provisioned"] == "false":
+            row["standard_cost"], row["payg_value"] = row["payg_value"], ""
+    assert_holds(today, released)
+
+
+def assert_holds_the_released_report(texts):
+    assert_csv_holds_the_released_figures(texts["csv"])
+    released = json.loads(RELEASED_REPORTS["json"])
+    for row in released["deployments"]:
+        row["sku"] = row.pop("deployment_type")
+    assert_holds(json.loads(texts["json"]), released)
+    markdown = RELEASED_REPORTS["markdown"]
+    for then, now in MARKDOWN_CHANGES.items():
+        markdown = markdown.replace(then, now)
+    assert texts["markdown"].split() == markdown.split()
+
+
 def in_a_child(task):
     """Return the exit code of a process that runs `task`."""
     child = multiprocessing.get_context("fork").Process(target=task)
@@ -77,12 +123,12 @@ def before_and_after(tmp_path_factory):
 
 
 def test_the_weekly_report_after_migration_is_the_one_that_the_release_wrote(path):
-    assert reports(path.parent, writable=True) == RELEASED_REPORTS
+    assert_holds_the_released_report(reports(path.parent, writable=True))
     assert version(path) == 2
 
 
 def test_a_command_that_only_reads_gives_the_same_report_and_leaves_the_file_as_it_is(path):
-    assert reports(path.parent, writable=False) == RELEASED_REPORTS
+    assert_holds_the_released_report(reports(path.parent, writable=False))
     assert path.read_bytes() == (RELEASED / "history.sqlite").read_bytes()
 
 
@@ -204,9 +250,9 @@ def test_a_damaged_format_1_history_is_salvaged_into_the_current_format(path, be
     after, salvaged = before_and_after[1], contents(path)
     assert salvaged["blocks"] == after["blocks"]
     assert salvaged["documents"] == [row for row in after["documents"] if row[0] != "quota"]
-    assert reports(path.parent, writable=False)["csv"] == RELEASED_REPORTS["csv"]
+    assert_csv_holds_the_released_figures(reports(path.parent, writable=False)["csv"])
 
 
 def test_unreadable_advice_or_health_does_not_stop_the_migration(path):
     query(path, "UPDATE documents SET value = x'7b2200' WHERE key GLOB 'advice/*' OR key = 'health/'")
-    assert reports(path.parent, writable=True) == RELEASED_REPORTS
+    assert_holds_the_released_report(reports(path.parent, writable=True))

@@ -74,7 +74,7 @@ def test_deployments_owners_and_buckets(collected):
     ]
     assert [bucket.amount / YEARLY for bucket in overview.buckets] == pytest.approx([30, 30, 0, 10])
     # From the last minute of 13 December to 1 February.
-    assert [phrases.renewal(row) for row in overview.reservations] == ["Lapses in 49 days"]
+    assert [phrases.renewal(row) for row in overview.reservations] == ["Lapses in 48 days"]
 
 
 def test_with_reservations_unknown_the_premium_is_unknown_and_cost_is_a_lower_bound(collected):

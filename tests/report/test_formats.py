@@ -49,7 +49,7 @@ def test_markdown_and_mail_open_with_the_comparison_and_list_the_worst_first(rep
     assert cells(text, "acct/quiet")[1:] == ["Under-utilized", "20", "25.0%", "84.1%", "$1,017", "$302", "$715"]
     assert cells(text, "Reserved but undeployed") == ["$509", "20.0%"]
     assert cells(text, "search") == ["1", "100.0%", "$1,017", "$1,017", "$1,210", "-$192"]
-    assert cells(text, "year")[0] == "Lapses in 49 days"
+    assert cells(text, "year")[0] == "Lapses in 48 days"
     assert opening in body
     assert body.index(">acct/quiet</td>") < body.index(">acct/busy</td>")
     assert ">$715</td>" in body

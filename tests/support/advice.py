@@ -26,7 +26,7 @@ def four_weeks_of(*deployments, retires_in_days=900, days=28, **more):
 def advice_from(builder):
     """The advice, and the snapshot that it was worked out from."""
     snapshot = builder.snapshot(term_to_date=False)
-    return in_reading_order(advise(snapshot, builder.timeline, builder.series, builder.policy)), snapshot
+    return in_reading_order(advise(snapshot, builder.timeline, builder.series, builder.policy).items), snapshot
 
 
 def advised(history, market=None, **settings):

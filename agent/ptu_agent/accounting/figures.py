@@ -6,6 +6,9 @@ from msgspec import Struct
 
 from ptu_domain.periods import Period
 
+MIN_GOOD_COVERAGE = 0.98  # with less, the views say that minutes are missing
+MAX_IGNORED_ASSUMED_SHARE = 0.01  # with more, the views say that a figure rests on an assumption
+
 
 class Verdict(StrEnum):
     PAYING = "paying"  # the tokens were worth what the capacity cost
@@ -48,6 +51,7 @@ class Spillover(Struct, frozen=True):
     tokens: float
     cost: float | None
     is_estimate: bool  # the target had other traffic, and the provider does not count spilled tokens separately
+    cost_is_estimate: bool  # the tokens are an estimate, or their cache share is assumed
 
 
 class Economics(Struct, frozen=True):
@@ -80,6 +84,12 @@ class Figures(Struct, frozen=True):
     traffic: TrafficFigures | None = None
     economics: Economics | None = None  # provisioned deployments only
     spillover: Spillover | None = None
+    bill_is_lower_bound: bool = False  # it is not known what covered its PTUs, or some of them have no price
+
+    @property
+    def value_is_estimate(self) -> bool:
+        """Whether the value of its tokens rests on an assumed cache share."""
+        return self.traffic is not None and self.traffic.assumed_cache_ratio > MAX_IGNORED_ASSUMED_SHARE
 
     @property
     def verdict(self) -> Verdict:
@@ -101,7 +111,7 @@ class ReservationFigures(Struct, frozen=True):
 class Totals(Struct, frozen=True):
     """The figures of several deployments and reservations together.
 
-    Those with no PTU price are left out, and counted in `unpriced`.
+    A sum that leaves out an unknown part is marked as a lower bound. If the known parts are zero, it is unknown.
     """
 
     bill: float | None  # the sum of the next five
@@ -120,6 +130,11 @@ class Totals(Struct, frozen=True):
     coverage_ratio: float | None
     provisioned: int  # the number of provisioned deployments
     unpriced: int  # provisioned deployments left out of the comparison because they have no price
+    uncompared: int  # all that are left out of the comparison: those, and the ones whose traffic is not known
+    bill_is_lower_bound: bool
+    undeployed_is_lower_bound: bool
+    spillover_is_lower_bound: bool
+    value_is_estimate: bool  # and so is the loss, because a cache share is assumed
 
 
 class WindowFigures(Struct, frozen=True):
@@ -127,3 +142,4 @@ class WindowFigures(Struct, frozen=True):
     deployments: dict[int, Figures]  # by id, for those that existed in the period
     reservations: dict[str, ReservationFigures]
     fleet: Totals
+    counted_reservation_ids: frozenset[str]  # in `fleet`, which leaves out those that were not known to the end

@@ -116,3 +116,5 @@ class Snapshot(Struct, frozen=True):
     health: Health
     advice: tuple[Advice, ...] = ()  # largest saving first, and offsets last
     advice_minute: int | None = None  # when it was worked out
+    unjudged: tuple[str, ...] = ()  # the labels of the deployments that the advice had too little evidence about
+    advice_lacks_listing: bool = False  # listing deployments failed, so the advice may have missed some

@@ -1,6 +1,7 @@
 """Works out the advice for a whole estate. docs/advice.md gives the rules."""
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from ptu_agent.accounting.billing.timeline import Timeline
 from ptu_agent.accounting.snapshot import Snapshot
@@ -9,20 +10,44 @@ from ptu_agent.advice.eligibility import WorkloadReader, can_be_advised
 from ptu_agent.advice.items import ItemBuilder
 from ptu_agent.advice.planner import plan_pool
 from ptu_agent.advice.pools import find_pools
-from ptu_domain.advice import Action, Advice, SpilloverDetails
+from ptu_domain.advice import Action, Advice, SizeDetails, SpilloverDetails
 from ptu_domain.policy import EstatePolicy
 
 _MIN_REFUSED_REQUESTS_PER_WEEK = 10
 
 
-def advise(snapshot: Snapshot, timeline: Timeline, load_series: LoadSeries, policy: EstatePolicy) -> tuple[Advice, ...]:
-    """Return the advice, largest saving first. The snapshot must have the standard windows."""
+class Judgement(NamedTuple):
+    items: tuple[Advice, ...]  # largest saving first
+    judged_ids: frozenset[int]  # of deployments. For any other, no advice does not mean that nothing should change
+
+
+def advise(snapshot: Snapshot, timeline: Timeline, load_series: LoadSeries, policy: EstatePolicy) -> Judgement:
+    """Return the advice. The snapshot must have the standard windows."""
     reader = WorkloadReader(snapshot, DemandReader(snapshot, load_series), policy.peak_percentile)
     advice = list(_spillover_advice(snapshot))
+    judged_ids: set[int] = set()
     for pool in find_pools(snapshot, timeline, policy.shared_subscription_ids):
-        steps = plan_pool(pool, list(reader.workloads(pool)), snapshot.minute)
+        workloads = list(reader.workloads(pool))
+        steps = plan_pool(pool, workloads, snapshot.minute)
         advice += ItemBuilder(snapshot, pool, steps, policy.peak_percentile).items()
-    return tuple(sorted(advice, key=lambda item: item.rank))
+        if pool.reservations_known:  # otherwise it is not known whether anything should be reserved
+            judged_ids.update(state.id for workload in workloads for state in workload.states)
+        judged_ids.update(state.id for state in pool.members if reader.is_best_left_standard(state, pool))
+    resizes = [item for item in advice if isinstance(item.details, SizeDetails)]
+    judged_ids.update(id_ for item in resizes for id_ in (item.deployment_id, item.merged_deployment_id) if id_)
+    return Judgement(tuple(sorted(advice, key=lambda item: item.rank)), frozenset(judged_ids))
+
+
+def unjudged_labels(snapshot: Snapshot, judged_ids: frozenset[int]) -> tuple[str, ...]:
+    """Return the deployments that could need a change, but were not judged or have gone stale since."""
+    return tuple(
+        state.label
+        for state in snapshot.deployments.values()
+        if state.billed
+        and not (state.deleted or state.policy.standby)
+        and (state.facts.provisioned or state.facts.deployment_type)
+        and (state.id not in judged_ids or state.is_stale)
+    )
 
 
 def _spillover_advice(snapshot: Snapshot) -> Iterator[Advice]:

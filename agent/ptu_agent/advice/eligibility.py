@@ -67,6 +67,16 @@ class WorkloadReader:
             for start in range(0, len(group), _MAX_MERGE_GROUP_SIZE):
                 yield from self._group_workloads(group[start : start + _MAX_MERGE_GROUP_SIZE], pool)
 
+    def is_best_left_standard(self, state: DeploymentState, pool: Pool) -> bool:
+        """Return whether a standard deployment is known to have no PTUs for its model, or to spend too little."""
+        if state.facts.provisioned or state.model is None:
+            return False
+        if (rule := state.model.sizes.get(pool.deployment_type)) is None:
+            return True
+        figures = self._figures(state, "7d")
+        is_spend_known = figures and figures.payg_value is not None and figures.coverage_ratio >= MIN_WEEK_COVERAGE
+        return bool(is_spend_known and pool.reservations_known and not self._could_pay_for_units(state, rule, pool))
+
     def _group_workloads(self, states: Sequence[DeploymentState], pool: Pool) -> Iterator[Workload]:
         """Yield the workloads of some deployments of one model version in one account, merged where that pays."""
         mergeable = []

@@ -1,15 +1,15 @@
 """`ptu-agent export`: writes past figures as OpenMetrics, so that Prometheus can be backfilled with them."""
 
-import sys
-from collections.abc import Iterable, Iterator
-from pathlib import Path
+from collections.abc import Iterator
 from typing import TYPE_CHECKING, Annotated
+from zoneinfo import ZoneInfo
 
 import typer
 
-from ptu_agent.cli.options import ConfigOption, DemoOption, OutputOption
+from ptu_agent.cli.options import ConfigOption, DemoOption, OutputOption, write_parts
 from ptu_agent.errors import UserError
-from ptu_domain.periods import HOUR, Period, ceil_to, to_datetime
+from ptu_agent.views.text.dates import moment
+from ptu_domain.periods import HOUR, Period, ceil_to
 
 if TYPE_CHECKING:
     from ptu_agent.accounting.snapshot import Snapshot
@@ -47,12 +47,14 @@ def export(
     if span_minutes <= until_minutes:
         raise UserError(f"--span ({span}) must reach further back than --until ({until}).")
     with open_for_reading(config, demo=demo) as (settings, history):
-        now = now_minute()
+        now, zone = now_minute(), settings.report.timezone
         builder = snapshot_builder(history, settings, now)
-        sample_minutes = _sample_minutes(Period(now - span_minutes, now - until_minutes), builder.extent, step_minutes)
+        sample_minutes = _sample_minutes(
+            Period(now - span_minutes, now - until_minutes), builder.extent, step_minutes, zone
+        )
         parts = render_history(_snapshots_at(builder, sample_minutes), settings, job)
         try:
-            _write(parts, output)
+            write_parts(parts, output)
         except BrokenPipeError:
             raise  # Typer exits quietly when the reader has gone, as after `| head`
         except OSError as error:
@@ -60,7 +62,7 @@ def export(
                 f"The export failed: {error.strerror}. It needs to write to {output or 'stdout'}, and to the "
                 "temporary folder, which TMPDIR chooses."
             ) from error
-    first, last = _utc_text(sample_minutes[0]), _utc_text(sample_minutes[-1])
+    first, last = moment(sample_minutes[0], zone), moment(sample_minutes[-1], zone)
     typer.echo(f"Exported {len(sample_minutes):,} moments, from {first} to {last}.", err=True)
 
 
@@ -73,7 +75,7 @@ def _parse_minutes(option: str, text: str) -> int:
         raise UserError(f"{option}: {error}.") from error
 
 
-def _sample_minutes(wanted: Period, extent: Period, step_minutes: int) -> range:
+def _sample_minutes(wanted: Period, extent: Period, step_minutes: int, zone: ZoneInfo) -> range:
     """Return the minutes to take samples at.
 
     They are multiples of the step, so a second export repeats the samples of the first.
@@ -82,7 +84,7 @@ def _sample_minutes(wanted: Period, extent: Period, step_minutes: int) -> range:
     sample_minutes = range(ceil_to(first, step_minutes), last + 1, step_minutes)
     if not sample_minutes:
         state = (
-            f"History runs from {_utc_text(extent.start)} to {_utc_text(extent.end)}"
+            f"History runs from {moment(extent.start, zone)} to {moment(extent.end, zone)}"
             if extent.minutes
             else "History is empty"
         )
@@ -112,17 +114,3 @@ def _snapshots_at(builder: "SnapshotBuilder", sample_minutes: range) -> Iterator
                 if period.start >= builder.extent.start
             }
             yield builder.snapshot(minute, windows, term_to_date=False)
-
-
-def _write(parts: Iterable[bytes], output: Path | None) -> None:
-    """Write to the file or to stdout. A file that is cut short lacks the closing `# EOF`, so promtool refuses it."""
-    if output is None:
-        sys.stdout.buffer.writelines(parts)
-        sys.stdout.buffer.flush()
-    else:
-        with output.open("wb") as file:
-            file.writelines(parts)
-
-
-def _utc_text(minute: int) -> str:
-    return f"{to_datetime(minute):%Y-%m-%d %H:%M} UTC"

@@ -112,9 +112,10 @@ def plan(
         typer.echo(reading_text(result, remarks), err=True)
         document = plan_json(result, remarks)
     elif format_name == "html":
+        from ptu_agent.config.loading import load_settings
         from ptu_agent.views.html.plan import render_plan
 
-        document = render_plan(result, remarks)
+        document = render_plan(result, remarks, load_settings(config).report.timezone)
     else:
         document = plan_text(result, remarks)
     write_result(document, output)

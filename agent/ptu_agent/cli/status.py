@@ -27,7 +27,7 @@ def status(
         snapshots = snapshot_builder(history, settings, now_minute())
         snapshot = with_current_advice(snapshots, snapshots.snapshot(term_to_date=as_json), history, settings)
     write_result(
-        status_json(snapshot, snapshot.windows[window])
+        status_json(snapshot, snapshot.windows[window], settings.report.timezone)
         if as_json
-        else status_text(snapshot, window, everything=everything)
+        else status_text(snapshot, window, settings.report.timezone, everything=everything)
     )

@@ -1,6 +1,5 @@
 """The reports of past weeks, stored as files with names like 2026-W52.html."""
 
-import os
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -9,9 +8,9 @@ from pathlib import Path
 import msgspec
 
 from ptu_agent.delivery.message import CoverNote, Message
+from ptu_agent.delivery.safe_writing import write_safely
 from ptu_agent.errors import UserError
 
-# HTML is written last. A week counts as archived once it has that file, and by then it has all the others.
 EXTENSIONS = {"markdown": "md", "json": "json", "csv": "csv", "html": "html"}
 _COVER_NOTE_EXTENSION = "cover.json"
 _WEEK = re.compile(r"[0-9]{4}-W[0-9]{2}")
@@ -33,17 +32,26 @@ class Archive:
         return path if path.is_file() else None
 
     def write(self, message: Message) -> None:
+        """Write a week's files, in an order that leaves a sign if that is cut short, so that it is done again.
+
+        A week counts as archived once it has its HTML file, and its JSON file tells whether it needs revising.
+        """
+        last_format = "json" if self.path(message.week, "html") else "html"
         with self._write_errors_as_user_errors():
             self._folder.mkdir(mode=0o700, exist_ok=True)
-            self._write_atomically(
-                self._file(message.week, _COVER_NOTE_EXTENSION), msgspec.json.encode(message.cover_note)
-            )
-            for name, extension in EXTENSIONS.items():
-                self._write_atomically(self._file(message.week, extension), message.texts[name].encode())
+            write_safely(self._file(message.week, _COVER_NOTE_EXTENSION), [msgspec.json.encode(message.cover_note)])
+            for name in sorted(EXTENSIONS, key=lambda name: name == last_format):
+                write_safely(self._file(message.week, EXTENSIONS[name]), [message.texts[name].encode()])
+
+    def is_revised(self, week: str) -> bool:
+        try:
+            return self._cover_note(week).is_revised
+        except (OSError, ValueError, msgspec.DecodeError):
+            return False
 
     def read(self, week: str) -> Message:
         try:
-            cover_note = msgspec.json.decode(self._file(week, _COVER_NOTE_EXTENSION).read_bytes(), type=CoverNote)
+            cover_note = self._cover_note(week)
             texts = {name: self._file(week, extension).read_bytes().decode() for name, extension in EXTENSIONS.items()}
         except (OSError, ValueError, msgspec.DecodeError):
             raise UserError(
@@ -58,18 +66,11 @@ class Archive:
                     for extension in (_COVER_NOTE_EXTENSION, *EXTENSIONS.values()):
                         self._file(week, extension).unlink(missing_ok=True)
 
+    def _cover_note(self, week: str) -> CoverNote:
+        return msgspec.json.decode(self._file(week, _COVER_NOTE_EXTENSION).read_bytes(), type=CoverNote)
+
     def _file(self, week: str, extension: str) -> Path:
         return self._folder / f"{week}.{extension}"
-
-    def _write_atomically(self, path: Path, content: bytes) -> None:
-        """Replace the file in one step, so that it is never seen half written, even after a power cut."""
-        # One temporary name is enough, because only the agent writes here, and it holds the lock on `data_dir`.
-        partial = self._folder / ".partial"
-        with partial.open("wb") as file:
-            file.write(content)
-            file.flush()
-            os.fsync(file.fileno())
-        partial.replace(path)
 
     @contextmanager
     def _write_errors_as_user_errors(self) -> Iterator[None]:

@@ -9,6 +9,7 @@ class CoverNote(Struct, frozen=True):
     subject: str
     lines: tuple[str, ...]  # plain text, for chat
     mail_html: str
+    is_revised: bool = False
 
 
 class Message(Struct, frozen=True):

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from ptu_agent import __version__
 from ptu_agent.accounting.snapshot import Snapshot
 from ptu_agent.accounting.snapshot_builder import SnapshotBuilder
-from ptu_agent.advice.adviser import advise
+from ptu_agent.advice.adviser import advise, unjudged_labels
 from ptu_agent.advice.freshness import input_digest, is_still_valid
 from ptu_agent.config.settings import Settings
 from ptu_agent.history.kinds import ADVICE
@@ -44,12 +44,20 @@ def with_stored_advice(snapshot: Snapshot, history: History) -> Snapshot:
 
 
 def _with_advice(snapshot: Snapshot, stored: StoredAdvice) -> Snapshot:
-    return replace(snapshot, advice=stored.items, advice_minute=stored.minute)
+    listing = snapshot.health.collectors.get("deployments")
+    return replace(
+        snapshot,
+        advice=stored.items,
+        advice_minute=stored.minute,
+        unjudged=unjudged_labels(snapshot, stored.judged_ids),
+        advice_lacks_listing=not (listing.success if listing else snapshot.deployments),
+    )
 
 
 def _compute_advice(snapshots: SnapshotBuilder, snapshot: Snapshot, settings: Settings) -> StoredAdvice:
-    items = advise(snapshot, snapshots.timeline, snapshots.series, snapshots.policy)
-    return StoredAdvice(snapshot.minute, input_digest(snapshot, _advice_settings(settings)), in_reading_order(items))
+    items, judged_ids = advise(snapshot, snapshots.timeline, snapshots.series, snapshots.policy)
+    digest = input_digest(snapshot, _advice_settings(settings))
+    return StoredAdvice(snapshot.minute, digest, in_reading_order(items), judged_ids)
 
 
 def _advice_settings(settings: Settings) -> object:

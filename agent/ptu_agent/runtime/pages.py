@@ -1,6 +1,7 @@
 """Serves the live pages and the archived reports. Each live page is rendered once per snapshot, and cached."""
 
 import gzip
+import logging
 import threading
 from collections.abc import Callable, Hashable
 
@@ -22,6 +23,8 @@ _MEDIA_TYPES = {"html": "text/html", "json": "application/json", "csv": "text/cs
 _CHART_COLUMNS = 360
 _MAX_CACHED_PAGES = 64
 
+logger = logging.getLogger(__name__)
+
 
 class Pages:
     def __init__(self, publisher: Publisher, settings: Settings) -> None:
@@ -34,6 +37,14 @@ class Pages:
         self._cached_snapshot: Snapshot | None = None
 
     def respond(self, request: Request, *, is_stuck: bool) -> Response:
+        try:
+            return self._page(request, is_stuck=is_stuck)
+        except Exception:
+            logger.exception("The page %r could not be shown. Please report this.", request.path)
+            page = LiveView(None, self._settings, DEFAULT_WINDOW, is_stuck=is_stuck).error()
+            return Response(page, 500, mimetype="text/html")
+
+    def _page(self, request: Request, *, is_stuck: bool) -> Response:
         if request.path.startswith("/reports/"):
             return self._archived_report(request.path.removeprefix("/reports/"))
         current, path = self._publisher.current, request.path
@@ -47,13 +58,15 @@ class Pages:
             body = self._cached_page(
                 snapshot,
                 key,
-                lambda: view.overview(_OVERVIEW_PAGES[path], overview_of(snapshot, window) if snapshot else None),
+                lambda: view.overview(
+                    _OVERVIEW_PAGES[path], overview_of(snapshot, window, snapshot.minute) if snapshot else None
+                ),
             )
         elif path == "/health":
-            body = self._cached_page(snapshot, key, lambda: view.page("health"))
+            body = self._cached_page(snapshot, key, view.health)
         elif path == "/reports":
-            weeks = tuple(self._archive.weeks())
-            body = self._cached_page(snapshot, (key, weeks), lambda: view.archive(weeks, EXTENSIONS))
+            weeks = {week: self._archive.is_revised(week) for week in self._archive.weeks()}
+            body = self._cached_page(snapshot, (key, *weeks.items()), lambda: view.archive(weeks, EXTENSIONS))
         elif path == "/deployment" and snapshot and deployment_id in snapshot.deployments:
             body = self._cached_page(
                 snapshot, key, lambda: self._render_deployment(view, snapshot, deployment_id, window)

@@ -7,12 +7,15 @@ from msgspec.structs import replace
 from ptu_agent.accounting.report.charts import build_charts
 from ptu_agent.accounting.report.content import LAST_WEEK, THIS_WEEK, Report, assemble_report
 from ptu_agent.accounting.report.overview import overview_of
+from ptu_agent.accounting.snapshot_builder import SnapshotBuilder
 from ptu_agent.accounting.usage.demand import DemandReader
 from ptu_agent.config.settings import Settings
+from ptu_agent.delivery.revision import Knowledge, knowledge_in
 from ptu_agent.errors import UserError
 from ptu_agent.history.store import History
 from ptu_agent.runtime.advice_job import with_current_advice
 from ptu_agent.runtime.snapshots import snapshot_builder
+from ptu_agent.views.rows import iso_time, window_document
 from ptu_domain.periods import Period
 from ptu_domain.weeks import Week
 
@@ -22,7 +25,9 @@ _LARGE_ESTATE_DEPLOYMENTS = 400
 _LARGE_ESTATE_CHART_COLUMNS = 84
 
 
-def build_report(history: History, settings: Settings, week: Week, now_minute: int, *, charts: bool = True) -> Report:
+def build_report(
+    history: History, settings: Settings, week: Week, now_minute: int, *, charts: bool = True, is_revised: bool = False
+) -> Report:
     """Return the report for a week. The week in progress is allowed, and its report is marked as partial."""
     zone = settings.report.timezone
     period = week.period(zone)
@@ -30,14 +35,32 @@ def build_report(history: History, settings: Settings, week: Week, now_minute: i
     _require_in_history(week, snapshots.extent, zone)
     # People act on the newest report, so it has today's advice. An older one has the advice as of its week's end.
     advice_minute = None if week >= Week.last_complete(now_minute, zone) else period.end
-    advised = with_current_advice(snapshots, snapshots.snapshot(advice_minute, term_to_date=False), history, settings)
+    estate = snapshots.snapshot(advice_minute, term_to_date=False)
+    if is_revised and any(account.is_stale for account in estate.accounts):
+        # Stale deployments get no advice, and an outage today must not take advice out of an archived report.
+        estate = snapshots.snapshot(period.end, term_to_date=False)
+    advised = with_current_advice(snapshots, estate, history, settings)
     snapshot = snapshots.snapshot(period.end, {THIS_WEEK: period, LAST_WEEK: week.previous.period(zone)})
-    snapshot = replace(snapshot, advice=advised.advice, advice_minute=advised.advice_minute)
-    rows = overview_of(snapshot, THIS_WEEK).deployments if charts else ()
+    snapshot = replace(
+        snapshot,
+        advice=advised.advice,
+        advice_minute=advised.advice_minute,
+        unjudged=advised.unjudged,
+        advice_lacks_listing=advised.advice_lacks_listing,
+    )
+    rows = overview_of(snapshot, THIS_WEEK, now_minute).deployments if charts else ()
     demands = DemandReader(snapshot, snapshots.series)
     columns = _CHART_COLUMNS if len(rows) <= _LARGE_ESTATE_DEPLOYMENTS else _LARGE_ESTATE_CHART_COLUMNS
     charts_by_deployment = {row.state.id: build_charts(row, demands, period, zone, columns) for row in rows}
-    return assemble_report(week, zone, now_minute, snapshot, charts_by_deployment)
+    return replace(assemble_report(week, zone, now_minute, snapshot, charts_by_deployment), is_revised=is_revised)
+
+
+def knowledge_of(snapshots: SnapshotBuilder, week: Week, zone: ZoneInfo) -> Knowledge:
+    """Return what the week's report would know, without the work of its advice and its charts."""
+    period = week.period(zone).clip(snapshots.extent)
+    snapshot = snapshots.snapshot(period.end, {THIS_WEEK: week.period(zone)}, term_to_date=False)
+    document = window_document(snapshot, snapshot.windows[THIS_WEEK], zone)
+    return knowledge_in(document | {"start": iso_time(period.start)})
 
 
 def _require_in_history(week: Week, extent: Period, zone: ZoneInfo) -> None:

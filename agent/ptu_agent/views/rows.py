@@ -1,6 +1,7 @@
 """Turns a snapshot's window into flat rows of plain values, for JSON and CSV. None means unknown."""
 
 from typing import Any
+from zoneinfo import ZoneInfo
 
 from msgspec import Struct
 from msgspec.structs import asdict
@@ -40,7 +41,7 @@ def deployment_row(row: DeploymentRow) -> Row:
         "account": account.name,
         "deployment": facts.name,
         "location": account.location,
-        "deployment_type": facts.sku,
+        "deployment_type": facts.deployment_type,
         "provisioned": facts.provisioned,
         "model": facts.model,
         "model_version": facts.model_version,
@@ -57,6 +58,9 @@ def deployment_row(row: DeploymentRow) -> Row:
         **_traffic_fields(figures.traffic),
         **_struct_fields(Spillover, figures.spillover, "spillover_"),
         "token_price_source": source_text(state.token_price.source) if state.token_price else None,
+        "sku": facts.sku,
+        "bill_is_lower_bound": figures.bill_is_lower_bound,
+        "value_is_estimate": figures.value_is_estimate,
     }
 
 
@@ -81,11 +85,11 @@ def reservation_row(state: ReservationState, figures: ReservationFigures | None)
     }
 
 
-def advice_row(advice: Advice, snapshot: Snapshot) -> Row:
+def advice_row(advice: Advice, snapshot: Snapshot, zone: ZoneInfo) -> Row:
     state = snapshot.deployments.get(advice.deployment_id or 0)
     return {
         "action": advice.action,
-        "summary": summary_of(advice),
+        "summary": summary_of(advice, zone),
         "monthly_saving": advice.monthly_saving,
         "starts_at": iso_time(advice.starts_minute),
         "account": state.facts.account.name if state else None,
@@ -93,11 +97,11 @@ def advice_row(advice: Advice, snapshot: Snapshot) -> Row:
         "reservation_id": advice.reservation_id,
         "units": advice.units,
         "term": advice.term,
-        "evidence": evidence_of(advice, snapshot.currency),
+        "evidence": evidence_of(advice, snapshot.currency, zone),
     }
 
 
-def window_document(snapshot: Snapshot, window: WindowFigures) -> Row:
+def window_document(snapshot: Snapshot, window: WindowFigures, zone: ZoneInfo) -> Row:
     return {
         "start": iso_time(window.period.start),
         "end": iso_time(window.period.end),
@@ -110,7 +114,9 @@ def window_document(snapshot: Snapshot, window: WindowFigures) -> Row:
             for id_, state in snapshot.reservations.items()
             if state.active or id_ in window.reservations
         ],
-        "advice": [advice_row(advice, snapshot) for advice in snapshot.advice],
+        "advice": [advice_row(advice, snapshot, zone) for advice in snapshot.advice],
+        "unjudged_deployments": snapshot.unjudged,
+        "advice_lacks_listing": snapshot.advice_lacks_listing,
     }
 
 

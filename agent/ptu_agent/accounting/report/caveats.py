@@ -5,16 +5,17 @@ from enum import StrEnum
 
 from msgspec import Struct
 
-from ptu_agent.accounting.figures import Figures, WindowFigures
+from ptu_agent.accounting.figures import MAX_IGNORED_ASSUMED_SHARE, MIN_GOOD_COVERAGE, Figures, WindowFigures
 from ptu_agent.accounting.snapshot import DeploymentState, Snapshot
+from ptu_domain.prices import PtuPrice, TokenPrice
 
-MIN_GOOD_COVERAGE = 0.98  # a lower coverage gets a caveat
-_MAX_IGNORED_ASSUMED_SHARE = 0.01
+_LIST_PRICE_CURRENCY = "USD"
 
 
 class CaveatKind(StrEnum):
     """The kinds of caveat, the most important first."""
 
+    NO_EXCHANGE_RATE = "no_exchange_rate"
     RESERVATIONS_UNKNOWN = "reservations_unknown"
     RESERVED_SHARE_UNKNOWN = "reserved_share_unknown"
     SHORT_HISTORY = "short_history"
@@ -40,6 +41,8 @@ class Caveat(Struct, frozen=True):
 
 def find_caveats(snapshot: Snapshot, window: WindowFigures) -> tuple[Caveat, ...]:
     names_by_kind: dict[CaveatKind, list[str]] = {}
+    if lacks_exchange_rate(snapshot):
+        names_by_kind[CaveatKind.NO_EXCHANGE_RATE] = []
     if window.fleet.provisioned and not snapshot.reservations_known:
         names_by_kind[CaveatKind.RESERVATIONS_UNKNOWN] = []
     elif window.fleet.cost_is_lower_bound:
@@ -55,14 +58,26 @@ def find_caveats(snapshot: Snapshot, window: WindowFigures) -> tuple[Caveat, ...
     return tuple(Caveat(kind, tuple(names_by_kind[kind])) for kind in CaveatKind if kind in names_by_kind)
 
 
+def lacks_exchange_rate(snapshot: Snapshot) -> bool:
+    """Return whether prices are missing in another currency than the list's, and no list price has been converted."""
+    if snapshot.currency == _LIST_PRICE_CURRENCY:
+        return False
+    prices: list[TokenPrice | PtuPrice | None] = [state.price for state in snapshot.reservations.values()]
+    for state in snapshot.deployments.values():
+        prices.append(state.token_price)
+        if state.facts.provisioned:
+            prices += state.ptu_prices.values() or [None]
+    return None in prices and all(price.source.origin == "config" for price in prices if price)
+
+
 def caveats_about(state: DeploymentState, figures: Figures) -> list[CaveatKind]:
     economics, traffic = figures.economics, figures.traffic
     conditions = {
         CaveatKind.STALE: state.is_stale and not state.deleted,
         CaveatKind.UNPRICED: economics.loss is None if economics else traffic and figures.payg_value is None,
         CaveatKind.MISSING_MINUTES: figures.coverage_ratio < MIN_GOOD_COVERAGE,
-        CaveatKind.SIZE_ASSUMED: economics and economics.assumed_size_ratio > _MAX_IGNORED_ASSUMED_SHARE,
-        CaveatKind.CACHE_ASSUMED: traffic and traffic.assumed_cache_ratio > _MAX_IGNORED_ASSUMED_SHARE,
+        CaveatKind.SIZE_ASSUMED: economics and economics.assumed_size_ratio > MAX_IGNORED_ASSUMED_SHARE,
+        CaveatKind.CACHE_ASSUMED: figures.value_is_estimate,
         CaveatKind.SPILLOVER_ESTIMATED: figures.spillover and figures.spillover.is_estimate,
         CaveatKind.READINGS_DISAGREE: state.utilization_disagrees,
         CaveatKind.PRICE_FLIPPED_VERDICT: state.price_change and state.price_change.flips_verdict,

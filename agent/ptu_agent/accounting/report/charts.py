@@ -45,7 +45,7 @@ def build_charts(row: DeploymentRow, demands: DemandReader, period: Period, zone
     return Charts(
         load=replace(load, break_even_ratio=economics.break_even_ratio if economics else None),
         utilization_by_hour=utilization_by_hour(series, zone),
-        curve=hindsight_curve(row.state, row.figures, demand),
+        curve=hindsight_curve(row.state, row.figures, demand, demands.cost_without_units(row.state.id, series, demand)),
     )
 
 

@@ -4,8 +4,7 @@ from zoneinfo import ZoneInfo
 
 from msgspec import Struct
 
-from ptu_agent.accounting.figures import WindowFigures
-from ptu_agent.accounting.report.caveats import MIN_GOOD_COVERAGE
+from ptu_agent.accounting.figures import MIN_GOOD_COVERAGE, WindowFigures
 from ptu_agent.accounting.report.charts import Charts
 from ptu_agent.accounting.report.overview import Overview, overview_of
 from ptu_agent.accounting.snapshot import Snapshot
@@ -35,6 +34,7 @@ class Report(Struct, frozen=True, kw_only=True):
     overview: Overview  # of the week
     change: Change | None  # None unless both weeks are known well enough to compare
     charts: dict[int, Charts]  # by id, for each provisioned deployment; empty if they were not asked for
+    is_revised: bool = False  # it replaces an archived report in which some of its figures were unknown
 
     @property
     def currency(self) -> str:
@@ -44,7 +44,7 @@ class Report(Struct, frozen=True, kw_only=True):
 def assemble_report(
     week: Week, zone: ZoneInfo, made_minute: int, snapshot: Snapshot, charts: dict[int, Charts]
 ) -> Report:
-    overview = overview_of(snapshot, THIS_WEEK)
+    overview = overview_of(snapshot, THIS_WEEK, made_minute)
     is_partial = overview.period != week.period(zone)
     this_week, last_week = snapshot.windows[THIS_WEEK], snapshot.windows[LAST_WEEK]
     has_both_weeks = not is_partial and snapshot.history_start_minute <= last_week.period.start
@@ -70,6 +70,7 @@ def _are_comparable(this_week: WindowFigures, last_week: WindowFigures) -> bool:
         all((week.fleet.coverage_ratio or 0) >= MIN_GOOD_COVERAGE for week in (this_week, last_week))
         and this_week.fleet.cost_is_lower_bound == last_week.fleet.cost_is_lower_bound
         and (this_week.fleet.undeployed_cost is None) == (last_week.fleet.undeployed_cost is None)
+        and this_week.fleet.undeployed_is_lower_bound == last_week.fleet.undeployed_is_lower_bound
         and _unpriced_ids(this_week) & in_both == _unpriced_ids(last_week) & in_both
     )
 

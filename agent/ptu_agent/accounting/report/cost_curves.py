@@ -7,6 +7,7 @@ from enum import StrEnum
 
 import numpy as np
 from msgspec import Struct
+from msgspec.structs import replace
 
 from ptu_agent.accounting.figures import Figures
 from ptu_agent.accounting.snapshot import DeploymentState
@@ -45,18 +46,24 @@ class CostCurve(Struct, frozen=True):
     limits: tuple[HindsightLimit, ...] = ()
 
 
-def hindsight_curve(state: DeploymentState, figures: Figures, demand: Demand) -> CostCurve | None:
-    """Return what each size would have cost for this demand, or None if a price or enough minutes are missing."""
+def hindsight_curve(
+    state: DeploymentState, figures: Figures, demand: Demand, cost_without_units: Floats
+) -> CostCurve | None:
+    """Return what each size would have cost for this demand, or None if a price or enough minutes are missing.
+
+    Every size spills at the target's price, except zero: with no PTUs nothing spills, and `cost_without_units` applies.
+    """
     economics, facts = figures.economics, state.facts
     rule = state.model.sizes.get(facts.deployment_type) if state.model and facts.deployment_type else None
-    known = ~np.isnan(demand.units + demand.value)
+    known = ~np.isnan(demand.units + cost_without_units)
     if not (rule and state.offer and facts.units and economics and economics.cost) or economics.loss is None:
         return None
     if known.sum() < _MIN_KNOWN_MINUTES:
         return None
     largest_units = max(float(demand.units[known].max()), facts.units * _MIN_AXIS_OVER_CURRENT_SIZE)
     sizes = np.union1d(valid_sizes(*rule, largest_units), [facts.units])
-    curve = size_curve(demand.units, demand.value, sizes)
+    curve = size_curve(demand.units, np.where(known, demand.value, np.nan), sizes)
+    curve = replace(curve, spilled_value=np.where(sizes == 0, cost_without_units[known].sum(), curve.spilled_value))
     paid_rate = economics.cost / (economics.deployed_unit_hours * HOUR)
     lines = [_line(None, curve, paid_rate)]
     longest_term = state.offer.longest_term

@@ -5,15 +5,15 @@ from collections.abc import Sequence
 from enum import StrEnum
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from ptu_agent.accounting.figures import Figures, ReservationFigures, Totals, WindowFigures
 from ptu_agent.accounting.report.caveats import Caveat, CaveatKind, caveats_about, find_caveats
 from ptu_agent.accounting.report.prices import PricesUsed, prices_used
 from ptu_agent.accounting.report.ranking import DeploymentRow, largest_first, worst_first
 from ptu_agent.accounting.snapshot import ReservationState, Snapshot
-from ptu_agent.accounting.verdicts.totals import totals
+from ptu_agent.accounting.verdicts.totals import known_part, totals
 from ptu_domain.advice import Advice
-from ptu_domain.commitments import Reservation
 from ptu_domain.periods import DAY, Period
 from ptu_domain.unknowns import quotient
 
@@ -34,19 +34,13 @@ class Bucket(Struct, frozen=True):
     kind: BucketKind
     amount: float | None
     ratio: float | None  # of the bill
+    is_lower_bound: bool
 
 
 class ReservationRow(Struct, frozen=True):
     state: ReservationState  # with its term-to-date figures
     figures: ReservationFigures | None  # over the window
-    days_left: int | None  # whole days until it renews or lapses; None once it has ended
-
-
-class UndeployedRow(Struct, frozen=True):
-    """What one reservation cost while it covered no deployment. All of it is both bill and loss."""
-
-    reservation: Reservation
-    cost: float | None
+    days_left: int | None  # whole days from today until it renews or lapses; None once its term has ended
 
 
 class DeploymentDetail(Struct, frozen=True):
@@ -72,7 +66,6 @@ class Overview(Struct, frozen=True, kw_only=True):
     deployments: tuple[DeploymentRow, ...]  # provisioned: losses from the largest, then the unknown, then savings
     standard: tuple[DeploymentRow, ...]  # the others, the most expensive first
     reservations: tuple[ReservationRow, ...]  # the next to end first, and ended ones last
-    undeployed: tuple[UndeployedRow, ...]  # with the deployments' bills, these sum to the fleet's
     owners: tuple[OwnerRow, ...]  # of provisioned deployments, worst first. Undeployed reservations have no owner
     caveats: tuple[Caveat, ...]
     prices: PricesUsed
@@ -82,11 +75,12 @@ class Overview(Struct, frozen=True, kw_only=True):
         return self.actions[:_MAX_TOP_ACTIONS]
 
 
-def overview_of(snapshot: Snapshot, window: str) -> Overview:
+def overview_of(snapshot: Snapshot, window: str, now_minute: int) -> Overview:
+    """Return the overview of a window. Days are counted from `now_minute`, which for a report is after the window."""
     window_figures = snapshot.windows[window]
     rows = worst_first(snapshot, window_figures, unjudged_last=False)
     provisioned = [row for row in rows if row.is_provisioned]
-    reservations = _reservation_rows(snapshot, window_figures)
+    reservations = _reservation_rows(snapshot, window_figures, now_minute)
     savings = [advice.monthly_saving for advice in snapshot.advice if advice.monthly_saving is not None]
     return Overview(
         period=window_figures.period.clip(Period(snapshot.history_start_minute, window_figures.period.end)),
@@ -97,11 +91,6 @@ def overview_of(snapshot: Snapshot, window: str) -> Overview:
         deployments=tuple(provisioned),
         standard=tuple(row for row in rows if not row.is_provisioned),
         reservations=reservations,
-        undeployed=tuple(
-            UndeployedRow(row.state.facts, row.figures.unused_cost)
-            for row in reservations
-            if row.figures and row.figures.unused_unit_hours != 0
-        ),
         owners=_owner_rows(provisioned),
         caveats=find_caveats(snapshot, window_figures),
         prices=prices_used(
@@ -136,15 +125,24 @@ def _buckets(figures: Totals) -> tuple[Bucket, ...]:
         amounts[BucketKind.PREMIUM] = None  # a lower bound leaves the premium out, which does not make it zero
     if figures.unmeasured_cost:
         amounts[BucketKind.UNMEASURED] = figures.unmeasured_cost
-    return tuple(Bucket(use, amount, quotient(amount, figures.bill)) for use, amount in amounts.items())
+    is_lower_bound = {
+        BucketKind.UNDEPLOYED: figures.undeployed_is_lower_bound,
+        BucketKind.UNMEASURED: figures.bill_is_lower_bound,
+    }
+    return tuple(
+        Bucket(kind, amount, quotient(amount, figures.bill), is_lower_bound.get(kind, figures.cost_is_lower_bound))
+        for kind, amount in amounts.items()
+    )
 
 
-def _reservation_rows(snapshot: Snapshot, window: WindowFigures) -> tuple[ReservationRow, ...]:
+def _reservation_rows(snapshot: Snapshot, window: WindowFigures, now_minute: int) -> tuple[ReservationRow, ...]:
     rows = [
         ReservationRow(
             state=state,
             figures=window.reservations.get(id_),
-            days_left=(state.term_period.end - snapshot.minute) // DAY if state.active else None,
+            days_left=(state.term_period.end - now_minute) // DAY
+            if state.active and state.term_period.end > now_minute
+            else None,
         )
         for id_, state in snapshot.reservations.items()
         if state.active or id_ in window.reservations
@@ -156,5 +154,11 @@ def _owner_rows(rows: Sequence[DeploymentRow]) -> tuple[OwnerRow, ...]:
     figures_by_owner: dict[str | None, list[Figures]] = defaultdict(list)
     for row in rows:
         figures_by_owner[row.state.owner].append(row.figures)
-    owners = [OwnerRow(owner, totals(figures)) for owner, figures in figures_by_owner.items()]
+    owners = [OwnerRow(owner, _owner_totals(figures)) for owner, figures in figures_by_owner.items()]
     return tuple(sorted(owners, key=lambda row: largest_first(row.totals.loss)))
+
+
+def _owner_totals(deployments: Sequence[Figures]) -> Totals:
+    """Return an owner's totals. An idle deployment beside an unpriced one must not make its tokens look worthless."""
+    result = totals(deployments)
+    return replace(result, payg_value=known_part(result.payg_value, is_partial=result.uncompared > 0))

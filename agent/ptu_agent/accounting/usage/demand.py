@@ -96,6 +96,15 @@ class DemandReader:
                 )
         return series, _total_demand(series, self.price(deployment_id), spills)
 
+    def cost_without_units(self, deployment_id: int, series: MinuteSeries, demand: Demand) -> Floats:
+        """Return what each minute's demand would have cost on pay-as-you-go alone.
+
+        What the deployment served is valued at the price for its own model and deployment type, as in its figures.
+        What it spilled keeps the target's price, which is what was paid for it.
+        """
+        own_price = self._states[deployment_id].token_price
+        return demand.value + _payg_value(series, own_price) - _payg_value(series, self.price(deployment_id))
+
     def named_target(self, deployment_id: int) -> DeploymentState | None:
         """Return the deployment's configured spillover target, or None if it has none or the snapshot lacks it."""
         targets = (self._states[id_] for id_ in self._targets_by_source.get(deployment_id, ()))

@@ -10,6 +10,7 @@ from enum import IntEnum, auto
 
 import numpy as np
 from msgspec import Struct
+from numpy.typing import NDArray
 
 from ptu_agent.accounting.billing.ledger import Ledger, Match, build_ledger
 from ptu_agent.accounting.billing.timeline import Rates, Timeline
@@ -46,6 +47,7 @@ class Amount(IntEnum):
     SPILLED_REQUESTS = auto()
     SPILLED_TOKENS = auto()
     SPILLED_COST = auto()
+    ASSUMED_CACHE_SPILLED_TOKENS = auto()
     ESTIMATED_SPILL_HOURS = auto()
 
 
@@ -97,9 +99,10 @@ def tally(timeline: Timeline, rows: Ints, sums: Floats, period: Period) -> Tally
     fallback_shares, is_logged = timeline.fallback_cache_shares(rows, period.start)
     shares = cache_shares(sums, fallback_shares[:, None])
     amounts = _usage_amounts(timeline, rows, sums, shares, rates)
-    amounts[Amount.ASSUMED_CACHE_INPUT_TOKENS] = sums[Sum.INPUT_TOKENS] * (shares.assumed & ~is_logged[:, None])
+    is_cache_assumed = shares.assumed & ~is_logged[:, None]
+    amounts[Amount.ASSUMED_CACHE_INPUT_TOKENS] = sums[Sum.INPUT_TOKENS] * is_cache_assumed
     amounts |= _cost_amounts(ledger, amounts, ratio_or_zero(sums[Sum.KNOWN_MINUTES], existing_minutes))
-    amounts |= _spillover_amounts(timeline, rows, sums, existing_minutes, shares, rates)
+    amounts |= _spillover_amounts(timeline, rows, sums, existing_minutes, shares, rates, is_cache_assumed)
     # Sum each segment's hours, and then each deployment's segments.
     by_row = np.stack([*sums.sum(axis=2), *(amounts[name].sum(axis=1) for name in Amount)], axis=1)
     ids = timeline.ids[rows]
@@ -161,7 +164,13 @@ def _cost_amounts(ledger: Ledger, usage: dict[Amount, Floats], known_share: Floa
 
 
 def _spillover_amounts(
-    timeline: Timeline, rows: Ints, sums: Floats, existing_minutes: Floats, shares: CacheShares, rates: Rates
+    timeline: Timeline,
+    rows: Ints,
+    sums: Floats,
+    existing_minutes: Floats,
+    shares: CacheShares,
+    rates: Rates,
+    is_cache_assumed: NDArray[np.bool_],
 ) -> dict[Amount, Floats]:
     """Return the requests, tokens and cost that each provisioned segment spilled in each hour.
 
@@ -169,7 +178,8 @@ def _spillover_amounts(
     """
     tokens = by_token_category(sums[Sum.SPILLED_IN_INPUT_TOKENS], sums[Sum.SPILLED_IN_OUTPUT_TOKENS], shares)
     requests = sums[Sum.SPILLED_IN_REQUESTS]
-    spilled_in = np.stack([requests, sum(tokens, np.zeros_like(requests)), weighted_sum(tokens, rates.per_token)])
+    all_tokens = sum(tokens, np.zeros_like(requests))
+    spilled_in = np.stack([requests, all_tokens, weighted_sum(tokens, rates.per_token), all_tokens * is_cache_assumed])
     spilled_out, estimated_hours = np.zeros_like(spilled_in), np.zeros_like(requests)
     has_spill = requests.any(axis=1)
     if has_spill.any():
@@ -180,7 +190,7 @@ def _spillover_amounts(
                 # The tokens are an estimate if the target also had traffic of its own, or from another source.
                 has_other_traffic = (requests[target] < sums[Sum.SUCCEEDED_REQUESTS, target]) | (share < 1)
                 estimated_hours[sources] += has_other_traffic & (share * requests[target] > 0)
-    names = (Amount.SPILLED_REQUESTS, Amount.SPILLED_TOKENS, Amount.SPILLED_COST)
+    names = (Amount.SPILLED_REQUESTS, Amount.SPILLED_TOKENS, Amount.SPILLED_COST, Amount.ASSUMED_CACHE_SPILLED_TOKENS)
     return dict(zip(names, spilled_out, strict=True)) | {Amount.ESTIMATED_SPILL_HOURS: estimated_hours}
 
 

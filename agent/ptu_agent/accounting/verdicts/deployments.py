@@ -6,8 +6,16 @@ compared with the break-even, lowered by any premium that the owner accepts, and
 """
 
 from collections.abc import Sequence
+from math import isnan
 
-from ptu_agent.accounting.figures import Economics, Figures, Spillover, TrafficFigures, Verdict
+from ptu_agent.accounting.figures import (
+    MAX_IGNORED_ASSUMED_SHARE,
+    Economics,
+    Figures,
+    Spillover,
+    TrafficFigures,
+    Verdict,
+)
 from ptu_agent.accounting.usage.tally import Amount
 from ptu_domain.hourly_sums import Sum
 from ptu_domain.periods import HOUR
@@ -32,8 +40,9 @@ def figures_for(
     known_minutes = amounts[Sum.KNOWN_MINUTES]
     coverage = known_minutes / existing_minutes
     bill = nan_to_none(amounts[Amount.BILL]) if amounts[Amount.BILL] else None
+    is_lower_bound = amounts[Amount.LOWER_BOUND_HOURS] > 0 or isnan(amounts[Amount.BILL])
     if not known_minutes:
-        return Figures(existing_minutes, coverage, bill)
+        return Figures(existing_minutes, coverage, bill, bill_is_lower_bound=is_lower_bound)
     # The provider sometimes counts requests but no tokens. The value of that traffic is unknown, and not zero.
     has_tokens = amounts[Amount.TOKENLESS_MINUTES] <= max(
         _TOLERATED_TOKENLESS_MINUTES, _MAX_MISSING_SHARE * amounts[Sum.BUSY_MINUTES]
@@ -41,12 +50,11 @@ def figures_for(
     value = nan_to_none(amounts[Amount.VALUE]) if has_tokens else None
     traffic = _traffic(amounts) if has_tokens or amounts[Sum.TOKEN_MINUTES] else None
     if not amounts[Amount.UNIT_MINUTES]:
-        return Figures(existing_minutes, coverage, bill, payg_value=value, traffic=traffic)  # a standard deployment
+        # It was a standard deployment in all of its known minutes.
+        return Figures(existing_minutes, coverage, bill, value, traffic, bill_is_lower_bound=is_lower_bound)
     spillover = _spillover(amounts) if sees_spillover_target and traffic and traffic.requests is not None else None
     economics = _economics(amounts, value, coverage, policy, ceiling)
-    return Figures(
-        existing_minutes, coverage, bill, payg_value=value, traffic=traffic, economics=economics, spillover=spillover
-    )
+    return Figures(existing_minutes, coverage, bill, value, traffic, economics, spillover, is_lower_bound)
 
 
 def _economics(
@@ -143,11 +151,13 @@ def _traffic(amounts: Amounts) -> TrafficFigures:
 
 
 def _spillover(amounts: Amounts) -> Spillover:
-    requests = amounts[Amount.SPILLED_REQUESTS]
+    requests, is_estimate = amounts[Amount.SPILLED_REQUESTS], amounts[Amount.ESTIMATED_SPILL_HOURS] > 0
+    assumed_cache_ratio = quotient(amounts[Amount.ASSUMED_CACHE_SPILLED_TOKENS], amounts[Amount.SPILLED_TOKENS]) or 0
     return Spillover(
         requests=requests,
         ratio=quotient(requests, requests + amounts[Sum.SUCCEEDED_REQUESTS]),
         tokens=amounts[Amount.SPILLED_TOKENS],
         cost=nan_to_none(amounts[Amount.SPILLED_COST]),
-        is_estimate=amounts[Amount.ESTIMATED_SPILL_HOURS] > 0,
+        is_estimate=is_estimate,
+        cost_is_estimate=is_estimate or assumed_cache_ratio > MAX_IGNORED_ASSUMED_SHARE,
     )

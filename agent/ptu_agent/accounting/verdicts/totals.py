@@ -2,12 +2,19 @@
 
 from collections.abc import Collection, Iterable, Sequence
 
-from ptu_agent.accounting.figures import Figures, ReservationFigures, Totals
+from ptu_agent.accounting.figures import (
+    MAX_IGNORED_ASSUMED_SHARE,
+    MIN_GOOD_COVERAGE,
+    Figures,
+    ReservationFigures,
+    Totals,
+)
 from ptu_agent.accounting.usage.tally import ReservationAmount
 from ptu_domain.periods import HOUR
 from ptu_domain.unknowns import nan_to_none, quotient
 
 _ROUNDING_UNIT_MINUTES = 1e-3
+_HALF_A_CENT = 0.005
 
 
 def reservation_figures(amounts: Sequence[float], unit_minutes_before_history: float = 0) -> ReservationFigures:
@@ -39,10 +46,16 @@ def reservation_figures(amounts: Sequence[float], unit_minutes_before_history: f
     )
 
 
-def totals(deployments: Iterable[Figures], reservations: Collection[ReservationFigures] | None = None) -> Totals:
+def totals(
+    deployments: Collection[Figures],
+    reservations: Collection[ReservationFigures] | None = None,
+    *,
+    may_lack_reservations: bool = False,
+) -> Totals:
     """Return the totals of the provisioned deployments and the reservations.
 
     Without `reservations`, as for one owner's deployments, the totals have no undeployed cost.
+    `may_lack_reservations` means that there may be others besides these.
     """
     provisioned = [figures for figures in deployments if figures.economics or figures.bill]
     economics = [figures.economics for figures in provisioned if figures.economics]
@@ -50,18 +63,26 @@ def totals(deployments: Iterable[Figures], reservations: Collection[ReservationF
     compared = [figures for figures in provisioned if figures.economics and figures.economics.loss is not None]
     spills = [figures.spillover for figures in provisioned if figures.spillover]
     unused_costs = None if reservations is None else [one.unused_cost for one in reservations]
-    undeployed = 0.0 if unused_costs == [] else _sum_known(unused_costs or ())
+    is_undeployed_partial = may_lack_reservations or any(
+        one.unused_cost is None or has_unexplained_cost(one) for one in reservations or ()
+    )
+    undeployed = known_part(
+        0.0 if unused_costs == [] else _sum_known(unused_costs or ()), is_partial=is_undeployed_partial
+    )
+    is_spillover_partial = not all(map(_is_spillover_known, provisioned))
+    spillover = known_part(_sum_known(spill.cost for spill in spills), is_partial=is_spillover_partial)
     served = _sum_known(one.served_cost for one in billed)
     idle = _sum_known(one.idle_cost for one in billed)
     premium = _sum_known(one.premium_cost for one in billed)
     deployed_bill = _sum_known(figures.bill for figures in provisioned)
-    unexplained = _sum_known(one.unexplained_cost or None for one in reservations or ())
+    unexplained = _sum_known(one.unexplained_cost for one in reservations or () if has_unexplained_cost(one))
     # Whatever part of the deployments' bill is in no other bucket is unmeasured.
     unmeasured = deployed_bill and max(0.0, round(deployed_bill - (_sum_known([served, idle, premium]) or 0), 6))
     # If there are deployments but none could be compared, give no loss. The undeployed cost alone would be mistaken for
     # the whole loss.
     is_compared = bool(compared or (undeployed and not provisioned))
     value = _sum_known(figures.payg_value for figures in compared) or 0.0
+    estimated_value = sum(figures.payg_value or 0 for figures in compared if figures.value_is_estimate)
     deployed_cost = _sum_known(figures.economics.cost for figures in compared if figures.economics) or 0.0
     cost = deployed_cost + (undeployed or 0.0)
     utilizations = [
@@ -74,8 +95,8 @@ def totals(deployments: Iterable[Figures], reservations: Collection[ReservationF
         premium_cost=premium,
         undeployed_cost=undeployed,
         unmeasured_cost=_sum_known([unmeasured, unexplained]),
-        spillover_cost=_sum_known(spill.cost for spill in spills),
-        spillover_is_estimate=any(spill.is_estimate for spill in spills),
+        spillover_cost=spillover,
+        spillover_is_estimate=any(spill.cost_is_estimate for spill in spills),
         compared_cost=cost if is_compared else None,
         payg_value=value if is_compared else None,
         loss=cost - value if is_compared else None,
@@ -84,7 +105,27 @@ def totals(deployments: Iterable[Figures], reservations: Collection[ReservationF
         coverage_ratio=_weighted_ratio([(figures.coverage_ratio, figures.existing_minutes) for figures in provisioned]),
         provisioned=len(provisioned),
         unpriced=len(economics) - len(compared),
+        uncompared=len(provisioned) - len(compared),
+        bill_is_lower_bound=any(figures.bill_is_lower_bound for figures in deployments)
+        or any(one.cost is None for one in reservations or ()),
+        undeployed_is_lower_bound=is_undeployed_partial and undeployed is not None,
+        spillover_is_lower_bound=is_spillover_partial and spillover is not None,
+        value_is_estimate=estimated_value > MAX_IGNORED_ASSUMED_SHARE * value,
     )
+
+
+def known_part(amount: float | None, *, is_partial: bool) -> float | None:
+    """Return a sum of known amounts, or None if it is zero and leaves out unknown ones, as it then says nothing."""
+    return None if is_partial and (amount or 0) < _HALF_A_CENT else amount
+
+
+def has_unexplained_cost(figures: ReservationFigures) -> bool:
+    return (figures.unexplained_cost or 0) >= _HALF_A_CENT
+
+
+def _is_spillover_known(figures: Figures) -> bool:
+    has_cost = figures.spillover is not None and figures.spillover.cost is not None
+    return has_cost and figures.coverage_ratio >= MIN_GOOD_COVERAGE
 
 
 def _sum_known(amounts: Iterable[float | None]) -> float | None:

@@ -69,6 +69,10 @@ def window_figures(
     }
     known_providers = {provider for provider, minute in timeline.known_until.items() if minute >= period.end}
     known_ids = {term.facts.id for term in timeline.reservation_terms if term.facts.provider in known_providers}
-    known = [figures for id_, figures in reservations.items() if id_ in known_ids]
-    fleet = totals(deployments.values(), known if known_providers else None)
-    return WindowFigures(period, deployments, reservations, fleet)
+    counted = {id_: figures for id_, figures in reservations.items() if id_ in known_ids}
+    fleet = totals(
+        deployments.values(),
+        counted.values() if known_providers else None,
+        may_lack_reservations=len(counted) < len(reservations),
+    )
+    return WindowFigures(period, deployments, reservations, fleet, frozenset(counted))

@@ -4,7 +4,6 @@ import base64
 import hashlib
 import re
 from importlib.resources import files
-from zoneinfo import ZoneInfo
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from jinja2.ext import Extension
@@ -12,13 +11,12 @@ from markupsafe import Markup, escape
 
 from ptu_agent import __version__
 from ptu_agent.views.html import charts
-from ptu_agent.views.text import numbers, phrases
+from ptu_agent.views.text import dates, numbers, phrases
 from ptu_agent.views.text.advice import summary_of
 from ptu_agent.views.text.evidence import evidence_of
 from ptu_agent.views.text.prices import source_text
 from ptu_agent.views.text.sizing import warning_text
 from ptu_domain.offers import TYPE_NAMES
-from ptu_domain.weeks import local_time
 
 _STATIC = files(__package__) / "static"
 _STYLE = "".join((_STATIC / name).read_text("utf-8") for name in ("page.css", "charts.css", "media.css"))
@@ -47,14 +45,6 @@ def _with_code(sentence: str) -> Markup:
     return Markup(re.sub(r"`(.+?)`", r"<code>\1</code>", str(escape(sentence))))
 
 
-def _day(minute: int, zone: ZoneInfo) -> str:
-    return f"{local_time(minute, zone):%Y-%m-%d}"
-
-
-def _moment(minute: int, zone: ZoneInfo) -> str:
-    return f"{local_time(minute, zone):%Y-%m-%d %H:%M %Z}"
-
-
 _ENVIRONMENT = Environment(
     loader=PackageLoader(__package__),
     autoescape=True,
@@ -73,8 +63,8 @@ _ENVIRONMENT.filters |= {
     "summary": summary_of,
     "evidence": evidence_of,
     "warning": warning_text,
-    "day": _day,
-    "moment": _moment,
+    "day": dates.day,
+    "moment": dates.moment,
 }
 _ENVIRONMENT.globals |= {
     "phrases": phrases,

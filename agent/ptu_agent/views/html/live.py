@@ -3,10 +3,12 @@
 They all sit directly under one path, so links are relative and work behind any URL prefix.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping
 
+from ptu_agent.accounting.report.caveats import lacks_exchange_rate
 from ptu_agent.accounting.report.charts import Charts
 from ptu_agent.accounting.report.overview import DeploymentDetail, Overview
+from ptu_agent.accounting.report.progress import BackfillState, backfill_state, newest_minute_read
 from ptu_agent.accounting.snapshot import Snapshot
 from ptu_agent.config.settings import Settings
 from ptu_agent.views.html.engine import render
@@ -28,7 +30,8 @@ class LiveView:
     def __init__(self, snapshot: Snapshot | None, settings: Settings, window: str, *, is_stuck: bool) -> None:
         self._snapshot = snapshot
         self._window = window
-        is_starting_up = snapshot is None or (snapshot.health.backfill_ratio or 0) < 1 or snapshot.advice_minute is None
+        backfill = backfill_state(snapshot.health) if snapshot else None
+        is_starting_up = snapshot is None or backfill is BackfillState.RUNNING or snapshot.advice_minute is None
         self._values = {
             "snapshot": snapshot,
             "currency": snapshot and snapshot.currency,
@@ -37,13 +40,24 @@ class LiveView:
             "window": window,
             "windows": _WINDOW_NAMES,
             "is_stuck": is_stuck,
+            "backfill": backfill,
             "refresh_seconds": _STARTUP_REFRESH_SECONDS if is_starting_up else _REFRESH_SECONDS,
             "link": lambda id_: f"deployment?id={id_}&window={window}",
         }
 
     def page(self, name: str, **values: object) -> str:
         name = name if self._snapshot else "starting"
-        return render(f"live/{name}.html", page=name, **self._values, **values)
+        needs_usd_rate = self._snapshot is not None and lacks_exchange_rate(self._snapshot)
+        return render(f"live/{name}.html", page=name, needs_usd_rate=needs_usd_rate, **self._values, **values)
+
+    def error(self) -> str:
+        """Return the page for an unexpected error. It uses nothing of the snapshot, which may be the cause."""
+        return render(
+            "live/error.html", page="error", **self._values | {"snapshot": None, "refresh_seconds": _REFRESH_SECONDS}
+        )
+
+    def health(self) -> str:
+        return self.page("health", newest_minute=self._snapshot and newest_minute_read(self._snapshot))
 
     def overview(self, name: str, overview: Overview | None) -> str:
         return self.page(name, overview=overview)
@@ -58,5 +72,6 @@ class LiveView:
             caveat_kinds=detail.caveats,
         )
 
-    def archive(self, weeks: Sequence[str], formats: dict[str, str]) -> str:
-        return self.page("reports", weeks=list(map(Week.parse, weeks)), formats=formats)
+    def archive(self, is_revised_by_week: Mapping[str, bool], formats: dict[str, str]) -> str:
+        weeks = {Week.parse(week): is_revised for week, is_revised in is_revised_by_week.items()}
+        return self.page("reports", weeks=weeks, formats=formats)

@@ -9,11 +9,12 @@ from ptu_agent.accounting.report.cost_curves import plan_curve
 from ptu_agent.files.traffic.series import ReadingNotes
 from ptu_agent.sizing.plan import Plan
 from ptu_agent.views.html.engine import render
+from ptu_agent.views.text.dates import DEFAULT_ZONE
 
 _CHART_COLUMNS = 360
 
 
-def render_plan(plan: Plan, remarks: ReadingNotes) -> str:
+def render_plan(plan: Plan, remarks: ReadingNotes, zone: ZoneInfo) -> str:
     units = np.full(len(plan.demand_units), float(plan.cheapest.units))
     return render(
         "plan.html",
@@ -22,5 +23,5 @@ def render_plan(plan: Plan, remarks: ReadingNotes) -> str:
         load=build_load_chart(plan.demand_units, units, plan.traffic.period, _CHART_COLUMNS),
         curve=plan_curve(plan),
         currency=plan.currency,
-        zone=ZoneInfo("UTC"),
+        zone=zone if plan.traffic.dated else DEFAULT_ZONE,  # offsets from a start are in no time zone
     )

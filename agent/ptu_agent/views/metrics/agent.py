@@ -85,7 +85,11 @@ GROUPS = (
         ("collector",),
         lambda snapshot, _: (({"collector": name}, health) for name, health in snapshot.health.collectors.items()),
         (
-            Metric("ptu_collector_success", "1 if every part of its last run succeeded.", lambda h: h.success),
+            Metric(
+                "ptu_collector_success",
+                "1 if every part of its last run succeeded. Absent if it had nothing to read.",
+                lambda h: h.success,
+            ),
             Metric(
                 "ptu_collector_last_success_timestamp_seconds",
                 "When it last did. Absent if it never has.",

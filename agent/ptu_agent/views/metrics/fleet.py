@@ -40,11 +40,12 @@ def _ptu_prices(snapshot: Snapshot, _: Settings) -> Iterator[tuple[Labels, PtuPr
             yield labels | _source_labels(price.source), price
 
 
-def _advice(snapshot: Snapshot, _: Settings) -> Iterator[tuple[Labels, Advice]]:
+def _advice(snapshot: Snapshot, settings: Settings) -> Iterator[tuple[Labels, Advice]]:
     for advice in snapshot.advice:
         state = snapshot.deployments.get(advice.deployment_id or 0)
         labels = {"action": advice.action, "reservation_id": advice.reservation_id or "", "term": advice.term or ""}
-        yield (identity_labels(state) if state else {}) | labels | {"summary": summary_of(advice)}, advice
+        labels["summary"] = summary_of(advice, settings.report.timezone)
+        yield (identity_labels(state) if state else {}) | labels, advice
 
 
 GROUPS = (
@@ -97,6 +98,18 @@ GROUPS = (
                 "What spilled requests cost, beside the bill.",
                 lambda t: t.spillover_cost,
                 money=True,
+            ),
+            Metric(
+                "ptu_fleet_is_lower_bound",
+                "1 if that total leaves out a part that is not known.",
+                ByLabel(
+                    "total",
+                    {
+                        "bill": lambda t: None if t.bill is None else t.bill_is_lower_bound,
+                        "undeployed": lambda t: None if t.undeployed_cost is None else t.undeployed_is_lower_bound,
+                        "spillover": lambda t: None if t.spillover_cost is None else t.spillover_is_lower_bound,
+                    },
+                ),
             ),
             Metric(
                 "ptu_fleet_utilization_ratio", "PTU-time used over PTU-time deployed.", lambda t: t.utilization_ratio

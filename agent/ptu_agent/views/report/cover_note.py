@@ -12,7 +12,7 @@ from ptu_agent.views.text.layout import printable
 
 _MAX_MAIL_ROWS = 15  # in each table, because Gmail cuts a body off at about 100 kB
 _MAX_CHAT_ITEMS = 3
-_MAX_CHAT_LINE_CHARACTERS = 330  # so that all the lines fit the 3,000 characters of a Slack section
+_MAX_CHAT_LINE_CHARACTERS = 310  # so that all the lines fit the 3,000 characters of a Slack section
 
 _TEMPLATES = Environment(
     loader=PackageLoader("ptu_agent.views.report", "."),
@@ -30,11 +30,18 @@ def cover_note_of(report: Report) -> CoverNote:
     The subject has no names or figures, because it shows on lock screens and in mail logs.
     """
     subject, headline = title(report), phrases.headline(report)
-    span = phrases.span(report.overview.period, report.zone)
+    span, revision = phrases.span(report.overview.period, report.zone), phrases.revision(report)
     body = _TEMPLATES.get_template("mail.html").render(
-        title=subject, span=span, headline=headline, sections=sections(report), max_rows=_MAX_MAIL_ROWS
+        title=subject,
+        span=span,
+        revision=revision,
+        headline=headline,
+        sections=sections(report),
+        max_rows=_MAX_MAIL_ROWS,
     )
-    return CoverNote(subject, (span, headline, *_chat_items(report)), body)
+    return CoverNote(
+        subject, tuple(filter(None, (span, revision, headline, *_chat_items(report)))), body, report.is_revised
+    )
 
 
 def _chat_items(report: Report) -> list[str]:
@@ -42,6 +49,7 @@ def _chat_items(report: Report) -> list[str]:
     lines = [f"{number}. {item.text}" for number, item in enumerate(actions(report)[:_MAX_CHAT_ITEMS], 1)]
     if lines:
         lines.append(advice_basis(report))
+    lines.append(phrases.not_judged(report.snapshot))
     lines += [f"Note: {phrases.caveat(caveat)}" for caveat in caveats[:_MAX_CHAT_ITEMS]]
     if (more := len(caveats) - _MAX_CHAT_ITEMS) > 0:
         lines.append(f"The full report has {more} more of these notes.")

@@ -8,6 +8,8 @@ import msgspec
 from msgspec.structs import asdict
 
 from ptu_agent.accounting.report.content import LAST_WEEK, THIS_WEEK, Report
+from ptu_agent.accounting.report.line_items import LineItem, line_items
+from ptu_agent.accounting.report.ranking import DeploymentRow
 from ptu_agent.views.rows import Row, deployment_row, iso_time, window_document
 from ptu_agent.views.text import phrases
 from ptu_agent.views.text.layout import printable
@@ -15,6 +17,20 @@ from ptu_agent.views.text.layout import printable
 # Text that a spreadsheet would run as a formula. It can also start after a semicolon, where spreadsheets in much of
 # Europe begin a new cell.
 _FORMULA = re.compile(r"(^|;)(?=[\s\"]*[=+\-@＝＋－＠])")
+# New columns go at the end of this list, so that a spreadsheet finds the older ones where they have always been.
+_LAST_COLUMNS = (
+    "reservation_id",
+    "reservation",
+    "compared_cost",
+    "undeployed_cost",
+    "unmeasured_cost",
+    "standard_cost",
+    "bill_is_lower_bound",
+    "value_is_estimate",
+    "spillover_cost_is_estimate",
+    "sku",
+    "revised",
+)
 
 
 def render_json(report: Report) -> str:
@@ -27,7 +43,7 @@ def render_json(report: Report) -> str:
         "change": report.change,
         # This is given only if the weeks can be compared. A week that history holds in part would look cheap.
         "previous_fleet": windows[LAST_WEEK].fleet if report.change else None,
-        **window_document(report.snapshot, windows[THIS_WEEK]),
+        **window_document(report.snapshot, windows[THIS_WEEK], report.zone),
         "start": iso_time(overview.period.start),
         "owners": [{"owner": row.owner, **asdict(row.totals)} for row in overview.owners],
         "savings_basis": phrases.SAVINGS_BASIS,
@@ -47,25 +63,25 @@ def render_json(report: Report) -> str:
 
 
 def render_csv(report: Report) -> str:
-    """Return the report as CSV.
-
-    There is a row for each deployment, and one for each reservation's undeployed PTUs, so that the `bill` column adds
-    up to the whole bill.
-    """
-    overview = report.overview
-    rows = [{"kind": "deployment", **deployment_row(row)} for row in (*overview.deployments, *overview.standard)]
-    rows += [
-        {"kind": "undeployed", "reservation_id": row.reservation.id, "reservation": row.reservation.name}
-        | dict.fromkeys(("bill", "cost", "loss"), row.cost)
-        for row in overview.undeployed
-    ]
+    """Return the report as CSV. Each of the fleet's amounts of money is the sum of the column of the same name."""
+    rows = [_line_row(item) for item in line_items(report.overview, report.snapshot.windows[THIS_WEEK])]
     week = _week_fields(report)
-    columns = dict.fromkeys([*week, "kind", *(name for row in rows for name in row), "reservation_id", "reservation"])
+    names = dict.fromkeys([*week, "kind", *(name for row in rows for name in row)])
+    columns = [*(name for name in names if name not in _LAST_COLUMNS), *_LAST_COLUMNS]
     text = io.StringIO()
-    writer = csv.DictWriter(text, list(columns), lineterminator="\n")
+    writer = csv.DictWriter(text, columns, lineterminator="\n")
     writer.writeheader()
     writer.writerows({name: _cell(value) for name, value in (week | row).items()} for row in rows)
     return text.getvalue()
+
+
+def _line_row(item: LineItem) -> Row:
+    subject = item.subject
+    if isinstance(subject, DeploymentRow):
+        fields = deployment_row(subject)
+    else:
+        fields = {"reservation_id": subject.id, "reservation": subject.name, "cost": item.amounts.undeployed_cost}
+    return {"kind": item.kind, **fields, **asdict(item.amounts)}
 
 
 def _week_fields(report: Report) -> Row:
@@ -76,6 +92,7 @@ def _week_fields(report: Report) -> Row:
         "end": iso_time(period.end),
         "partial": report.is_partial,
         "currency": report.currency,
+        "revised": report.is_revised,
     }
 
 

@@ -1,7 +1,6 @@
 """The report as sections of plain text, which the Markdown and mail views each format in their own way."""
 
 from collections.abc import Sequence
-from functools import partial
 from typing import NamedTuple
 
 from ptu_agent.accounting.report.content import Report
@@ -9,11 +8,11 @@ from ptu_agent.accounting.report.overview import OwnerRow, ReservationRow
 from ptu_agent.accounting.report.ranking import DeploymentRow
 from ptu_agent.views.text import phrases
 from ptu_agent.views.text.advice import summary_of
+from ptu_agent.views.text.dates import day
 from ptu_agent.views.text.evidence import evidence_of
 from ptu_agent.views.text.numbers import UNKNOWN, count, money, percent, unit_price
 from ptu_agent.views.text.prices import source_text
 from ptu_domain.offers import TYPE_NAMES, DeploymentType
-from ptu_domain.weeks import local_time
 
 
 class Item(NamedTuple):
@@ -35,7 +34,8 @@ class ReportSection(NamedTuple):
 
 
 def title(report: Report) -> str:
-    return f"PTU report for {report.week}" + (" (part of the week)" if report.is_partial else "")
+    marks = (" (part of the week)" if report.is_partial else "") + (" (revised)" if report.is_revised else "")
+    return f"PTU report for {report.week}{marks}"
 
 
 def sections(report: Report) -> list[ReportSection]:
@@ -56,8 +56,12 @@ def sections(report: Report) -> list[ReportSection]:
 
 
 def actions(report: Report) -> list[Item]:
+    zone = report.zone
     return [
-        Item(f"{summary_of(advice)} {phrases.saving(advice, report.snapshot)}.", evidence_of(advice, report.currency))
+        Item(
+            f"{summary_of(advice, zone)} {phrases.saving(advice, report.snapshot, zone)}.",
+            evidence_of(advice, report.currency, zone),
+        )
         for advice in report.overview.top_actions
     ]
 
@@ -68,7 +72,7 @@ def advice_basis(report: Report) -> str:
     The date matters because the advice may be today's, or as old as the week.
     """
     minute = report.snapshot.advice_minute
-    dated = "" if minute is None else f"This is the advice of {local_time(minute, report.zone):%Y-%m-%d}. "
+    dated = "" if minute is None else f"This is the advice of {day(minute, report.zone)}. "
     return dated + phrases.SAVINGS_BASIS
 
 
@@ -76,22 +80,25 @@ def _actions(report: Report) -> ReportSection:
     items = actions(report)
     more = len(report.overview.actions) - len(items)
     note = advice_basis(report) + (f" The JSON report lists {more:,} more." if more else "")
-    return ReportSection("Top actions", items, note=note)
+    verdict = phrases.advice_verdict(report.snapshot)
+    return ReportSection("Top actions", [*items, Item(verdict)] if verdict else items, note=note if items else "")
 
 
 def _spending(report: Report) -> ReportSection:
     fleet, currency = report.overview.fleet, report.currency
-    amount = partial(phrases.bounded, currency=currency, is_lower_bound=fleet.cost_is_lower_bound)
-    spillover = "Spillover, billed on top" + (" (estimate)" if fleet.spillover_is_estimate else "")
     rows = [
         *(
-            [phrases.BUCKET_NAMES[bucket.kind], amount(bucket.amount), percent(bucket.ratio)]
+            [
+                phrases.BUCKET_NAMES[bucket.kind],
+                phrases.bounded(bucket.amount, currency, is_lower_bound=bucket.is_lower_bound),
+                percent(bucket.ratio),
+            ]
             for bucket in report.overview.buckets
         ),
-        ["PTU bill", amount(fleet.bill), ""],
-        [spillover, money(fleet.spillover_cost, currency, 0), ""],
+        ["PTU bill", phrases.bounded(fleet.bill, currency, is_lower_bound=fleet.bill_is_lower_bound), ""],
+        ["Spillover, billed on top", phrases.spillover_cost(fleet, currency), ""],
     ]
-    has_ptus = fleet.provisioned or report.overview.reservations
+    has_ptus = report.overview.deployments or report.overview.reservations
     return ReportSection(
         "Where the money went", table=ReportTable(["Use", "Amount", "Share"], rows if has_ptus else [])
     )
@@ -108,14 +115,14 @@ def _deployments(rows: Sequence[DeploymentRow], currency: str) -> ReportSection:
 def _reservations(report: Report) -> ReportSection:
     header = ["Reservation", "Renewal", "Counted since", "PTUs", "Deployed", "Cost", "Unused", "Token value", "Loss"]
     table = ReportTable(header, [_reservation(row, report) for row in report.overview.reservations], text_columns=3)
-    note = "Days are counted from the end of the week. Loss leaves out hours whose traffic is unpriced or not known."
+    note = f"{phrases.days_basis(report)} Loss leaves out hours whose traffic is unpriced or not known."
     return ReportSection("Reservations, term to date", table=table, note=note)
 
 
 def _reservation(row: ReservationRow, report: Report) -> list[str]:
     state = row.state
-    since = local_time(state.term_to_date_since_minute, report.zone)
-    cells = [state.facts.name, phrases.renewal(row), f"{since:%Y-%m-%d}", count(state.facts.units)]
+    since = day(state.term_to_date_since_minute, report.zone)
+    cells = [state.facts.name, phrases.renewal(row), since, count(state.facts.units)]
     if not (term := state.term_to_date):
         return cells + [UNKNOWN] * 5
     amounts = term.cost, term.unused_cost, term.payg_value, term.loss
@@ -132,17 +139,17 @@ def _owner(row: OwnerRow, currency: str) -> list[str]:
     totals, is_lower_bound = row.totals, row.totals.cost_is_lower_bound
     return [
         row.owner or "(no owner tag)",
-        count(totals.provisioned),
+        count(totals.provisioned) + (f" ({totals.uncompared:,} not compared)" if totals.uncompared else ""),
         percent(totals.utilization_ratio),
-        phrases.bounded(totals.bill, currency, is_lower_bound=is_lower_bound),
+        phrases.bounded(totals.bill, currency, is_lower_bound=totals.bill_is_lower_bound),
         phrases.bounded(totals.compared_cost, currency, is_lower_bound=is_lower_bound),
-        money(totals.payg_value, currency, 0),
-        phrases.bounded(totals.loss, currency, is_lower_bound=is_lower_bound),
+        phrases.owner_token_value(totals, currency),
+        phrases.bounded(totals.loss, currency, is_lower_bound=is_lower_bound, is_estimate=totals.value_is_estimate),
     ]
 
 
 def _standard(rows: Sequence[DeploymentRow], currency: str) -> ReportSection:
-    cells = [[_name(row), row.state.facts.model, money(row.figures.payg_value, currency, 0)] for row in rows]
+    cells = [[_name(row), row.state.facts.model, phrases.token_value(row.figures, currency)] for row in rows]
     note = "These are billed by the token, apart from the PTU bill, and include any spillover."
     return ReportSection(
         "Standard deployments", table=ReportTable(["Deployment", "Model", "Cost"], cells, text_columns=2), note=note

@@ -1,37 +1,39 @@
 """What `ptu-agent status` prints."""
 
 import textwrap
+from zoneinfo import ZoneInfo
 
 import msgspec
 
 from ptu_agent.accounting.figures import Figures, WindowFigures
+from ptu_agent.accounting.report.progress import BackfillState, backfill_state
 from ptu_agent.accounting.report.ranking import worst_first
 from ptu_agent.accounting.snapshot import DeploymentState, Snapshot
 from ptu_agent.views.rows import health_row, window_document
 from ptu_agent.views.text import phrases
 from ptu_agent.views.text.advice import summary_of
+from ptu_agent.views.text.dates import day, moment
 from ptu_agent.views.text.evidence import evidence_of
 from ptu_agent.views.text.layout import join_paragraphs, printable, table
 from ptu_agent.views.text.numbers import count, money, percent
-from ptu_domain.periods import to_datetime
 
 _WIDTH = 116
 _MAX_TABLE_ROWS = 25
 _MAX_ACTIONS = 5
 
 
-def status_json(snapshot: Snapshot, window: WindowFigures) -> str:
+def status_json(snapshot: Snapshot, window: WindowFigures, zone: ZoneInfo) -> str:
     extras = {
         "savings_basis": phrases.SAVINGS_BASIS,
         "caveats": phrases.caveats(snapshot, window),
         "health": health_row(snapshot.health),
     }
-    return msgspec.json.format(msgspec.json.encode(window_document(snapshot, window) | extras)).decode()
+    return msgspec.json.format(msgspec.json.encode(window_document(snapshot, window, zone) | extras)).decode()
 
 
-def status_text(snapshot: Snapshot, window_name: str, *, everything: bool) -> str:
+def status_text(snapshot: Snapshot, window_name: str, zone: ZoneInfo, *, everything: bool) -> str:
     window = snapshot.windows[window_name]
-    heading = f"The {window_name} to {phrases.utc_time(window.period.end)}"
+    heading = f"The {window_name} to {moment(window.period.end, zone)}"
     if not window.fleet.provisioned and not window.deployments and not snapshot.reservations:
         empty = "No deployments have been found. `ptu-agent check` shows what the identity can see."
         return join_paragraphs([[heading, empty], _problems(snapshot)])
@@ -39,8 +41,8 @@ def status_text(snapshot: Snapshot, window_name: str, *, everything: bool) -> st
         [
             [heading, *_wrapped(phrases.comparison(window.fleet, snapshot.currency))],
             _deployments(snapshot, window, None if everything else _MAX_TABLE_ROWS),
-            _reservations(snapshot, window, None if everything else _MAX_TABLE_ROWS),
-            _actions(snapshot, None if everything else _MAX_ACTIONS),
+            _reservations(snapshot, window, zone, None if everything else _MAX_TABLE_ROWS),
+            _actions(snapshot, zone, None if everything else _MAX_ACTIONS),
             _bullet_list("Unknown or assumed", phrases.caveats(snapshot, window)),
             _problems(snapshot),
         ]
@@ -63,14 +65,14 @@ def _deployment(state: DeploymentState, figures: Figures, currency: str) -> list
     return [state.label + note, *phrases.verdict_cells(state, figures, currency)]
 
 
-def _reservations(snapshot: Snapshot, window: WindowFigures, limit: int | None) -> list[str]:
+def _reservations(snapshot: Snapshot, window: WindowFigures, zone: ZoneInfo, limit: int | None) -> list[str]:
     active = sorted(
         (state for state in snapshot.reservations.values() if state.active), key=lambda state: state.term_period.end
     )
     rows = [
         [
             state.facts.name,
-            f"{'Renews' if state.facts.renews else 'Ends'} {to_datetime(state.term_period.end):%Y-%m-%d}",
+            f"{'Renews' if state.facts.renews else 'Ends'} {day(state.term_period.end, zone)}",
             count(state.facts.units),
             count(state.unused_units),
             money(
@@ -85,13 +87,16 @@ def _reservations(snapshot: Snapshot, window: WindowFigures, limit: int | None) 
     return [*table(header, rows, text_columns=2), *_more_line(len(active) - len(rows))] if rows else []
 
 
-def _actions(snapshot: Snapshot, limit: int | None) -> list[str]:
+def _actions(snapshot: Snapshot, zone: ZoneInfo, limit: int | None) -> list[str]:
     lines = []
     for number, advice in enumerate(snapshot.advice[:limit], 1):
-        lines += _wrapped(f"{summary_of(advice)} {phrases.saving(advice, snapshot)}.", f"  {number}. ")
-        lines += [line for sentence in evidence_of(advice, snapshot.currency) for line in _wrapped(sentence, "     - ")]
+        lines += _wrapped(f"{summary_of(advice, zone)} {phrases.saving(advice, snapshot, zone)}.", f"  {number}. ")
+        lines += [
+            line for sentence in evidence_of(advice, snapshot.currency, zone) for line in _wrapped(sentence, "     - ")
+        ]
     hidden = len(snapshot.advice[limit:]) if limit else 0
-    return ["Top actions", *lines, *_more_line(hidden), f"  {phrases.SAVINGS_BASIS}"] if lines else []
+    basis = [f"  {phrases.SAVINGS_BASIS}"] if lines else []
+    return ["Top actions", *lines, *_more_line(hidden), *basis, *_wrapped(phrases.advice_verdict(snapshot), "  ")]
 
 
 def _problems(snapshot: Snapshot) -> list[str]:
@@ -102,7 +107,8 @@ def _problems(snapshot: Snapshot) -> list[str]:
         for problem in collector.problems[:3]
     ]
     if health.backfill_ratio is not None and health.backfill_ratio < 1:
-        notes.append(f"The backfill is {percent(health.backfill_ratio, 0)} done.")
+        done, is_failing = percent(health.backfill_ratio, 0), backfill_state(health) is BackfillState.FAILING
+        notes.append(f"The backfill has stopped at {done}." if is_failing else f"The backfill is {done} done.")
     if snapshot.accounts and all(account.is_stale for account in snapshot.accounts):
         notes.append("Nothing has been read from Azure lately. Is `ptu-agent run` running?")
     return _bullet_list("Collecting", notes)

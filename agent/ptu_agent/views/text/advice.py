@@ -1,7 +1,9 @@
 """The one sentence that says what to do, for each item of advice."""
 
 from collections.abc import Iterable, Sequence
+from zoneinfo import ZoneInfo
 
+from ptu_agent.views.text.dates import DEFAULT_ZONE, day
 from ptu_domain.advice import (
     Action,
     Advice,
@@ -14,7 +16,6 @@ from ptu_domain.advice import (
     UndecidedDetails,
 )
 from ptu_domain.offers import TYPE_NAMES, Term
-from ptu_domain.periods import to_datetime
 
 _TERMS = {
     Term.WEEK: "one-week",
@@ -31,14 +32,14 @@ def in_reading_order(advice: Iterable[Advice]) -> tuple[Advice, ...]:
     return tuple(sorted(advice, key=lambda item: (item.rank, summary_of(item))))
 
 
-def summary_of(advice: Advice) -> str:
+def summary_of(advice: Advice, zone: ZoneInfo = DEFAULT_ZONE) -> str:
     """Return the sentence that says what to do.
 
     It includes any other advice that the saving depends on, because lists of advice are cut short and chat messages
     show no evidence.
     """
     condition = f", but only {_condition(advice, advice.condition)}" if advice.condition else ""
-    return f"{_instruction(advice)}{condition}."
+    return f"{_instruction(advice, zone)}{condition}."
 
 
 def units_name(advice: Advice) -> str:
@@ -51,12 +52,12 @@ def abbreviated_names(names: Sequence[str]) -> str:
     return ", ".join(names[:_MAX_NAMES]) + (" and others" if len(names) > _MAX_NAMES else "")
 
 
-def _instruction(advice: Advice) -> str:
+def _instruction(advice: Advice, zone: ZoneInfo) -> str:
     match details := advice.details:
         case SizeDetails():
-            return _size_change(advice, details) + _size_qualifiers(advice, details)
+            return _size_change(advice, details) + _size_qualifiers(advice, details, zone)
         case ReservationDetails():
-            return _reservation_change(advice, details.reservation.name if details.reservation else "")
+            return _reservation_change(advice, details.reservation.name if details.reservation else "", zone)
         case UndecidedDetails():
             names = abbreviated_names(details.deployments)
             return (
@@ -67,7 +68,7 @@ def _instruction(advice: Advice) -> str:
             change = "more" if (advice.monthly_saving or 0) > 0 else "less"
             return (
                 f"Expect earlier advice for {units_name(advice)} to save {change} "
-                f"once {details.reservation_name} ends{_on_date(advice)}"
+                f"once {details.reservation_name} ends{_on_date(advice, zone)}"
             )
         case SpilloverDetails():
             return f"Turn on spillover for {details.deployment}"
@@ -86,20 +87,20 @@ def _size_change(advice: Advice, details: SizeDetails) -> str:
     return f"Move {name} from {before:,} PTUs to pay-as-you-go"
 
 
-def _size_qualifiers(advice: Advice, details: SizeDetails) -> str:
+def _size_qualifiers(advice: Advice, details: SizeDetails, zone: ZoneInfo) -> str:
     parts = (
         " with spillover" if advice.needs_spillover else "",
-        _on_date(advice),
-        f" until {to_datetime(details.until_minute):%Y-%m-%d}" if details.until_minute else "",
+        _on_date(advice, zone),
+        f" until {day(details.until_minute, zone)}" if details.until_minute else "",
         ", once quota and capacity allow" if advice.lacks_capacity else "",
         "" if details.reservations_known else ", if its PTUs are not reserved",
     )
     return "".join(parts)
 
 
-def _reservation_change(advice: Advice, name: str) -> str:
+def _reservation_change(advice: Advice, name: str, zone: ZoneInfo) -> str:
     assert advice.scope is not None
-    date, scope = _on_date(advice), advice.scope
+    date, scope = _on_date(advice, zone), advice.scope
     purchase = f"a {_TERMS[advice.term]} reservation of {advice.units:,} {units_name(advice)}" if advice.term else ""
     scope_name = f"{scope.kind.name.replace('_', ' ')} {scope.name or ', '.join(scope.subscription_ids or ())}"
     scoped = "with shared scope" if scope.is_shared else f"for {scope_name}"
@@ -135,5 +136,5 @@ def _prerequisite_text(change: Prerequisite) -> str:
     return f"renewing {change.name} at {change.units:,} PTUs" if change.units else f"letting {change.name} lapse"
 
 
-def _on_date(advice: Advice) -> str:
-    return f" on {to_datetime(advice.starts_minute):%Y-%m-%d}" if advice.is_deferred else ""
+def _on_date(advice: Advice, zone: ZoneInfo) -> str:
+    return f" on {day(advice.starts_minute, zone)}" if advice.is_deferred else ""

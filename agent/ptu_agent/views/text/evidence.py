@@ -2,8 +2,10 @@
 
 from collections.abc import Callable, Iterator
 from functools import partial
+from zoneinfo import ZoneInfo
 
 from ptu_agent.views.text.advice import abbreviated_names, units_name
+from ptu_agent.views.text.dates import DEFAULT_ZONE, day
 from ptu_agent.views.text.numbers import count, money, percent
 from ptu_agent.views.text.prices import source_text
 from ptu_domain.advice import (
@@ -20,6 +22,7 @@ from ptu_domain.advice import (
     UndecidedDetails,
 )
 from ptu_domain.offers import Term
+from ptu_domain.periods import to_minute
 
 _NOTES = {
     NoteKind.TOKEN_PRICE: "Token prices: {source}.",
@@ -41,7 +44,7 @@ _HALF_A_CENT = 0.005
 MoneyText = Callable[[float | None], str]
 
 
-def evidence_of(advice: Advice, currency: str) -> list[str]:
+def evidence_of(advice: Advice, currency: str, zone: ZoneInfo = DEFAULT_ZONE) -> list[str]:
     amount = partial(money, currency=currency, decimals=0)
     sentences = []
     if advice.condition and (alone := advice.condition.saving_alone) is not None:
@@ -55,7 +58,7 @@ def evidence_of(advice: Advice, currency: str) -> list[str]:
             sentences += _size_cautions(advice, details)
             sentences += map(_note, details.notes)
         case ReservationDetails() if advice.action is Action.RESCOPE_RESERVATION:
-            sentences += _rescope(advice, details)
+            sentences += _rescope(advice, details, zone)
         case ReservationDetails():
             sentences += _quantity(advice, details, amount)
             sentences += _term(advice, details, amount)
@@ -140,12 +143,12 @@ def _note(note: Note) -> str:
     return _NOTES[note.kind].format(source=source, share=percent(note.cache_share, 0), deployment=note.deployment)
 
 
-def _rescope(advice: Advice, details: ReservationDetails) -> Iterator[str]:
+def _rescope(advice: Advice, details: ReservationDetails, zone: ZoneInfo) -> Iterator[str]:
     unused = count(details.newly_covered_units)
     yield f"{unused} of its PTUs go unused, and would cover {units_name(advice)} outside its scope."
     yield "A change of scope is free, and it goes on covering what it covers now."
     if details.reservation and not details.reservation.renews:
-        yield f"The saving lasts until the reservation ends on {details.reservation.ends_at:%Y-%m-%d}."
+        yield f"The saving lasts until the reservation ends on {day(to_minute(details.reservation.ends_at), zone)}."
 
 
 def _quantity(advice: Advice, details: ReservationDetails, amount: MoneyText) -> Iterator[str]:

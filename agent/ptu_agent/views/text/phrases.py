@@ -1,16 +1,18 @@
 """Sentences that every view shares, so that they say the same thing in the same words."""
 
+from collections.abc import Sequence
 from zoneinfo import ZoneInfo
 
-from ptu_agent.accounting.figures import Figures, Totals, Verdict, WindowFigures
-from ptu_agent.accounting.report.caveats import MIN_GOOD_COVERAGE, Caveat, CaveatKind, find_caveats
+from ptu_agent.accounting.figures import MIN_GOOD_COVERAGE, Figures, Totals, Verdict, WindowFigures
+from ptu_agent.accounting.report.caveats import Caveat, CaveatKind, find_caveats
 from ptu_agent.accounting.report.content import Report
 from ptu_agent.accounting.report.overview import BucketKind, ReservationRow
 from ptu_agent.accounting.snapshot import DeploymentState, Snapshot
+from ptu_agent.views.text.dates import day
 from ptu_agent.views.text.numbers import UNKNOWN, count, money, percent
 from ptu_domain.advice import Advice
 from ptu_domain.offers import Term
-from ptu_domain.periods import HOUR, Period, to_datetime
+from ptu_domain.periods import HOUR, Period
 from ptu_domain.weeks import local_time
 
 VERDICT_NAMES = {
@@ -37,6 +39,9 @@ TERM_NAMES = {
     Term.YEAR: "Yearly",
 }
 CAVEATS = {
+    CaveatKind.NO_EXCHANGE_RATE: (
+        "Azure's list prices are in US dollars, so in another currency they are unpriced until `prices.usd_rate` is set"
+    ),
     CaveatKind.RESERVATIONS_UNKNOWN: (
         "Reservations are not known, so cost is a lower bound, at the yearly rate. Grant Reservations Reader "
         "(`ptu-agent check` prints the command), or declare `reservations` in the config"
@@ -64,13 +69,30 @@ SAVINGS_BASIS = "Savings are against doing nothing, in which each reservation la
 _MAX_NAMES = 3
 
 
-def utc_time(minute: int) -> str:
-    return f"{to_datetime(minute):%Y-%m-%d %H:%M} UTC"
+def bounded(amount: float | None, currency: str, *, is_lower_bound: bool = False, is_estimate: bool = False) -> str:
+    """Return an amount for a table, without decimals: with "≥" if it is a lower bound, and "about" if an estimate."""
+    if amount is None:
+        return UNKNOWN
+    return ("≥ " if is_lower_bound else "") + ("about " if is_estimate and amount else "") + money(amount, currency, 0)
 
 
-def bounded(amount: float | None, currency: str, *, is_lower_bound: bool) -> str:
-    """Return an amount for a table, without decimals, and with "≥" if it is a lower bound."""
-    return UNKNOWN if amount is None else ("≥ " if is_lower_bound else "") + money(amount, currency, 0)
+def spillover_cost(totals: Totals, currency: str) -> str:
+    return bounded(
+        totals.spillover_cost,
+        currency,
+        is_lower_bound=totals.spillover_is_lower_bound,
+        is_estimate=totals.spillover_is_estimate,
+    )
+
+
+def token_value(figures: Figures, currency: str) -> str:
+    return bounded(figures.payg_value, currency, is_estimate=figures.value_is_estimate)
+
+
+def owner_token_value(totals: Totals, currency: str) -> str:
+    return bounded(
+        totals.payg_value, currency, is_lower_bound=totals.uncompared > 0, is_estimate=totals.value_is_estimate
+    )
 
 
 def verdict_cells(state: DeploymentState, figures: Figures, currency: str) -> list[str]:
@@ -84,8 +106,8 @@ def verdict_cells(state: DeploymentState, figures: Figures, currency: str) -> li
         percent(economics.utilization_ratio),
         ("≥ " if is_lower_bound and economics.break_even_ratio else "") + percent(economics.break_even_ratio),
         bounded(economics.cost, currency, is_lower_bound=is_lower_bound),
-        money(figures.payg_value, currency, 0),
-        bounded(economics.loss, currency, is_lower_bound=is_lower_bound),
+        token_value(figures, currency),
+        bounded(economics.loss, currency, is_lower_bound=is_lower_bound, is_estimate=figures.value_is_estimate),
     ]
 
 
@@ -94,20 +116,43 @@ def comparison(totals: Totals, currency: str) -> str:
     if totals.loss is None:
         return "No provisioned deployment has both known traffic and a price, so there is nothing to compare yet."
     at_least, at_most = ("at least ", "at most ") if totals.cost_is_lower_bound else ("", "")
-    gap = money(abs(totals.loss), currency, 0)
+    value, gap = (
+        bounded(amount, currency, is_estimate=totals.value_is_estimate)
+        for amount in (totals.payg_value, abs(totals.loss))
+    )
     outcome = f"a loss of {at_least}{gap}" if totals.loss > 0 else f"a saving of {at_most}{gap}"
     return (
         f"PTUs cost {at_least}{money(totals.compared_cost, currency, 0)}, and the same tokens would have cost "
-        f"{money(totals.payg_value, currency, 0)} on pay-as-you-go: {outcome}."
+        f"{value} on pay-as-you-go: {outcome}."
     )
 
 
-def saving(advice: Advice, snapshot: Snapshot) -> str:
+def saving(advice: Advice, snapshot: Snapshot, zone: ZoneInfo) -> str:
     if advice.monthly_saving is None:
         return "No saving claimed"
-    start = "now" if advice.starts_minute <= snapshot.minute + HOUR else f"{to_datetime(advice.starts_minute):%Y-%m-%d}"
+    start = "now" if advice.starts_minute <= snapshot.minute + HOUR else day(advice.starts_minute, zone)
     amount = money(abs(advice.monthly_saving), snapshot.currency, 0)
     return f"{f'Costs {amount} more' if advice.monthly_saving < 0 else f'Saves {amount}'} a month from {start}"
+
+
+def not_judged(snapshot: Snapshot) -> str:
+    """Return the sentences that say what the advice could not judge, or "" if it judged every deployment."""
+    sentences = []
+    if snapshot.unjudged:
+        sentences.append(
+            f"Could not judge {_some_names(snapshot.unjudged)}, so a change may still be due. That takes known "
+            "reservations, and two weeks of steady, known and priced traffic up to now."
+        )
+    if snapshot.advice_lacks_listing:
+        sentences.append("Could not judge the whole estate, because some deployments could not be listed.")
+    return " ".join(sentences)
+
+
+def advice_verdict(snapshot: Snapshot) -> str:
+    """Return what to say beside the list of advice, or in its place if it is empty. That may be nothing."""
+    if snapshot.advice_minute is None:
+        return "Advice is not ready yet. It is worked out from history, once there is enough of it."
+    return not_judged(snapshot) or ("" if snapshot.advice else "No change is advised on the history so far.")
 
 
 def caveats(snapshot: Snapshot, window: WindowFigures) -> list[str]:
@@ -116,16 +161,19 @@ def caveats(snapshot: Snapshot, window: WindowFigures) -> list[str]:
 
 
 def caveat(item: Caveat) -> str:
-    more = len(item.names) - _MAX_NAMES
-    names = ", ".join(item.names[:_MAX_NAMES]) + (f" and {more:,} more" if more > 0 else "")
-    return CAVEATS[item.kind] + (f": {names}." if names else ".")
+    return CAVEATS[item.kind] + (f": {_some_names(item.names)}." if item.names else ".")
+
+
+def _some_names(names: Sequence[str]) -> str:
+    more = len(names) - _MAX_NAMES
+    return ", ".join(names[:_MAX_NAMES]) + (f" and {more:,} more" if more > 0 else "")
 
 
 def left_out(totals: Totals, currency: str) -> str:
     """Return the sentence that says why the comparison covers less than the bill, or "" if it covers all of it."""
     if totals.bill is None or totals.compared_cost is None or round(totals.bill) == round(totals.compared_cost):
         return ""
-    bill = ("at least " if totals.cost_is_lower_bound else "") + money(totals.bill, currency, 0)
+    bill = ("at least " if totals.bill_is_lower_bound else "") + money(totals.bill, currency, 0)
     return f"The whole PTU bill was {bill}; the comparison leaves out PTUs whose traffic is unpriced or not known."
 
 
@@ -150,6 +198,17 @@ def change(report: Report) -> str:
     return f"That is {money(abs(gap), report.currency, 0)} {'worse' if gap > 0 else 'better'} than the week before."
 
 
+def revision(report: Report) -> str:
+    """Return the sentence that marks a revised report, or "" for any other."""
+    if not report.is_revised:
+        return ""
+    return f"Revised on {day(report.made_minute, report.zone)}, because figures that were unknown have become known."
+
+
+def days_basis(report: Report) -> str:
+    return f"Days are counted from {day(report.made_minute, report.zone)}, when this report was made."
+
+
 def span(period: Period, zone: ZoneInfo) -> str:
     start, end = (local_time(minute, zone) for minute in period)
     return f"{start:%Y-%m-%d %H:%M} to {end:%Y-%m-%d %H:%M} {zone.key}"
@@ -157,6 +216,6 @@ def span(period: Period, zone: ZoneInfo) -> str:
 
 def renewal(row: ReservationRow) -> str:
     if row.days_left is None:
-        return "Ended"
+        return "Term ended" if row.state.active and row.state.facts.renews else "Ended"
     days = {0: "within a day", 1: "in 1 day"}.get(row.days_left, f"in {row.days_left} days")
     return f"{'Renews' if row.state.facts.renews else 'Lapses'} {days}"

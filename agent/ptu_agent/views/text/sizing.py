@@ -93,7 +93,11 @@ _FACT_FORMATTERS: dict[str, Callable[[Any], str]] = {
 
 
 def obstacle_text(error: CannotSizeError) -> str:
-    return _fill_in(_OBSTACLES[error.obstacle], error.facts)
+    text = _fill_in(_OBSTACLES[error.obstacle], error.facts)
+    is_unpriced = error.obstacle in (Obstacle.NO_TOKEN_PRICE, Obstacle.NO_UNIT_PRICE)
+    if is_unpriced and error.facts["currency"] != "USD":
+        return f"{text} List prices are in US dollars, and need `prices.usd_rate`."
+    return text
 
 
 def warning_text(warning: PlanWarning) -> str:

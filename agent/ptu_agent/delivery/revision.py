@@ -1,0 +1,48 @@
+"""Decides whether a week's figures are now known better than in its archived report.
+
+Both are judged by the JSON report, which every release has archived with the same keys.
+"""
+
+from collections import defaultdict
+from collections.abc import Mapping
+from datetime import datetime
+from typing import Any
+
+from ptu_domain.periods import WEEK, to_minute
+
+# For each figure, how much of it is known, from 0 to 1. Rows that share a name are added together.
+Knowledge = Mapping[tuple[str, ...], float]
+
+_DEPLOYMENT_FIGURES = ("bill", "cost", "payg_value", "utilization_ratio", "spillover_cost")
+_RESERVATION_FIGURES = ("cost", "unused_cost")
+_MIN_GAIN = 0.01  # a few late minutes are not worth a revision
+_ROUNDING_ERROR = 1e-6
+
+
+def knowledge_in(document: Mapping[str, Any]) -> Knowledge:
+    """Return what a JSON report knows. Raises KeyError, TypeError or ValueError for any other document."""
+    start, end = (to_minute(datetime.fromisoformat(document[name])) for name in ("start", "end"))
+    known: dict[tuple[str, ...], float] = defaultdict(float)
+    known["minutes",] = (end - start) / WEEK
+    known["reservations",] = document["reservations_known"]
+    for row in document["deployments"]:
+        # The subscription and the resource group are left out, because an account can move to others.
+        name = ("deployment", row["location"], row["account"], row["deployment"])
+        known[name] += 1
+        known[*name, "coverage"] += row["coverage_ratio"]
+        known[*name, "exact cost"] += row["cost"] is not None and not row["cost_is_lower_bound"]
+        for figure in _DEPLOYMENT_FIGURES:
+            known[*name, figure] += row[figure] is not None
+    for row in document["reservations"]:
+        for figure in _RESERVATION_FIGURES:
+            known["reservation", row["reservation_id"], figure] += row[figure] is not None
+    return known
+
+
+def knows_more(now: Knowledge, archived: Knowledge) -> bool:
+    """Return whether something unknown has become known, and nothing known has become unknown.
+
+    So each revision knows more than the last, and a report is revised only a few times.
+    """
+    gains = [now.get(figure, 0) - archived.get(figure, 0) for figure in now.keys() | archived.keys()]
+    return min(gains) > -_ROUNDING_ERROR and max(gains) >= _MIN_GAIN
