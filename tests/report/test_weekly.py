@@ -30,7 +30,7 @@ class Weekly:
         self.agent.start(**settings)
         self.reports = WeeklyReports(self.agent.history, self.agent.settings, self.agent.clock)
 
-    def run(self, at=None, jobs=("deployments", "metrics", "backfill")):
+    def run(self, at=None, jobs=("deployments", "reservations", "metrics", "backfill")):
         self._move(at)
         if jobs:
             self.agent.collect(*jobs)

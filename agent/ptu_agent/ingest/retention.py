@@ -8,12 +8,16 @@ from ptu_domain.deployment_history import ReadProgress
 from ptu_domain.periods import DAY, FOREVER, Period, floor_to
 
 
-def forget_old_days(history: History, retention_minutes: int) -> None:
-    deployments = history.deployments.all()
+def first_minute_kept(history: History, retention_minutes: int) -> int:
     # Count back from the newest minute that a provider returned, and not from the host's clock, so that a clock set
     # years ahead deletes nothing.
-    newest = max((deployment.progress.newest_minute or 0 for deployment in deployments), default=0)
-    kept = Period(floor_to(newest - retention_minutes, DAY), FOREVER)
+    newest = max((deployment.progress.newest_minute or 0 for deployment in history.deployments.all()), default=0)
+    return newest - retention_minutes
+
+
+def forget_old_days(history: History, retention_minutes: int) -> None:
+    deployments = history.deployments.all()
+    kept = Period(floor_to(first_minute_kept(history, retention_minutes), DAY), FOREVER)
     if kept.start > history.documents.get(EXTENT).start:
         history.deployments.advance(
             {deployment.id: partial(ReadProgress.within, kept=[kept]) for deployment in deployments}

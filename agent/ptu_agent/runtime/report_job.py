@@ -1,4 +1,4 @@
-"""Archives each week's report once the week's minutes are final, and sends it when it is due."""
+"""Archives each week's report once its minutes are final, has it revised if need be, and sends it when it is due."""
 
 import logging
 from collections.abc import Callable, Mapping
@@ -8,10 +8,12 @@ from typing import TYPE_CHECKING, NamedTuple
 from ptu_agent.config.settings import Settings
 from ptu_agent.delivery.archive import Archive
 from ptu_agent.delivery.schedule import SentLog, due_minute, first_due_after
-from ptu_agent.history.kinds import EXTENT, HEALTH, SUBSCRIPTIONS
+from ptu_agent.history.kinds import EXTENT, HEALTH, RESERVATIONS, SUBSCRIPTIONS
 from ptu_agent.history.store import History, open_history
 from ptu_agent.ingest.minutes import final_before
 from ptu_agent.ingest.parallel import run_and_catch
+from ptu_agent.ingest.retention import first_minute_kept
+from ptu_agent.runtime.report_revisions import ReportReviser
 from ptu_agent.runtime.reports import build_report
 from ptu_agent.views.report.formats import message_of
 from ptu_domain.periods import HOUR, Period
@@ -20,7 +22,7 @@ from ptu_domain.weeks import Week
 if TYPE_CHECKING:
     from ptu_agent.delivery.channels import Channel
 
-# How long a report waits for missing minutes. After that it is written anyway, and says what is unknown.
+# How long a report waits for missing data. After that it is written anyway, and says what is unknown.
 _MAX_DATA_WAIT_MINUTES = 5 * HOUR
 _MAX_RETRY_WAIT_MINUTES = HOUR
 
@@ -40,6 +42,7 @@ class WeeklyReports:
         self._clock = clock
         self._zone = settings.report.timezone
         self._archive = Archive(settings.data_dir)
+        self._reviser = ReportReviser(history, settings, self._archive)
         self._channels: list[Channel] = []
         if settings.report.has_channels:
             from ptu_agent.delivery.channels import open_channels  # Apprise is slow to import
@@ -57,19 +60,21 @@ class WeeklyReports:
     def run(self) -> Mapping[str, Exception]:
         """Archive and send whatever is due, and return the failures that await a retry.
 
-        A failed delivery is keyed by its channel's name, and a week that could not be archived by the week's name.
+        A failed delivery is keyed by its channel's name, a week that could not be archived by the week's name, and a
+        failed revision by "revision".
         """
         self._sent.save()
         weeks = self._final_weeks()
         tasks = {
             str(week): partial(self._write, week) for week in self._weeks_to_archive(weeks) if self._is_ready(week)
         }
+        tasks["revision"] = partial(self._reviser.revise, weeks, self._now_minute)
         tasks |= {channel.name: partial(self._send, channel, weeks) for channel in self._channels}
         self._retries = {name: retry for name, retry in self._retries.items() if name in tasks}
         for name, task in tasks.items():
             self._attempt(name, task)
-        oldest_kept = Week.containing(self._now_minute - self._settings.retention.minutes, self._zone)
-        self._archive.delete_before(str(oldest_kept))
+        if (first_kept := first_minute_kept(self._history, self._settings.retention.minutes)) > 0:
+            self._archive.delete_before(str(Week.containing(first_kept, self._zone)))
         return {name: retry.error for name, retry in self._retries.items()}
 
     def _attempt(self, name: str, task: Callable[[], None]) -> None:
@@ -121,8 +126,7 @@ class WeeklyReports:
             for minute in by_subscription.values()
         ]
         if not any(listed_minutes) and not self._history.deployments.all():
-            # Azure has never answered. The report would be empty, and an archived week is never written again.
-            return False
+            return False  # Azure has never answered, so the report would be empty
         since = self._waiting_since.setdefault(week, self._now_minute)
         if self._now_minute - since >= _MAX_DATA_WAIT_MINUTES:
             return True
@@ -133,6 +137,19 @@ class WeeklyReports:
             all(listed_minutes)
             and (backfill_ratio is None or backfill_ratio >= 1)
             and self._has_final_minutes(week.period(self._zone))
+            and self._has_reservations(week.period(self._zone))
+        )
+
+    def _has_reservations(self, period: Period) -> bool:
+        """Return whether reservations are declared, or every provider has said what was reserved in `period`.
+
+        A refusal counts as an answer, because waiting would not change it.
+        """
+        documents = self._history.documents
+        listings = documents.every(RESERVATIONS)
+        return self._settings.reservations is not None or all(
+            (listing := listings.get(provider)) and (listing.hidden or listing.listed_minute >= period.end)
+            for provider in documents.every(SUBSCRIPTIONS)
         )
 
     def _has_final_minutes(self, period: Period) -> bool:
