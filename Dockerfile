@@ -27,6 +27,7 @@ RUN ln -s /opt/ptu-agent/bin/ptu-agent /usr/local/bin/ \
     && install -d -o 10788 -g 10788 /var/lib/ptu-agent
 
 # XDG_DATA_HOME moves the default data_dir. PTU_AGENT_DATA_DIR would also overrule a config file.
+# On this address, `run` asks for a token. If none is given, it makes one in the volume.
 ENV XDG_DATA_HOME=/var/lib PTU_AGENT_LISTEN=0.0.0.0:10788
 # A number, so that Kubernetes can tell that it is not root.
 USER 10788:10788

@@ -21,7 +21,8 @@ from ptu_simulator.server import Simulator
 from tests.support.agent import Page, after_backfill, environment_for, estate_of, ptu_agent, scrape, serving_agent
 from tests.support.paths import shared_data
 from tests.support.prometheus import prometheus, prometheus_tool
-from tests.support.tools import eventually, tool
+from tests.support.server import tls_settings
+from tests.support.tools import eventually
 
 
 @pytest.fixture
@@ -150,15 +151,10 @@ def test_a_page_on_another_site_cannot_read_a_loopback_agent(simulator, tmp_path
 
 
 def test_with_tls_and_a_token_only_the_probes_are_open(simulator, tmp_path):
-    cert, key = str(tmp_path / "cert.pem"), str(tmp_path / "key.pem")
-    subject = ["-subj", "/CN=test", "-addext", "subjectAltName=IP:127.0.0.1"]
-    subprocess.run(
-        [tool("openssl"), "req", "-x509", "-newkey", "rsa:2048", "-nodes", "-keyout", key, "-out", cert, *subject],
-        check=True,
-        capture_output=True,
-    )
+    tls = tls_settings(tmp_path)
+    cert = tls["tls_cert_file"]
     (tmp_path / "token").write_text("open-sesame\n")
-    server = {"tls_cert_file": cert, "tls_key_file": key, "token_file": str(tmp_path / "token")}
+    server = tls | {"token_file": str(tmp_path / "token")}
     env = environment_for(simulator, tmp_path, backfill="0d", log_level="debug", server=server)
     with serving_agent("run", tmp_path, env, certificate=cert) as (url, _):
 

@@ -5,6 +5,7 @@ import pytest
 from werkzeug.test import Client
 
 from ptu_agent.delivery.archive import Archive
+from ptu_agent.runtime.access import Token
 from ptu_agent.runtime.app import App
 from ptu_agent.views.html import live
 from ptu_agent.views.report.formats import message_of
@@ -18,7 +19,7 @@ PAGES = ("/", "/actions", "/reservations", "/reports", "/health")
 
 
 def client_of(agent, token=None):
-    return Client(App(agent.agent, token))
+    return Client(App(agent.agent, token and Token(lambda: token)))
 
 
 def words(agent, path="/"):

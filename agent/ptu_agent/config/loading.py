@@ -113,5 +113,6 @@ def _apply_environment(raw_settings: dict[str, Any]) -> dict[tuple[str, ...], st
             section = section[key]
         is_collection = text.lstrip().startswith(("[", "{")) and keys[-1] not in ("listen", "token", "password")
         section[keys[-1]] = _parse(text, name) if is_collection else text
+        section.pop(f"{keys[-1]}_file", None)  # a secret in a variable also overrides one that the file points to
         variables[keys] = name
     return variables

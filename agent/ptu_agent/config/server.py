@@ -4,7 +4,7 @@ from typing import Annotated, NamedTuple, Self
 
 from pydantic import BeforeValidator, SecretStr, model_validator
 
-from ptu_agent.config.values import Section, UserPath
+from ptu_agent.config.values import NameList, Section, UserPath
 
 
 class Address(NamedTuple):
@@ -29,6 +29,12 @@ class ServerSettings(Section):
     tls_key_file: UserPath | None = None
     token: SecretStr | None = None
     token_file: UserPath | None = None
+    anonymous: bool = False
+    allowed_hosts: NameList = ()
+
+    @property
+    def has_token(self) -> bool:
+        return self.token is not None or self.token_file is not None
 
     @model_validator(mode="after")
     def _is_consistent(self) -> Self:
@@ -36,4 +42,6 @@ class ServerSettings(Section):
             raise ValueError("set both `tls_cert_file` and `tls_key_file`, or neither")
         if self.token is not None and self.token_file is not None:
             raise ValueError("set `token` or `token_file`, not both")
+        if self.anonymous and self.has_token:
+            raise ValueError("`anonymous` turns the token off: remove it, or remove `token` or `token_file`")
         return self

@@ -1,26 +1,22 @@
 """Answers HTTP requests from what has already been published. Nothing here calls Azure."""
 
-import hmac
 from collections.abc import Iterable
-from ipaddress import ip_address
-from urllib.parse import urlsplit
 from wsgiref.types import StartResponse, WSGIEnvironment
 
 from werkzeug import Request, Response
 
+from ptu_agent.runtime.access import Token, is_allowed_host
 from ptu_agent.runtime.agent import Agent
 from ptu_agent.runtime.pages import Pages
 from ptu_agent.views.metrics.page import CONTENT_TYPE
-from ptu_collectors.azure.clouds import is_loopback
 
 
 class App:
-    def __init__(self, agent: Agent, token: str | None) -> None:
+    def __init__(self, agent: Agent, token: Token | None) -> None:
         self._agent = agent
         self._token = token
         self._pages = Pages(agent.publisher, agent.settings)
         self._started_seconds = agent.clock()
-        self._local_only = token is None and is_loopback(agent.settings.listen.host)
 
     def __call__(self, environ: WSGIEnvironment, start_response: StartResponse) -> Iterable[bytes]:
         response = self._respond(Request(environ))
@@ -55,15 +51,15 @@ class App:
 
     def _refusal(self, request: Request) -> Response | None:
         """Return the 401 or 403 response for a request that may not see the figures, or None if it may."""
-        if self._local_only and not _is_local_name(request.host):
-            # This prevents DNS rebinding: a web page could point its own name at 127.0.0.1 and read the figures.
-            return Response("Use this machine's own address, or set server.token to serve under another name.\n", 403)
         if self._token is None:
-            return None
+            # `request.host` would be empty for a name with an underscore, which both browsers and Compose allow.
+            if is_allowed_host(request.headers.get("Host", ""), self._agent.settings.server.allowed_hosts):
+                return None
+            return Response("Use the server's address, add this name to server.allowed_hosts, or set a token.\n", 403)
         authorization = request.authorization
         # A browser sends the token as the password of basic authentication.
         offered_token = (authorization.token or authorization.password or "") if authorization else ""
-        if hmac.compare_digest(offered_token.encode(), self._token.encode()):
+        if self._token.accepts(offered_token):
             return None
         challenge = [("WWW-Authenticate", 'Basic realm="ptu-agent"'), ("WWW-Authenticate", "Bearer")]
         return Response("Send the token as a bearer token, or as the password with any user name.\n", 401, challenge)
@@ -78,17 +74,3 @@ class App:
         if accepts_gzip:
             response.content_encoding = "gzip"
         return response
-
-
-def _is_local_name(host: str) -> bool:
-    """Return whether the host is an IP address, or a name that nobody can register in the public DNS."""
-    name = urlsplit(f"//{host}").hostname or ""
-    return "." not in name or name.endswith((".localhost", ".internal", ".local")) or _is_ip_address(name)
-
-
-def _is_ip_address(host: str) -> bool:
-    try:
-        ip_address(host)
-    except ValueError:
-        return False
-    return True

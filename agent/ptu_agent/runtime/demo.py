@@ -8,12 +8,15 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from ptu_agent.config.azure import AzureSettings
+from ptu_agent.config.server import ServerSettings
 from ptu_agent.config.settings import Settings
 from ptu_agent.config.values import parse_duration
 from ptu_agent.errors import UserError
 from ptu_agent.history.store import sole_writer
 from ptu_agent.providers.azure.provider import AzureProvider, connect
+from ptu_agent.runtime.access import ANY_HOST
 from ptu_agent.runtime.agent import Agent, open_agent
+from ptu_collectors.azure.clouds import is_loopback
 
 _FOLDER = "demo"
 _DEFAULT_BACKFILL = parse_duration("35d")
@@ -26,13 +29,20 @@ def demo_settings(settings: Settings) -> Settings:
     """
     return Settings(
         listen=settings.listen,
-        server=settings.server,
+        server=_open_server(settings),
         log_level=settings.log_level,
         polling=settings.polling,
         alerts=settings.alerts,
         data_dir=settings.data_dir / _FOLDER,
         backfill=settings.backfill if "backfill" in settings.model_fields_set else _DEFAULT_BACKFILL,
     )
+
+
+def _open_server(settings: Settings) -> ServerSettings:
+    """Return server settings that let other hosts in under any name, unless a token is given. No figure is real."""
+    if settings.server.has_token or is_loopback(settings.listen.host):
+        return settings.server
+    return settings.server.model_copy(update={"anonymous": True, "allowed_hosts": (ANY_HOST,)})
 
 
 @contextmanager
