@@ -15,7 +15,18 @@ services:
   agent:
     <<: *agent
     command: [demo]
+    depends_on:
+      token: {condition: service_completed_successfully}
+    volumes: ["data:/var/lib/ptu-agent"]
     ports: ["127.0.0.1:10788:10788"]
+
+  # Prometheus does not scrape until its token file exists, and the demo, which asks for no token, makes none.
+  token:
+    <<: *agent
+    entrypoint: [sh, -c, "umask 077; test -s server-token || head -c 33 /dev/urandom | base64 > server-token"]
+    working_dir: /var/lib/ptu-agent
+    volumes: ["data:/var/lib/ptu-agent"]
+    network_mode: none
 
   # Runs once, so that the dashboards start with a month to show.
   history:
@@ -29,7 +40,9 @@ services:
     <<: *confined
     image: prom/prometheus:v3.5.0
     entrypoint: [sh, /etc/prometheus/start.sh]
+    user: "10788:10788" # the agent's, since nobody else may read the token
     depends_on:
+      token: {condition: service_completed_successfully}
       history: {condition: service_completed_successfully}
     # The demo's estate is made anew at each start, so Prometheus keeps nothing either.
     tmpfs: ["/prometheus:mode=1777"]
@@ -38,6 +51,7 @@ services:
       - ./compose/prometheus.yml:/etc/prometheus/prometheus.yml:ro
       - ./rules:/etc/prometheus/rules:ro
       - history:/history:ro
+      - data:/agent:ro
     ports: ["127.0.0.1:9090:9090"]
 
   # The example's receivers have no secrets here, so alerts are routed and shown, and none is sent.
@@ -65,4 +79,5 @@ services:
     ports: ["127.0.0.1:3000:3000"]
 
 volumes:
+  data:
   history:

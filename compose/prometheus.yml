@@ -14,5 +14,7 @@ scrape_configs:
   - job_name: ptu-agent
     # Shorter than the agent needs, so that the demo's first figures come soon.
     scrape_interval: 15s
+    authorization:
+      credentials_file: /agent/server-token
     static_configs:
       - targets: [agent:10788]

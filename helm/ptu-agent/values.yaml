@@ -27,10 +27,15 @@ config: {}
 #  tags: [team]
 #  reservations: []  # declares that you own none
 
-# The pages show spend. Without a token or a NetworkPolicy, any pod in the cluster can read them.
+# The pages show spend, so every path but /healthz and /readyz asks for a token. The demo asks only for one that you give.
 server:
+  # Serve without a token, to any pod that can reach the agent.
+  anonymous: false
+  # With `anonymous`, the names that the agent answers to beside its addresses and its Service's, such as an ingress's.
+  allowedHosts: []
   token:
-    # A Secret holding the token that every path but /healthz and /readyz asks for.
+    # A Secret holding the token. Default: the chart makes one, and keeps it across `helm upgrade`.
+    # Set this under `helm template` or Argo CD, where the chart would make a new token at each render.
     existingSecret: ""
     key: token
   tls:

@@ -1,5 +1,6 @@
 """What the chart renders, under Helm 3 and 4."""
 
+import base64
 import json
 import shutil
 import tarfile
@@ -10,8 +11,11 @@ import yaml
 
 from ptu_agent import __version__
 from ptu_agent.config.loading import load_settings
+from ptu_agent.runtime.server import serving
+from tests.support.agent import estate_of
 from tests.support.deploy import CHART, EXAMPLES, HELMS, render, run
 from tests.support.paths import ROOT
+from tests.support.server import status_of
 from tests.support.tools import tool
 
 pytestmark = pytest.mark.slow
@@ -65,7 +69,7 @@ def test_the_chart_lints_and_the_agent_accepts_its_config(helm, values, tmp_path
 
 def test_by_default_one_pod_writes_to_a_volume_of_its_own():
     objects = render()
-    assert set(objects) == {"ConfigMap", "Deployment", "PersistentVolumeClaim", "Service", "ServiceAccount"}
+    assert set(objects) == {"ConfigMap", "Deployment", "PersistentVolumeClaim", "Secret", "Service", "ServiceAccount"}
     spec = objects["Deployment"][0]["spec"]
     assert (spec["replicas"], spec["strategy"]) == (1, {"type": "Recreate"})
     assert objects["PersistentVolumeClaim"][0]["spec"]["accessModes"] == ["ReadWriteOnce"]
@@ -99,7 +103,7 @@ def test_workload_identity_is_the_only_sign_in_tried():
 
 def test_an_existing_secret_claim_and_account_are_used_and_not_made():
     objects = example("secret")
-    assert not {"PersistentVolumeClaim", "ServiceAccount", "Secret"} & set(objects)
+    assert not {"PersistentVolumeClaim", "ServiceAccount"} & set(objects)
     assert container_of(objects)["envFrom"] == [{"secretRef": {"name": "azure"}}]
     assert variables_of(objects)["AZURE_TOKEN_CREDENTIALS"] == "EnvironmentCredential"
     assert volume_holding(objects, "/var/lib/ptu-agent")["persistentVolumeClaim"] == {"claimName": "history"}
@@ -108,6 +112,7 @@ def test_an_existing_secret_claim_and_account_are_used_and_not_made():
 
 def test_the_token_and_tls_reach_the_agent_the_probes_and_prometheus(tmp_path):
     objects = example("everything")
+    assert "Secret" not in objects
     server = settings_of(objects, tmp_path).server
     assert volume_holding(objects, server.token_file.parent)["secret"] == {
         "secretName": "ptu-agent-token",
@@ -127,6 +132,57 @@ def test_the_token_and_tls_reach_the_agent_the_probes_and_prometheus(tmp_path):
     }
 
 
+def scraped_token(objects):
+    """Follows the ServiceMonitor to the chart's Secret."""
+    reference = objects["ServiceMonitor"][0]["spec"]["endpoints"][0]["authorization"]["credentials"]
+    [secret] = [item for item in objects["Secret"] if item["metadata"]["name"] == reference["name"]]
+    return base64.b64decode(secret["data"][reference["key"]]).decode()
+
+
+def mount_token(objects, tmp_path):
+    """Does the kubelet's part: puts the Secret's key in the file that the agent is told to read."""
+    path = settings_of(objects, tmp_path).server.token_file
+    source = volume_holding(objects, path.parent)["secret"]
+    [secret] = [item for item in objects["Secret"] if item["metadata"]["name"] == source["secretName"]]
+    [key] = [item["key"] for item in source["items"] if item["path"] == path.name]
+    (tmp_path / "token").write_bytes(base64.b64decode(secret["data"][key]))
+    return tmp_path / "token"
+
+
+@pytest.mark.parametrize("helm", HELMS)
+def test_a_new_token_from_helm_template_needs_no_new_pod_and_prometheus_may_lag_behind(helm, rig, tmp_path):
+    first, second = (render("--set", "serviceMonitor.enabled=true", helm=helm) for _ in range(2))
+    assert pod_of(first) == pod_of(second)
+    assert len(scraped_token(first)) >= 32
+    agent = rig(estate_of(), listen="0.0.0.0:0", backfill="0d", server={"token_file": mount_token(first, tmp_path)})
+    agent.collect()
+    tokens = (None, scraped_token(first), scraped_token(second))
+    with serving(agent.agent) as url:
+        assert [status_of(f"{url}/metrics", token=token) for token in tokens] == [401, 200, 401]
+        mount_token(second, tmp_path)
+        assert [status_of(f"{url}/metrics", token=token) for token in tokens] == [401, 200, 200]
+
+
+def test_with_an_existing_secret_every_render_is_the_same():
+    assert example("everything") == example("everything")
+
+
+@pytest.mark.parametrize("setting", ["demo=true", "server.anonymous=true"])
+def test_the_demo_and_an_anonymous_agent_get_no_token(setting, tmp_path):
+    objects = render("--set", f"{setting},serviceMonitor.enabled=true,server.allowedHosts={{ptu.example.com}}")
+    server = settings_of(objects, tmp_path).server
+    assert "Secret" not in objects
+    assert "authorization" not in objects["ServiceMonitor"][0]["spec"]["endpoints"][0]
+    assert (server.has_token, server.anonymous) == (False, setting != "demo=true")
+    assert server.allowed_hosts == ("ptu.example.com", "ptu-agent.finops")
+
+
+def test_values_kept_from_before_there_was_an_anonymous_key_still_render(tmp_path):
+    for demo in (True, False):
+        objects = render("--set", f"demo={demo},server.anonymous=null,server.allowedHosts=null")
+        assert settings_of(objects, tmp_path).server.has_token != demo
+
+
 def test_a_network_policy_with_no_peers_admits_nobody():
     [policy] = render("--set", "networkPolicy.enabled=true", "--set-json", "networkPolicy.from=[]")["NetworkPolicy"]
     assert policy["spec"]["policyTypes"] == ["Ingress"]
@@ -143,6 +199,7 @@ def test_a_network_policy_with_no_peers_admits_nobody():
         ("persistence.size=16", "size"),
         ("azure.workloadIdentity.clientId=my-identity", "clientId"),
         (f"azure.workloadIdentity.clientId={CLIENT_ID},azure.existingSecret=azure", "not both"),
+        ("server.anonymous=true,server.token.existingSecret=mine", "server.anonymous or"),
         ("config.data_dir=/tmp", "config.data_dir is set by the chart"),
         ("config.server.token=hunter2", "config.server is set by the chart"),
         ("config.report.email.password=hunter2", "config.report.email holds a secret"),

@@ -112,6 +112,9 @@ class Namespace:
         lines = run(self._helm, "--namespace", self._name, *arguments, env=self._environment).stderr.splitlines()
         return [line for line in lines if "symbolic link" not in line]
 
+    def notes(self):
+        return run(self._helm, "--namespace", self._name, "get", "notes", "main", env=self._environment).stdout
+
     def get(self, kind):
         return json.loads(self.kubectl("get", kind, "main-ptu-agent", "--output=json"))
 
@@ -158,6 +161,22 @@ def test_a_change_of_config_or_identity_rolls_the_pod_and_no_change_does_not(nam
         before = namespace.pod_template()
         namespace.helm("upgrade", "main", CHART, "--reuse-values", "--set", change)
         assert (namespace.pod_template() != before) == rolls, change
+
+
+def test_the_generated_token_outlives_upgrades_and_a_rollback_and_is_not_printed(namespace):
+    def token():
+        template = '--output=go-template={{index .data "token" | base64decode}}'
+        return namespace.kubectl("get", "secret", "main-ptu-agent-generated-token", template)
+
+    namespace.helm("install", "main", CHART)
+    first = token()
+    assert len(first) >= 32
+    for command in (("upgrade", "main", CHART, "--set", "config.backfill=60d"), ("rollback", "main")):
+        namespace.helm(*command)
+        assert token() == first
+    notes = namespace.notes()
+    assert "get secret main-ptu-agent-generated-token" in notes
+    assert first not in notes
 
 
 def test_history_outlives_an_uninstall_and_the_next_install_takes_it_up(namespace):

@@ -39,22 +39,34 @@ labels:
 {{- if .Values.server.tls.existingSecret }}https{{ else }}http{{ end -}}
 {{- end }}
 
+{{/* The name of the Secret that holds the token, or nothing if the agent asks for none. */}}
+{{- define "ptu-agent.tokenSecret" -}}
+{{- if .Values.server.token.existingSecret -}}
+{{ .Values.server.token.existingSecret }}
+{{- else if not (or .Values.server.anonymous .Values.demo) -}}
+{{ include "ptu-agent.fullname" . }}-generated-token
+{{- end -}}
+{{- end }}
+
 {{/* The user's part is written as it is: a merge would drop `reservations: []`, which says that none are owned. */}}
 {{- define "ptu-agent.config" -}}
 listen: 0.0.0.0:10788
 data_dir: /var/lib/ptu-agent
-{{- with .Values.server }}
-{{- if or .token.existingSecret .tls.existingSecret }}
 server:
-  {{- if .token.existingSecret }}
+  {{- if include "ptu-agent.tokenSecret" . }}
   token_file: /etc/ptu-agent/token/token
+  {{- else }}
+  {{- /* The agent knows the Service's other names to be private. SERVICE.NAMESPACE looks like a public one. */}}
+  {{- $serviceName := printf "%s.%s" (include "ptu-agent.fullname" .) .Release.Namespace }}
+  allowed_hosts: {{ append (.Values.server.allowedHosts | default list) $serviceName | toJson }}
   {{- end }}
-  {{- if .tls.existingSecret }}
+  {{- if .Values.server.anonymous }}
+  anonymous: true
+  {{- end }}
+  {{- if .Values.server.tls.existingSecret }}
   tls_cert_file: /etc/ptu-agent/tls/tls.crt
   tls_key_file: /etc/ptu-agent/tls/tls.key
   {{- end }}
-{{- end }}
-{{- end }}
 {{- with .Values.config }}
 {{ toYaml . }}
 {{- end }}

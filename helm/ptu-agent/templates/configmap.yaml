@@ -1,7 +1,10 @@
-{{- range $key, $instead := dict "listen" "service.port" "data_dir" "persistence" "server" "server.token and server.tls" }}
+{{- range $key, $instead := dict "listen" "service.port" "data_dir" "persistence" "server" "server" }}
 {{- if hasKey $.Values.config $key }}
 {{- fail (printf "config.%s is set by the chart. Remove it, and use the chart's own %s." $key $instead) }}
 {{- end }}
+{{- end }}
+{{- if and .Values.server.anonymous .Values.server.token.existingSecret }}
+{{- fail "Set server.anonymous or server.token.existingSecret, not both." }}
 {{- end }}
 {{- range $channel, $given := pick (.Values.config.report | default dict) "email" "slack" "teams" "webhook" }}
 {{- if and $given (or (kindIs "string" $given) $given.url $given.password) }}

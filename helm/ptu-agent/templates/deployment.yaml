@@ -97,7 +97,8 @@ spec:
             - {name: history, mountPath: /var/lib/ptu-agent}
             - {name: tmp, mountPath: /tmp}
             - {name: config, mountPath: /etc/ptu-agent/config, readOnly: true}
-            {{- if .Values.server.token.existingSecret }}
+            {{- if include "ptu-agent.tokenSecret" . }}
+            # The agent follows a change to this file, so a new token needs no new pod. A subPath would never change.
             - {name: token, mountPath: /etc/ptu-agent/token, readOnly: true}
             {{- end }}
             {{- if .Values.server.tls.existingSecret }}
@@ -119,7 +120,7 @@ spec:
         - name: config
           configMap:
             name: {{ include "ptu-agent.fullname" . }}
-        {{- with .Values.server.token.existingSecret }}
+        {{- with include "ptu-agent.tokenSecret" . }}
         - name: token
           secret:
             secretName: {{ quote . }}

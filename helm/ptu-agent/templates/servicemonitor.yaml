@@ -17,7 +17,7 @@ spec:
       scheme: {{ include "ptu-agent.scheme" . }}
       interval: {{ $monitor.interval }}
       scrapeTimeout: {{ $monitor.scrapeTimeout }}
-      {{- with .Values.server.token.existingSecret }}
+      {{- with include "ptu-agent.tokenSecret" . }}
       authorization:
         type: Bearer
         credentials: {name: {{ quote . }}, key: {{ quote $.Values.server.token.key }}}
