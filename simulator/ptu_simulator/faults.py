@@ -53,6 +53,13 @@ class Oversized:
 
 
 @dataclass(frozen=True)
+class WrongDate:
+    """The right reply, with a `Date` header that is this many minutes ahead."""
+
+    minutes: int
+
+
+@dataclass(frozen=True)
 class EmptyPage:
     """An empty page whose next link leads to the real one."""
 
@@ -106,6 +113,7 @@ Effect = (
     | CutOff
     | NotJson
     | Oversized
+    | WrongDate
     | EmptyPage
     | ForeignLink
     | MetricError

@@ -16,7 +16,7 @@ from ptu_simulator.api.routes import find_route
 from ptu_simulator.api.throttling import Throttle
 from ptu_simulator.dispatch import Reply, accounts_named, answer
 from ptu_simulator.estate import Estate
-from ptu_simulator.faults import CutOff, Faults, Hang, Outage, Oversized
+from ptu_simulator.faults import CutOff, Faults, Hang, Outage, Oversized, WrongDate
 from ptu_simulator.request_log import Entry, RequestLog
 
 _MEGABYTE = 2**20
@@ -136,7 +136,10 @@ class _Handler(BaseHTTPRequestHandler):
     def _send(self, request: Request, reply: Reply) -> None:
         oversized = request.effect(Oversized)
         padding_megabytes = oversized.megabytes if oversized else 0
-        self.send_response(reply.status)
+        wrong_date = request.effect(WrongDate)
+        date_seconds = self.server.simulator.clock() + (wrong_date.minutes * 60 if wrong_date else 0)
+        self.send_response_only(reply.status)
+        self.send_header("Date", self.date_time_string(date_seconds))
         for name, value in reply.headers.items():
             self.send_header(name, value)
         self.send_header("Content-Length", str(len(reply.body) + padding_megabytes * _MEGABYTE))
