@@ -36,7 +36,7 @@ class Denied(CollectError):  # noqa: N818
 
 
 class Throttled(CollectError):  # noqa: N818
-    """The provider is limiting requests, so none is sent before `retry_at_seconds` (Unix time)."""
+    """The provider is limiting requests, so none is sent before `retry_at_seconds` on the monotonic clock."""
 
     def __init__(self, message: str, retry_at_seconds: float) -> None:
         super().__init__(message)

@@ -78,8 +78,9 @@ class _Handler(BaseHTTPRequestHandler):
             reply.body(self.wfile)
             return
         body = reply.body if isinstance(reply.body, bytes) else json.dumps(reply.body).encode()
-        self.send_response(reply.status)
-        for name, value in {"Content-Type": "application/json", "Content-Length": len(body), **reply.headers}.items():
+        self.send_response_only(reply.status)
+        usual = {"Date": self.date_time_string(START * 60), "Content-Type": "application/json"}
+        for name, value in {**usual, "Content-Length": len(body), **reply.headers}.items():
             self.send_header(name.replace("_", "-"), str(value))
         self.end_headers()
         self.wfile.write(body)

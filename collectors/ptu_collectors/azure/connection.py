@@ -24,6 +24,7 @@ from ptu_collectors.azure.pipeline.limits import Pacer
 from ptu_collectors.azure.pipeline.paging import Page, RequirePage, follow
 from ptu_collectors.azure.pipeline.session import MAX_REPLY_BYTES, BoundedSession
 from ptu_collectors.azure.pipeline.tokens import TokenCache, object_id_in
+from ptu_collectors.clock import ProviderClock
 from ptu_collectors.errors import CollectError, NotSignedIn
 
 if TYPE_CHECKING:
@@ -55,23 +56,31 @@ def query_string(parameters: Mapping[str, str]) -> str:
 
 
 class Azure:
-    """Provides SDK clients that can only read, and that share one HTTP session, token cache and rate limit."""
+    """Provides SDK clients that can only read, and that share one HTTP session, token cache and rate limit.
+
+    `clock` is monotonic, and times the waits and caches. `provider_clock` gives the time of day, as Azure has it.
+    """
 
     def __init__(
         self,
         credential: TokenCredential,
         endpoints: Endpoints,
-        clock: Callable[[], float] = time.time,
+        clock: Callable[[], float] = time.monotonic,
         timeout_seconds: float = 30,
         retry_wait_seconds: float = 1,
+        *,
+        host_clock: Callable[[], float] = time.time,
+        new_credential: Callable[[], TokenCredential] | None = None,
     ) -> None:
         self.endpoints = endpoints
         self.clock = clock
+        self.provider_clock = ProviderClock(host_clock, clock)
         self._credential = credential
         self._timeout_seconds = timeout_seconds
         self._session = BoundedSession()
         pacer = Pacer(endpoints.allowed_reads_per_second)
-        self._state = ConnectionState(TokenCache(credential), clock, pacer, retry_wait_seconds)
+        tokens = TokenCache(credential, self.provider_clock, new_credential)
+        self._state = ConnectionState(tokens, self.provider_clock, pacer, retry_wait_seconds)
         self._clients: dict[tuple[str, str], Any] = {}
         self._lock = threading.Lock()
 

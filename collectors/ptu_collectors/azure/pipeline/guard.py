@@ -7,7 +7,6 @@ long as a Retry-After header asks, which can be hours.
 import re
 import threading
 from collections import Counter
-from collections.abc import Callable
 from enum import StrEnum
 
 import requests
@@ -18,9 +17,11 @@ from azure.core.rest import HttpRequest, HttpResponse
 from urllib3.util import Url, parse_url
 
 from ptu_collectors.azure.clouds import is_loopback
+from ptu_collectors.azure.pipeline.dates import azure_date_seconds
 from ptu_collectors.azure.pipeline.limits import Pacer, ThrottleKey, Throttles, retry_after_seconds
 from ptu_collectors.azure.pipeline.refusals import http_error, network_error
 from ptu_collectors.azure.pipeline.tokens import TokenCache
+from ptu_collectors.clock import ProviderClock
 from ptu_collectors.errors import CollectError, TooLargeError
 
 _MAX_RETRIES = 2
@@ -50,14 +51,14 @@ _ALLOWED_POST_PATHS = {
 
 
 class ConnectionState:
-    """The tokens, rate limits and call counts that all the SDK clients of one connection share."""
+    """The tokens, clock, rate limits and call counts that all the SDK clients of one connection share."""
 
-    def __init__(self, tokens: TokenCache, clock: Callable[[], float], pacer: Pacer, retry_wait_seconds: float) -> None:
+    def __init__(self, tokens: TokenCache, clock: ProviderClock, pacer: Pacer, retry_wait_seconds: float) -> None:
         self.tokens = tokens
         self.clock = clock
         self.pacer = pacer
         self.retry_wait_seconds = retry_wait_seconds
-        self.throttles = Throttles(clock)
+        self.throttles = Throttles(clock.monotonic)
         self.closed = threading.Event()
         self._calls: Counter[tuple[str, str]] = Counter()
         self._lock = threading.Lock()
@@ -150,13 +151,21 @@ class Guard(HTTPPolicy[HttpRequest, HttpResponse]):
         if self._api in _PACED_APIS:
             self._state.wait(self._state.pacer.reserve(key[1]))
             self._state.throttles.raise_if_throttled(key)
+        sent_at_seconds = self._state.clock.monotonic()
         try:
             response = self.next.send(request)
         except (AzureError, OSError, TooLargeError):
             self._state.count_call(self._api, "error")
             raise
         self._state.count_call(self._api, str(response.http_response.status_code))
+        self._observe_date(response.http_response, sent_at_seconds)
         return response
+
+    def _observe_date(self, reply: HttpResponse, sent_at_seconds: float) -> None:
+        # The price list is public, so any cache on the way may have kept it.
+        if self._api is not Api.PRICES and (date_seconds := azure_date_seconds(reply.headers)):
+            # One service alone sets the clock, so that two which disagree cannot move it back and forth.
+            self._state.clock.observe(date_seconds, sent_at_seconds, may_set=self._api is Api.RESOURCE_MANAGER)
 
 
 def _origin(url: Url) -> tuple[str | None, str | None, int]:

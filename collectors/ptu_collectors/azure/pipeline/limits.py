@@ -5,8 +5,8 @@ import threading
 import time
 from collections.abc import Callable, Mapping
 from contextlib import suppress
-from email.utils import parsedate_to_datetime
 
+from ptu_collectors.azure.pipeline.dates import header_seconds
 from ptu_collectors.errors import Throttled
 
 _SHARE_OF_RATE_LIMIT = 0.5  # The rest is left for other tools that use the same identity.
@@ -82,6 +82,7 @@ def retry_after_seconds(headers: Mapping[str, str], now_seconds: float) -> float
     for name, unit_seconds in (("retry-after", 1), ("retry-after-ms", 0.001), ("x-ms-retry-after-ms", 0.001)):
         with suppress(KeyError, ValueError):
             waits.append(float(headers[name]) * unit_seconds)
-    with suppress(KeyError, ValueError):
-        waits.append(parsedate_to_datetime(headers["retry-after"]).timestamp() - now_seconds)
+    if retry_at_seconds := header_seconds(headers, "retry-after"):
+        # The reply's own date is on the same clock as the date that it asks for.
+        waits.append(retry_at_seconds - (header_seconds(headers, "date") or now_seconds))
     return max((min(wait, _LONGEST_WAIT_SECONDS) for wait in waits if wait > 0), default=None)

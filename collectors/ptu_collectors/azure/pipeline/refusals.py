@@ -55,5 +55,7 @@ def network_error(cause: BaseException, host: str) -> CollectError:
     if isinstance(cause, requests.Timeout):
         return CollectError(f"{host} did not answer in time; try again later")
     if isinstance(cause, requests.exceptions.SSLError):
-        return CollectError(f"TLS to {host} failed; if a proxy signs its certificate, set REQUESTS_CA_BUNDLE")
+        return CollectError(
+            f"TLS to {host} failed; check the clock, and if a proxy signs the certificate, set REQUESTS_CA_BUNDLE"
+        )
     return CollectError(f"the connection to {host} failed; check the network, any proxy and REQUESTS_CA_BUNDLE")
