@@ -16,9 +16,20 @@ class CollectorHealth(Struct, frozen=True):
     problems: tuple[Problem, ...] = ()  # of the last run
 
 
+class ClockReading(Struct, frozen=True):
+    """What three clocks read at one moment."""
+
+    provider_seconds: float  # since the Unix epoch
+    host_seconds: float  # since the Unix epoch
+    monotonic_seconds: float
+    boot_id: str  # The monotonic clock starts again at each boot.
+
+
 class Health(Struct, frozen=True):
     collectors: dict[str, CollectorHealth] = {}  # only the collectors that have finished a run
     backfill_ratio: float | None = None  # the share of the wanted deployment-minutes that has been read
     api_calls: tuple[tuple[str, str, int], ...] = ()  # API, status and count, since the agent started
     points: int = 0
     duplicate_series: int = 0
+    clock_skew_seconds: int | None = None  # the host's clock less the provider's, once this run has learned that
+    clock_reading: ClockReading | None = None  # the latest, which may be from an earlier run

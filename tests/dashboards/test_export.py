@@ -27,7 +27,7 @@ def agent(rig, monkeypatch):
     late = Deployment("late", "gpt-5.6-luna", 15, created=END - 10 * HOUR)
     started = rig(estate_of(chat, late, reservations=[Reservation("year", 20, start=LAUNCH)]))
     started.page = started.collect()
-    monkeypatch.setattr(startup, "now_minute", lambda: NOW)
+    monkeypatch.setattr(startup, "now_minute", lambda _: NOW)
     return started
 
 

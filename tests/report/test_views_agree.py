@@ -44,7 +44,7 @@ def dollars(amount):
 def test_every_view_gives_the_same_figures(rig, monkeypatch):
     agent = rig(demo_estate(NOW), now_minute=NOW, backfill="8d")
     agent.collect()
-    monkeypatch.setattr("ptu_agent.cli.startup.now_minute", lambda: NOW)
+    monkeypatch.setattr("ptu_agent.cli.startup.now_minute", lambda _: NOW)
     server = Client(App(agent.agent, None))
     metrics, live = Page(server.get("/metrics").text), server.get("/").text
     reports = {name: printed("report", "--format", name) for name in ("html", "markdown", "json", "csv")}
@@ -77,7 +77,7 @@ def test_every_view_gives_the_same_figures(rig, monkeypatch):
 
 def test_every_view_with_actions_says_what_their_savings_are_against(rig, monkeypatch):
     rig(demo_estate(NOW), now_minute=NOW, backfill="8d").collect()
-    monkeypatch.setattr("ptu_agent.cli.startup.now_minute", lambda: NOW)
+    monkeypatch.setattr("ptu_agent.cli.startup.now_minute", lambda _: NOW)
 
     views = [("status", "text"), ("status", "json"), ("report", "html"), ("report", "markdown"), ("report", "json")]
     for command, name in views:

@@ -44,6 +44,20 @@ class Clock:
         self.seconds += minutes * 60
 
 
+class OffsetClock:
+    """Runs with the true time, and can be stepped away from it."""
+
+    def __init__(self, true_clock, offset_minutes=0):
+        self._true_clock = true_clock
+        self.offset_minutes = offset_minutes
+
+    def __call__(self):
+        return self._true_clock() + self.offset_minutes * 60
+
+    def step(self, minutes):
+        self.offset_minutes += minutes
+
+
 class Page:
     """A metrics page, read by Prometheus's own parser."""
 
@@ -62,10 +76,15 @@ class Page:
 
 
 class Rig:
-    """Nothing is scheduled: the test says when each collector runs."""
+    """Nothing is scheduled: the test says when each collector runs.
+
+    `clock` is the true time, which the simulator keeps. The agent sees only `host_clock` and `monotonic_clock`.
+    """
 
     def __init__(self, estate, data_dir, now_minute, settings):
         self.clock = Clock(now_minute)
+        self.host_clock = OffsetClock(self.clock)
+        self.monotonic_clock = OffsetClock(self.clock, -now_minute)
         self.simulator = Simulator(estate, self.clock)
         self.estate, self.faults = estate, self.simulator.faults
         self._given = {"data_dir": data_dir, "backfill": "2d"} | settings
@@ -82,12 +101,21 @@ class Rig:
         # Requests are paced in real time, and here an hour of polls takes less than a second.
         endpoints = replace(self.settings.azure.resolved_endpoints(), allowed_reads_per_second=1e6)
         timeout = self.settings.azure.timeout.seconds
-        azure = Azure(FakeCredential(self.clock), endpoints, self.clock, timeout, retry_wait_seconds=0)
-        self.agent = Agent(self.settings, [AzureProvider(azure)], self.history, self.clock, scheduled=False)
+        credential = FakeCredential(self.clock)
+        azure = Azure(
+            credential, endpoints, self.monotonic_clock, timeout, retry_wait_seconds=0, host_clock=self.host_clock
+        )
+        self.agent = Agent(self.settings, [AzureProvider(azure)], self.history, scheduled=False)
         self._stack.callback(self.agent.stop)
 
     def stop(self):
         self._stack.close()
+
+    def suspend(self, minutes):
+        """Let time pass while the host's own clocks stand still, as they do in a paused virtual machine."""
+        self.clock.advance(minutes)
+        self.host_clock.step(-minutes)
+        self.monotonic_clock.step(-minutes)
 
     def collect(self, *jobs, after_minutes=0):
         """Run the jobs named, or all of them, and publish."""

@@ -47,7 +47,7 @@ def export(
     if span_minutes <= until_minutes:
         raise UserError(f"--span ({span}) must reach further back than --until ({until}).")
     with open_for_reading(config, demo=demo) as (settings, history):
-        now = now_minute()
+        now = now_minute(history)
         builder = snapshot_builder(history, settings, now)
         sample_minutes = _sample_minutes(Period(now - span_minutes, now - until_minutes), builder.extent, step_minutes)
         parts = render_history(_snapshots_at(builder, sample_minutes), settings, job)

@@ -39,7 +39,7 @@ def report(
     format_name = output_format or format_from_suffix(output) or "markdown"
     with open_for_reading(config, demo=demo) as (settings, history):
         channels = _require_channels(settings.report) if send else []
-        now = now_minute()
+        now = now_minute(history)
         report_week = requested_week or Week.last_complete(
             now - settings.polling.settle.minutes, settings.report.timezone
         )

@@ -34,8 +34,12 @@ def configure(config: Path | None) -> Settings:
     return settings
 
 
-def now_minute() -> int:
-    return int(time.time() // 60)
+def now_minute(history: "History") -> int:
+    """Return the time as the agent keeps it, which may not be the host's."""
+    from ptu_agent.history.kinds import HEALTH
+    from ptu_agent.ingest.clock_readings import estimate_seconds
+
+    return int(estimate_seconds(history.documents.get(HEALTH).clock_reading, time.time(), time.monotonic()) // 60)
 
 
 @contextmanager

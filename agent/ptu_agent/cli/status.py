@@ -24,7 +24,7 @@ def status(
 
     as_json = output_format is TextOrJson.JSON
     with open_for_reading(config, demo=demo) as (settings, history):
-        snapshots = snapshot_builder(history, settings, now_minute())
+        snapshots = snapshot_builder(history, settings, now_minute(history))
         snapshot = with_current_advice(snapshots, snapshots.snapshot(term_to_date=as_json), history, settings)
     write_result(
         status_json(snapshot, snapshot.windows[window])

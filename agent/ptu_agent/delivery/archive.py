@@ -58,6 +58,12 @@ class Archive:
                     for extension in (_COVER_NOTE_EXTENSION, *EXTENSIONS.values()):
                         self._file(week, extension).unlink(missing_ok=True)
 
+    def delete_from(self, first_week: str) -> None:
+        with self._write_errors_as_user_errors():
+            for path in self._folder.glob("*"):
+                if _WEEK.match(path.name) and path.name >= first_week:
+                    path.unlink()
+
     def _file(self, week: str, extension: str) -> Path:
         return self._folder / f"{week}.{extension}"
 

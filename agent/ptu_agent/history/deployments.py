@@ -56,6 +56,11 @@ class DeploymentStore:
             ]
             self._save(updated)
 
+    def put(self, histories: list[DeploymentHistory]) -> None:
+        """Replace these deployments' records whole."""
+        with self._database.reading():
+            self._save(histories)
+
     def advance(self, changes: Mapping[int, Callable[[ReadProgress], ReadProgress]]) -> None:
         with self._database.reading():
             histories = self._histories

@@ -48,6 +48,14 @@ class DocumentStore:
         with self._database.transaction():
             self.put(kind, change(self.get(kind, part)), part)
 
+    def update_every(self, kind: Document[T], change: Callable[[T], T]) -> bool:
+        """Change every provider's documents of a kind. Return whether any now differs."""
+        with self._database.reading():
+            changed = {key: new for key, old in self.every(kind).items() if (new := change(old)) != old}
+            for (provider, part), value in changed.items():
+                self.of(provider).put(kind, value, part)
+        return bool(changed)
+
     def forget(self, kind: Document[T], before_minute: int) -> None:
         """Delete every provider's older documents, of a kind whose parts are minutes."""
         with self._database.transaction() as connection:

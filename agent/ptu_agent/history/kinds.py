@@ -50,6 +50,7 @@ SENT_REPORTS = Document(
 )  # by channel
 HEALTH = _derived("health", Health())
 ADVICE = _derived("advice", StoredAdvice())
+IDLE_DAYS_RECHECKED = _derived("idle_days_rechecked", False)  # see `ingest/idle_recheck.py`
 
 # The rest are kept for each provider.
 # For each subscription in view, when all its deployments were last listed: 0 if they never have been.

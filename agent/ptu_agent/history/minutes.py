@@ -20,7 +20,7 @@ from ptu_agent.history.layouts import CURRENT_LAYOUT, Layout, has_current_sums, 
 from ptu_domain.arrays import Floats
 from ptu_domain.hourly_sums import Sum, hourly_sums
 from ptu_domain.minutes import Column
-from ptu_domain.periods import DAY, HOUR, Period, floor_to
+from ptu_domain.periods import DAY, FOREVER, HOUR, Period, floor_to
 
 _MAX_OVERLAY_MINUTES = 4 * HOUR
 _DEPLOYMENTS_AT_ONCE = 250  # bounds the memory taken by a fleet-wide read
@@ -125,6 +125,29 @@ class MinuteStore:
                 "AND length_minutes IN (?, ?) AND start_minute < ?",
                 (HOUR, DAY, floor_to(before_minute, DAY)),
             )
+
+    def forget_from(self, first_minute: int) -> None:
+        """Make this minute and all later ones unknown."""
+        with self._database.transaction() as connection:
+            blocks = connection.execute(
+                "SELECT deployment_id, length_minutes, start_minute FROM blocks "
+                "WHERE deployment_id IN (SELECT id FROM deployments) AND length_minutes IN (?, ?) "
+                "AND start_minute >= ? AND start_minute + length_minutes > ?",
+                (HOUR, DAY, floor_to(first_minute, DAY), first_minute),
+            ).fetchall()
+            for deployment_id, length, start in blocks:
+                if start >= first_minute:
+                    connection.execute(
+                        "DELETE FROM blocks WHERE deployment_id = ? AND length_minutes = ? AND start_minute = ?",
+                        (deployment_id, length, start),
+                    )
+                else:
+                    block = Period(start, start + length)
+                    minutes = self.read([deployment_id], block)
+                    minutes[..., first_minute - start :] = np.nan
+                    self._put([deployment_id], block, minutes)
+        if blocks:
+            self._changes.add(Period(first_minute, FOREVER))
 
     def _merge(self, ids: Sequence[int], block: Period, piece: Period, new: Floats) -> None:
         with self._database.transaction():

@@ -19,6 +19,7 @@ from ptu_agent.history.schema import FILE_NAME
 class History:
     def __init__(self, database: Database) -> None:
         self.path = database.path
+        self.lock = database.reading()  # keeps other threads out while it is held
         self.changes = ChangedMinutes()
         self.deployments = DeploymentStore(database)
         self.minutes = MinuteStore(database, self.changes)

@@ -66,8 +66,12 @@ class Backfill:
         self._retries = {key: self._retries.get(key, _RetryState()) for key in keys}
         failure_counts: Counter[Account] = Counter()
         with ThreadPoolExecutor(_THREADS, "backfill") as pool:
-            for batch, period in self._due_batches(reads, now):
+            futures = [
                 pool.submit(self._read, batch, period, failure_counts)
+                for batch, period in self._due_batches(reads, now)
+            ]
+        for future in futures:
+            future.result()  # A failed call is kept for a retry. Any other error is raised here, and fails the job.
         self._context.history.minutes.compact(final_before(now) - HOUR)
         return {account.name: retry.error for (account, _), retry in self._retries.items() if retry.error}
 
@@ -141,10 +145,9 @@ class Backfill:
             # every round.
             tries = self._retries[account, period.start].tries
             wait_minutes = min(2**tries, _MAX_WAIT_AFTER_FAILURE_MINUTES if has_failed else _MAX_WAIT_MINUTES)
+            retry = _RetryState(tries=tries + 1, retry_at_minute=self._context.now_minute + wait_minutes, error=error)
             with self._lock:
-                self._retries[account, period.start] = _RetryState(
-                    tries=tries + 1, retry_at_minute=self._context.now_minute + wait_minutes, error=error
-                )
+                self._retries[account, period.start] = retry
                 if has_failed:
                     failure_counts[account] += 1
                 elif exists:

@@ -21,7 +21,7 @@ class Job(NamedTuple):
 class Context:
     settings: Settings
     history: History
-    clock: Callable[[], float]
+    clock: Callable[[], float]  # The provider's time. It raises a CollectError while that is not known.
     # How long a job waits for its slowest part. With None, it waits until the call ends or times out.
     max_wait_seconds: float | None
 

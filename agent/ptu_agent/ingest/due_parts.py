@@ -23,7 +23,10 @@ class DueParts:
         self._read_at_seconds: dict[tuple[str, str], float] = {}
 
     def run(self, job: str, every: Duration, parts: Mapping[str, Callable[[], None]]) -> Failures:
-        """Run in parallel the parts that have not succeeded within `every`, and return their failures."""
+        """Run in parallel the parts that have not succeeded within `every`, and return their failures.
+
+        A part whose success lies ahead, because the clock has been corrected since, is due too.
+        """
         now = self._clock()
 
         def read(part: str) -> None:
@@ -33,7 +36,7 @@ class DueParts:
         due = [
             part
             for part in parts
-            if now - self._read_at_seconds.get((job, part), 0) >= every.seconds * _DUE_AFTER_SHARE
+            if not 0 <= now - self._read_at_seconds.get((job, part), 0) < every.seconds * _DUE_AFTER_SHARE
         ]
         # There is no time limit, because no other job waits for these and some lists take a minute to read.
         failures = self._tasks.run({(job, part): partial(read, part) for part in due}, max_wait_seconds=None)

@@ -3,10 +3,12 @@
 import logging
 import time
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 
 from ptu_agent.history.errors import DamagedHistoryError
 from ptu_agent.ingest.context import Failures
 from ptu_agent.ingest.parallel import failures_of
+from ptu_collectors.errors import CollectError
 from ptu_domain.health import CollectorHealth, Problem
 
 _MAX_PROBLEMS = 20
@@ -43,7 +45,8 @@ class JobMonitor:
         for problem in set(problems) - set(previous.problems):
             logger.warning("%s: %s", name, problem.message)
         if not failures:
-            self._last_success_seconds[name] = self._clock()
+            with suppress(CollectError):  # Without the time, the success goes undated.
+                self._last_success_seconds[name] = self._clock()
             if previous.problems:
                 logger.info("%s: working again", name)
         self.health[name] = CollectorHealth(

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from ptu_agent.history.kinds import HEALTH
 from ptu_agent.ingest.backfill import Backfill
 from ptu_agent.ingest.context import Context, Failures, Job
+from ptu_agent.ingest.idle_recheck import recheck_idle_days_once
 from ptu_agent.ingest.job_health import JobMonitor
 from ptu_agent.ingest.minutes import MinuteIngester
 from ptu_agent.ingest.parallel import failures_of
@@ -49,6 +50,7 @@ class Ingest:
         )
 
     def _backfill_and_forget(self) -> Failures:
+        recheck_idle_days_once(self._context, self._ingester.sources)
         failures = self.backfill.collect()
         forget_old_days(self._context.history, self._context.settings.retention.minutes)
         return failures

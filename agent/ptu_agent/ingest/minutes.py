@@ -96,6 +96,10 @@ class MinuteIngester:
             if isinstance(result, AccountFailure):
                 failures[result.account] = result.error
                 continue
+            # This very reply may have shown the clock to be ahead. Minutes that have not happened read as zeros.
+            now = min(now, self._context.now_minute)
+            if period.end > now:
+                continue
             self._store(result, wanted[result.account], now, is_poll=is_poll)
             if not result.complete:
                 failures[result.account] = PartlyReadError(result.account)

@@ -27,7 +27,7 @@ class Poll:
     def collect(self) -> Failures:
         """Read the accounts in batches, and then retry singly the accounts of any batch that failed."""
         context, failing_accounts = self._context, self._ingester.failing_accounts
-        end_minute = context.now_minute - context.settings.polling.settle.minutes
+        end_minute = self._settled_minute()
         wanted = self._ingester.by_account(
             deployment
             for deployment in context.watched()
@@ -46,10 +46,14 @@ class Poll:
         # These two lines update the ingester's set in place. The backfill reads it too.
         failing_accounts -= wanted.keys() - failures.keys()
         failing_accounts |= to_retry.keys() & failures.keys()
+        end_minute = min(end_minute, self._settled_minute())  # The replies may have corrected the clock.
         context.history.documents.update(EXTENT, partial(self._extend_extent, end_minute))
         # A deleted account's metrics are deleted with it, so failing to read them is not reported.
         existing = context.existing_accounts()
         return {account.name: error for account, error in failures.items() if account in existing}
+
+    def _settled_minute(self) -> int:
+        return self._context.now_minute - self._context.settings.polling.settle.minutes
 
     def _read(
         self, batches: list[HistoriesByAccount], single: HistoriesByAccount, end_minute: int

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Protocol
 
 from ptu_agent.ingest.context import Context, Job
+from ptu_collectors.clock import ProviderClock
 from ptu_collectors.minutes import MinuteSource
 
 
@@ -14,6 +15,13 @@ class Provider(Protocol):
 
     @property
     def minutes(self) -> MinuteSource: ...
+
+    @property
+    def clock(self) -> ProviderClock:
+        """Return the clock that the dates of its replies set."""
+
+    def ask_time(self) -> None:
+        """Make one cheap call whose reply can set `clock`."""
 
     def jobs(self, context: Context) -> Mapping[str, Job]:
         """Return the jobs that write its facts to history. Their names become the `collector` label.

@@ -10,8 +10,7 @@ from ptu_domain.periods import DAY, FOREVER, Period, floor_to
 
 def forget_old_days(history: History, retention_minutes: int) -> None:
     deployments = history.deployments.all()
-    # Count back from the newest minute that a provider returned, and not from the host's clock, so that a clock set
-    # years ahead deletes nothing.
+    # Count back from the newest minute that a provider returned, so that nothing is deleted while nothing is read.
     newest = max((deployment.progress.newest_minute or 0 for deployment in deployments), default=0)
     kept = Period(floor_to(newest - retention_minutes, DAY), FOREVER)
     if kept.start > history.documents.get(EXTENT).start:

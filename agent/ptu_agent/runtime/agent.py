@@ -2,21 +2,21 @@
 
 import threading
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from datetime import UTC, datetime, timedelta
-
-from apscheduler.executors.pool import ThreadPoolExecutor
-from apscheduler.schedulers.background import BackgroundScheduler
+from functools import partial
 
 from ptu_agent.config.settings import Settings
 from ptu_agent.history.store import History, open_history, sole_writer
+from ptu_agent.ingest.clock import AgentClock
 from ptu_agent.ingest.context import Context, Failures, Job
 from ptu_agent.ingest.jobs import Ingest
 from ptu_agent.ingest.provider import Provider
 from ptu_agent.runtime.advice_job import refresh_advice
+from ptu_agent.runtime.future_reports import forget_future_reports
 from ptu_agent.runtime.publisher import Published, Publisher
 from ptu_agent.runtime.report_job import WeeklyReports
+from ptu_agent.runtime.scheduler import Schedule, start_repeating
 from ptu_collectors.errors import Throttled
 
 _MAX_JOB_WAIT_SECONDS = 8  # how long a scheduled job waits for its slowest part
@@ -26,37 +26,33 @@ _MAX_THROTTLE_WAIT_SECONDS = 600
 _FIRST_JOBS = ("deployments", "metrics")  # every other job depends on these, and they depend on no other
 # After these fail, their next scheduled run is minutes away, which is too long to wait.
 _JOBS_RETRIED_EARLY = ("deployments", "reservations")
-_FIRST_RETRY_SECONDS = 15
 
 
 class Agent:
-    def __init__(
-        self,
-        settings: Settings,
-        providers: Sequence[Provider],
-        history: History,
-        clock: Callable[[], float],
-        *,
-        scheduled: bool,
-    ) -> None:
+    def __init__(self, settings: Settings, providers: Sequence[Provider], history: History, *, scheduled: bool) -> None:
         self.settings = settings
         self.history = history
-        self.clock = clock
         self._providers = providers
-        self.ingest = Ingest(Context(settings, history, clock, _MAX_JOB_WAIT_SECONDS if scheduled else None), providers)
-        self.publisher = Publisher(history, settings, clock, self.ingest.health)
-        self._jobs_after_backfill = {"advice": Job(self._advise, settings.polling.deployments.seconds)}
-        if scheduled:
-            self._jobs_after_backfill["report"] = Job(
-                WeeklyReports(history, settings, clock).run, _REPORT_CHECK_SECONDS
-            )
-        self._retry_waits_seconds: dict[str, float] = {}
-        self._stop = threading.Event()
-        self._scheduler = BackgroundScheduler(
-            timezone=UTC,
-            executors={"default": ThreadPoolExecutor(len(self.ingest.jobs) + 4)},
-            job_defaults={"misfire_grace_time": None},  # by default a job that starts a second late is skipped
+        timekeeper = providers[0]  # Providers agree on the time, so one is enough.
+        self.clock = timekeeper.clock.monotonic  # for ages and waits
+        self._time = AgentClock(timekeeper.clock, timekeeper.ask_time, history)
+        max_wait_seconds = _MAX_JOB_WAIT_SECONDS if scheduled else None
+        self.ingest = Ingest(Context(settings, history, self._time.confirmed_seconds, max_wait_seconds), providers)
+        self.publisher = Publisher(
+            history,
+            settings,
+            self._time.estimated_seconds,
+            self.clock,
+            lambda: self._time.added_to(self.ingest.health()),
         )
+        self._reports: WeeklyReports | None = None
+        if scheduled and settings.report.has_channels:
+            from ptu_agent.delivery.channels import open_channels  # Apprise is slow to import
+
+            open_channels(
+                settings.report
+            )  # A channel that cannot work stops the agent now, and not at the first report.
+        self._stop = threading.Event()
 
     @property
     def is_ready(self) -> bool:
@@ -88,18 +84,23 @@ class Agent:
         self.raise_if_history_damaged()
         return self.publisher.publish()
 
+    def report(self) -> Failures:
+        """Archive and send the weekly reports that are due."""
+        # Which week a new channel gets first depends on the time, so this cannot be set up before that is known.
+        if self._reports is None:
+            forget_future_reports(self.history, self.settings, int(self._time.confirmed_seconds() // 60))
+            self._reports = WeeklyReports(self.history, self.settings, self._time.confirmed_seconds)
+        return self._reports.run()
+
     def start(self) -> None:
         self.ingest.backfill.on_progress = self.publisher.note_backfill_progress
         threading.Thread(target=self.publisher.run, args=(self._stop,), name="publisher", daemon=True).start()
-        self._scheduler.start()
-        self._scheduler.add_job(self._start_jobs)
+        threading.Thread(target=self._start_jobs, name="starter", daemon=True).start()
 
     def stop(self) -> None:
         self.ingest.monitor.is_stopping = True
         self._stop.set()
         self.publisher.request()
-        if self._scheduler.running:
-            self._scheduler.shutdown(wait=False)
         for provider in self._providers:
             provider.close()
 
@@ -109,32 +110,30 @@ class Agent:
         self.publisher.has_started.wait()
         # Start reading reservations first. Without them, the first figures would be only lower bounds.
         if "reservations" in jobs:
-            self._schedule("reservations", jobs["reservations"], now=True)
+            self._repeat("reservations", jobs["reservations"])
         for name in _FIRST_JOBS:
-            self._run(name, jobs[name])
-        for name in jobs.keys() - {"reservations"}:
-            self._schedule(name, jobs[name], now=name not in _FIRST_JOBS)
+            self._repeat(name, jobs[name]).wait()
+        for name in jobs.keys() - {"reservations", *_FIRST_JOBS}:
+            self._repeat(name, jobs[name])
         # Advice and reports wait for a snapshot that was published after the backfill's first run.
         while not ((current := self.publisher.current) and "backfill" in current.snapshot.health.collectors):
             if self._stop.wait(0.1):
                 return
-        for name, job in self._jobs_after_backfill.items():
-            self._run(name, job)
-            self._schedule(name, job, now=False)
+        self._repeat("advice", Job(self._advise, self.settings.polling.deployments.seconds)).wait()
+        self._repeat("report", Job(self.report, _REPORT_CHECK_SECONDS))
 
-    def _schedule(self, name: str, job: Job, *, now: bool) -> None:
-        first_run = {"next_run_time": datetime.now(UTC)} if now else {}
-        self._scheduler.add_job(self._run, "interval", (name, job), seconds=job.every_seconds, **first_run)
+    def _repeat(self, name: str, job: Job) -> threading.Event:
+        """Run the job now and on its schedule. Return an event that is set once its first run is over."""
+        schedule = Schedule(job.every_seconds, retries_early=name in _JOBS_RETRIED_EARLY)
+        return start_repeating(name, partial(self._run, name, job), schedule, self._stop)
 
-    def _run(self, name: str, job: Job) -> None:
-        """Run a job, and ask for a new snapshot if it has changed what the views show."""
+    def _run(self, name: str, job: Job) -> bool:
+        """Run a job, and ask for a new snapshot if it has changed what the views show. Return whether it failed."""
         monitor = self.ingest.monitor
         health_before, backfill_ratio_before = monitor.health.get(name), self.ingest.backfill.progress_ratio
-        monitor.run(name, job.collect)
+        failures = monitor.run(name, job.collect)
         health_after = monitor.health.get(name)
         problems_changed = not health_before or not health_after or health_before.problems != health_after.problems
-        if name in _JOBS_RETRIED_EARLY:
-            self._retry_soon(name, job, has_failed=bool(health_after and health_after.problems))
         # Most runs of the other jobs find nothing to do. What they do find is published after the next poll.
         if (
             name == "metrics"
@@ -142,20 +141,14 @@ class Agent:
             or (name == "backfill" and backfill_ratio_before != self.ingest.backfill.progress_ratio)
         ):
             self.publisher.request()
-
-    def _retry_soon(self, name: str, job: Job, *, has_failed: bool) -> None:
-        """Schedule an extra run of a failed job. The wait doubles each time, until it reaches the job's interval."""
-        wait_seconds = self._retry_waits_seconds.pop(name, _FIRST_RETRY_SECONDS)
-        if has_failed:
-            self._retry_waits_seconds[name] = min(2 * wait_seconds, job.every_seconds)
-            if wait_seconds < job.every_seconds:
-                self._scheduler.add_job(
-                    self._run, "date", (name, job), run_date=datetime.now(UTC) + timedelta(seconds=wait_seconds)
-                )
+        return bool(failures)
 
     def _advise(self) -> Failures:
-        current = self.publisher.current
-        if current and refresh_advice(self.publisher.snapshots, current.snapshot, self.history, self.settings):
+        current, now_minute = self.publisher.current, int(self._time.confirmed_seconds() // 60)
+        # Advice is dated by its snapshot, which must not be one that was built on an estimate of the time.
+        if not current or current.snapshot.health.clock_skew_seconds is None or current.snapshot.minute > now_minute:
+            return {}
+        if refresh_advice(self.publisher.snapshots, current.snapshot, self.history, self.settings):
             self.publisher.request()
         return {}
 
@@ -164,7 +157,7 @@ class Agent:
 def open_agent(settings: Settings, providers: Sequence[Provider], *, scheduled: bool) -> Iterator[Agent]:
     """Lock and open history, sign in to each provider, and yield an agent that is stopped on exit."""
     with sole_writer(settings.data_dir), open_history(settings.data_dir, writable=True) as history:
-        agent = Agent(settings, providers, history, time.time, scheduled=scheduled)
+        agent = Agent(settings, providers, history, scheduled=scheduled)
         try:
             for provider in providers:
                 provider.sign_in()

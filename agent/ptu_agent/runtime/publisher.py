@@ -38,7 +38,7 @@ logger = logging.getLogger(__name__)
 class Published(Struct, frozen=True):
     snapshot: Snapshot
     gzipped_metrics: bytes  # kept compressed, because Prometheus asks for gzip
-    at_seconds: float
+    at_seconds: float  # on the monotonic clock
 
     @property
     def metrics(self) -> Iterator[bytes]:
@@ -50,11 +50,17 @@ class Published(Struct, frozen=True):
 
 class Publisher:
     def __init__(
-        self, history: History, settings: Settings, clock: Callable[[], float], health: Callable[[], Health]
+        self,
+        history: History,
+        settings: Settings,
+        clock: Callable[[], float],
+        monotonic_clock: Callable[[], float],
+        health: Callable[[], Health],
     ) -> None:
         self._history = history
         self._settings = settings
         self._clock = clock
+        self._monotonic_clock = monotonic_clock
         self._health = health
         self._process_metrics = CollectorRegistry()
         ProcessCollector(registry=self._process_metrics)
@@ -75,7 +81,7 @@ class Publisher:
         gzipped = io.BytesIO()
         with gzip.open(gzipped, "wb", compresslevel=1) as page:
             page.writelines(chain(render_metrics(snapshot, self._settings), [generate_latest(self._process_metrics)]))
-        self.current = Published(snapshot, gzipped.getvalue(), self._clock())
+        self.current = Published(snapshot, gzipped.getvalue(), self._monotonic_clock())
         if health.collectors:
             # On a full disk this write fails. Publishing must go on, because the page is what reports the problem.
             with suppress(HistoryError):

@@ -1,5 +1,7 @@
 """Azure's implementation of the `Provider` interface."""
 
+from functools import partial
+
 from azure.core.credentials import TokenCredential
 
 from ptu_agent.config.azure import AzureSettings
@@ -9,6 +11,7 @@ from ptu_agent.providers.azure.listings import Listings
 from ptu_collectors.azure.connection import Azure, default_credential
 from ptu_collectors.azure.metrics.reader import MetricsReader
 from ptu_collectors.azure.skus import PROVIDER
+from ptu_collectors.azure.subscriptions import list_subscriptions
 
 
 class AzureProvider:
@@ -17,9 +20,13 @@ class AzureProvider:
     def __init__(self, azure: Azure) -> None:
         self._azure = azure
         self.minutes = MetricsReader(azure)
+        self.clock = azure.provider_clock
         self.sign_in = azure.sign_in
         self.call_counts = azure.call_counts
         self.close = azure.close
+
+    def ask_time(self) -> None:
+        list_subscriptions(self._azure)  # Any identity may make this call.
 
     def jobs(self, context: Context) -> dict[str, Job]:
         polling, listings = context.settings.polling, Listings(context, self._azure)
@@ -42,4 +49,10 @@ class AzureProvider:
 def connect(settings: AzureSettings, credential: TokenCredential | None = None) -> Azure:
     """Return a connection to Azure. Without `credential`, it uses the Azure SDK's default sign-in."""
     endpoints = settings.resolved_endpoints()
-    return Azure(credential or default_credential(endpoints), endpoints, timeout_seconds=settings.timeout.seconds)
+    new_credential = None if credential else partial(default_credential, endpoints)
+    return Azure(
+        credential or default_credential(endpoints),
+        endpoints,
+        timeout_seconds=settings.timeout.seconds,
+        new_credential=new_credential,
+    )

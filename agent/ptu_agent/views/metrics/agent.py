@@ -58,6 +58,11 @@ GROUPS = (
                 "Of the minutes that history should hold, the share that has been read.",
                 lambda s: s.health.backfill_ratio,
             ),
+            Metric(
+                "ptu_clock_skew_seconds",
+                "How far the host's clock is ahead of Azure's, which the agent goes by. Absent until Azure answers.",
+                lambda s: s.health.clock_skew_seconds,
+            ),
             Metric("ptu_azure_points_total", "Data points received.", lambda s: s.health.points, kind="counter"),
             Metric(
                 "ptu_azure_duplicate_series_total",

@@ -88,7 +88,7 @@ def sample(azure: Azure, reader: MetricsReader, deployments: Sequence[Deployment
         period=period,
         deployments=sampled,
         spillover_flags=flags,
-        recent_tokens=_recent_tokens(reader, account, int(azure.clock() // 60)),
+        recent_tokens=_recent_tokens(reader, account, int(azure.provider_clock() // 60)),
     )
 
 

@@ -52,7 +52,7 @@ def survey(azure: Azure, settings: Settings) -> Observations:
     deployments = ask_in_parallel(lambda account: list_deployments(azure, account, tags[account]), sorted(tags))()
 
     logger.info("Trying metrics, prices and quota.")
-    now_minute, reader = int(azure.clock() // 60), MetricsReader(azure)
+    now_minute, reader = int(azure.provider_clock() // 60), MetricsReader(azure)
     settled_minute = now_minute - settings.polling.settle.minutes
     watched = _by_account([deployment for deployment in all_listed_items(deployments) if settings.watches(deployment)])
     batches = _trial_batches(watched)
