@@ -85,6 +85,23 @@ groups:
             Look in its log for throttling or time-outs, and restart it if there are none.
           runbook_url: docs/runbooks.md#ptudatastale
 
+      - alert: PTUClockSkew
+        expr: |
+          max by (cluster, namespace, job, tenant) (
+            abs(last_over_time(ptu_clock_skew_seconds[10m])) > last_over_time(ptu_threshold_clock_skew_seconds[10m])
+          )
+        for: 15m
+        keep_firing_for: 15m
+        labels:
+          severity: ticket
+        annotations:
+          summary: The clock of the agent's host is wrong.
+          description: >-
+            The clock on the host of the agent{{ with $labels.job }} {{ . }}{{ end }} differs from Azure's by
+            {{ humanizeDuration $value }}. The figures go by Azure's time, but sign-in and TLS may fail.
+            Repair the host's time synchronization.
+          runbook_url: docs/runbooks.md#ptuclockskew
+
       - alert: PTUUnpriced
         expr: |
           max by (subscription_id, resource_group, account, deployment) (last_over_time(ptu_deployment_priced[10m]) == 0)

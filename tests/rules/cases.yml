@@ -40,6 +40,7 @@ healthy:
   ptu_quota_limit_units/location=eastus: 300
   ptu_reservations_known: 1
   ptu_account_stale: 0
+  ptu_clock_skew_seconds: 0
 
 # For each alert: its `for` and `keep_firing_for` in minutes; the changes that raise it, of which the first is the one
 # whose absence is "missing data"; what it then says; and further changes that silence it (`quiet`) or do not (`loud`).
@@ -376,6 +377,19 @@ alerts:
       another-job-fails: {ptu_collector_success/collector=prices: 0}
     quiet:
       its-collector-fails: {ptu_collector_success/collector=metrics: 0}
+
+  PTUClockSkew:
+    minutes: [15, 15]
+    labels: [job]
+    cause: {ptu_clock_skew_seconds: -7200}
+    says: >-
+      The clock on the host of the agent firing differs from Azure's by 2h 0m 0s. The figures go by Azure's time, but
+      sign-in and TLS may fail. Repair the host's time synchronization.
+    loud:
+      just-too-far-ahead: {ptu_clock_skew_seconds: 121}
+    quiet:
+      at-the-threshold: {ptu_clock_skew_seconds: -120}
+      higher-threshold: {ptu_threshold_clock_skew_seconds: 10800}
 
   PTUUnpriced:
     minutes: [30, 60]

@@ -53,6 +53,19 @@ def test_the_page_fires_with_the_reader_role_alone(rig, assert_alerts):
     assert_alerts(page, "PTUSustainedUnderUtilization", "PTUReservationsUnreadable")
 
 
+@pytest.mark.parametrize("skew_minutes", [3 * DAY, 730 * DAY, -2 * HOUR, -730 * DAY])
+@pytest.mark.parametrize(
+    ("traffic", "pages"), [(BUSY, []), (QUIET, ["PTUSustainedUnderUtilization"])], ids=["busy", "quiet"]
+)
+def test_a_wrong_clock_adds_its_ticket_and_changes_no_other_alert(rig, assert_alerts, traffic, pages, skew_minutes):
+    lapsing = Reservation("year", 100, END - 359 * DAY)
+    agent = rig(estate_of(chat(traffic), reservations=[lapsing]), backfill="8d")
+    agent.host_clock.step(skew_minutes)
+    page = agent.collect()
+    assert page.value("ptu_snapshot_timestamp_seconds") == NOW * 60
+    assert_alerts(page, "PTUClockSkew", "PTUReservationLapsing", *pages)
+
+
 def test_a_four_day_weekend_on_hourly_billing_is_not_idle(rig, assert_alerts):
     office = During(OfficeHours(1200), end=minute_of("2027-01-08"))
     tuesday_morning = minute_of("2027-01-12") + 7 * HOUR
