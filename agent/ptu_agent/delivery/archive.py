@@ -69,6 +69,12 @@ class Archive:
     def _cover_note(self, week: str) -> CoverNote:
         return msgspec.json.decode(self._file(week, _COVER_NOTE_EXTENSION).read_bytes(), type=CoverNote)
 
+    def delete_from(self, first_week: str) -> None:
+        with self._write_errors_as_user_errors():
+            for path in self._folder.glob("*"):
+                if _WEEK.match(path.name) and path.name >= first_week:
+                    path.unlink()
+
     def _file(self, week: str, extension: str) -> Path:
         return self._folder / f"{week}.{extension}"
 

@@ -3,10 +3,12 @@
 import logging
 import time
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 
 from ptu_agent.history.errors import DamagedHistoryError
 from ptu_agent.ingest.context import NOTHING_TO_READ, Failures
 from ptu_agent.ingest.parallel import failures_of
+from ptu_collectors.errors import CollectError
 from ptu_domain.health import CollectorHealth, Problem
 
 _MAX_PROBLEMS = 20
@@ -45,7 +47,8 @@ class JobMonitor:
         if failures is NOTHING_TO_READ:
             self._last_success_seconds.pop(name, None)
         elif not failures:
-            self._last_success_seconds[name] = self._clock()
+            with suppress(CollectError):  # Without the time, the success goes undated.
+                self._last_success_seconds[name] = self._clock()
             if previous.problems:
                 logger.info("%s: working again", name)
         self.health[name] = CollectorHealth(

@@ -9,8 +9,7 @@ from ptu_domain.periods import DAY, FOREVER, Period, floor_to
 
 
 def first_minute_kept(history: History, retention_minutes: int) -> int:
-    # Count back from the newest minute that a provider returned, and not from the host's clock, so that a clock set
-    # years ahead deletes nothing.
+    # Count back from the newest minute that a provider returned, so that nothing is deleted while nothing is read.
     newest = max((deployment.progress.newest_minute or 0 for deployment in history.deployments.all()), default=0)
     return newest - retention_minutes
 
