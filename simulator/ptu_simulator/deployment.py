@@ -5,7 +5,7 @@ from typing import Any
 
 from ptu_simulator.catalogue import GLOBAL, PTU_SKUS
 from ptu_simulator.profiles import Idle, Profile
-from ptu_simulator.times import FOREVER
+from ptu_simulator.times import FOREVER, value_at
 
 
 @dataclass(frozen=True)
@@ -26,8 +26,21 @@ class Phase:
         return self.sku in PTU_SKUS
 
 
+@dataclass(kw_only=True)
+class Tagged:
+    tags: dict[str, str] = field(default_factory=dict)
+    tag_changes: dict[int, dict[str, str]] = field(default_factory=dict)  # by minute
+
+    def retag(self, minute: int, tags: dict[str, str]) -> None:
+        """Replace all its tags from `minute` on."""
+        self.tag_changes[minute] = tags
+
+    def tags_at(self, minute: int) -> dict[str, str]:
+        return value_at(self.tag_changes, minute, self.tags)
+
+
 @dataclass
-class Deployment:
+class Deployment(Tagged):
     """A simulated deployment, whose fields are its settings at creation.
 
     Assigning to a field changes its whole past, whereas the methods make a change from a given minute on.
@@ -40,7 +53,6 @@ class Deployment:
     created: int = 0
     traffic: Profile = field(default_factory=Idle)
     spillover: str | None = None
-    tags: dict[str, str] = field(default_factory=dict)
     state: str = "Succeeded"
     current_capacity: int | None = None
     spills_by_header: bool = False  # callers name the target, so the deployment's property stays empty

@@ -1,13 +1,14 @@
 """Everything that the simulated tenant owns. Tests may change any of it while the simulator runs."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
-from typing import Literal
+from dataclasses import dataclass, field, replace
+from itertools import pairwise
+from typing import Literal, NamedTuple
 
 from ptu_simulator.catalogue import MODELS, Model
-from ptu_simulator.deployment import Deployment
+from ptu_simulator.deployment import Deployment, Tagged
 from ptu_simulator.reservation import Reservation
-from ptu_simulator.times import DAY, FOREVER
+from ptu_simulator.times import DAY, FOREVER, value_at
 
 TENANT_ID = "00000000-0000-4000-8000-00000000feed"
 PURGE_DELAY_MINUTES = 2 * DAY
@@ -18,14 +19,22 @@ Family = Literal["openai", "models"]
 IdleForm = Literal["zero", "bare", "null", "omitted"]
 
 
+class Move(NamedTuple):
+    minute: int
+    subscription_id: str | None  # None keeps the one that it is in
+    resource_group: str | None
+    metrics_follow: bool
+
+
 @dataclass
-class Account:
+class Account(Tagged):
+    """An account. It stays in the `accounts` of the subscription in which it was made, wherever it moves."""
+
     name: str
     deployments: list[Deployment] = field(default_factory=list)
     resource_group: str = "rg-ai"
     location: str = "eastus2"
     kind: str = "AIServices"
-    tags: dict[str, str] = field(default_factory=dict)
     deleted: int = FOREVER  # soft-deleted from this minute; its deployments bill until the purge
     families: tuple[Family, ...] | None = None  # the metric families it defines; by default, those of its kind
     unfilled_metrics: set[str] = field(default_factory=set)  # defined, but never given data
@@ -33,6 +42,22 @@ class Account:
     lag_minutes: int = 2  # how many of the newest finished minutes are still incomplete
     spill_leaves_429: bool = False  # as Microsoft documented it until March 2026
     spillover_flag: str = "True"
+    moves: list[Move] = field(default_factory=list)
+
+    def move(
+        self,
+        minute: int,
+        *,
+        subscription_id: str | None = None,
+        resource_group: str | None = None,
+        metrics_follow: bool = True,
+    ) -> None:
+        """Move it. Unless `metrics_follow`, its new resource id reports no traffic for the time before the move."""
+        self.moves.append(Move(minute, subscription_id, resource_group, metrics_follow))
+
+    def metrics_start(self, minute: int) -> int:
+        """Return the first minute for which the resource id that it has at `minute` holds metrics."""
+        return max((move.minute for move in self.moves if move.minute <= minute and not move.metrics_follow), default=0)
 
     @property
     def metric_families(self) -> tuple[Family, ...]:
@@ -55,6 +80,22 @@ class Subscription:
     refuses_batch: bool = False  # the role is on each account, not on the subscription
     unregistered_providers: set[str] = field(default_factory=set)  # such as "Microsoft.Insights"
     empty_first_page: bool = False
+    owner_tenant_id: str | None = None  # another tenant, which has delegated it to this one through Azure Lighthouse
+    managing_tenant_ids: tuple[str, ...] = ()  # other tenants to which it is delegated
+    state_changes: dict[int, str] = field(default_factory=dict)  # by minute
+
+    def disable(self, minute: int, state: str = "Disabled") -> None:
+        """From `minute` it serves nothing, bills nothing and answers 403. `state` may also be "Deleted"."""
+        self.state_changes[minute] = state
+
+    def enable(self, minute: int) -> None:
+        self.state_changes[minute] = "Enabled"
+
+    def state_at(self, minute: int) -> str:
+        return value_at(self.state_changes, minute, self.state)
+
+    def is_running(self, minute: int) -> bool:
+        return self.state_at(minute) not in ("Disabled", "Deleted")
 
     @property
     def scope(self) -> str:
@@ -65,6 +106,15 @@ class Subscription:
 
     def account_id(self, account: Account) -> str:
         return f"{self.group_scope(account)}/providers/Microsoft.CognitiveServices/accounts/{account.name}"
+
+
+class Stay(NamedTuple):
+    """The minutes [start, end) that an account spent in one resource group of a subscription that was running."""
+
+    start: int
+    end: int
+    subscription: Subscription
+    account: Account  # with the resource group that it had
 
 
 @dataclass(frozen=True)
@@ -97,6 +147,50 @@ class Estate:
     price_changes: list[PriceChange] = field(default_factory=list)
     workspaces: set[str] = field(default_factory=set)  # Log Analytics ids; each holds every account's usage log
     limits: Limits = field(default_factory=Limits)
+    tenant_id: str = TENANT_ID
+    other_tenants: dict[int, "Estate"] = field(default_factory=dict)  # by the minute from which sign-ins reach each
+
+    def switch_tenant(self, minute: int, other: "Estate") -> None:
+        """From `minute`, answer every request from another tenant's estate, as after a new `az login`."""
+        self.other_tenants[minute] = other
+
+    def signed_in_at(self, minute: int) -> "Estate":
+        return value_at(self.other_tenants, minute, self)
+
+    def accounts_in(self, subscription: Subscription, minute: int) -> list[Account]:
+        """Return the accounts that a subscription holds at a minute, each with the resource group that it has then."""
+        places = (
+            self._place(home, account, minute)
+            for home in self.subscriptions
+            for account in home.accounts
+            if home is subscription or account.moves
+        )
+        return [account for holder, account in places if holder is subscription]
+
+    def stays(self, account: Account) -> list[Stay]:
+        """Return when and where an account ran, oldest first."""
+        # The copy that stands for an account after a move shares the original's list of moves.
+        home, original = next((home, other) for home, other in self.accounts() if other.moves is account.moves)
+        state_changes = (minute for subscription in self.subscriptions for minute in subscription.state_changes)
+        edges = sorted({0, *(move.minute for move in account.moves), *state_changes, FOREVER})
+        stays: list[Stay] = []
+        for start, end in pairwise(edges):
+            subscription, placed = self._place(home, original, start)
+            if not subscription.is_running(start):
+                continue
+            if stays and stays[-1].end == start and all(move.minute != start for move in account.moves):
+                stays[-1] = stays[-1]._replace(end=end)
+            else:
+                stays.append(Stay(start, end, subscription, placed))
+        return stays
+
+    def _place(self, subscription: Subscription, account: Account, minute: int) -> tuple[Subscription, Account]:
+        for move in sorted(account.moves, key=lambda move: move.minute):
+            if move.minute <= minute:
+                if move.subscription_id:
+                    [subscription] = [other for other in self.subscriptions if other.id == move.subscription_id]
+                account = replace(account, resource_group=move.resource_group or account.resource_group)
+        return subscription, account
 
     def accounts(self) -> Iterator[tuple[Subscription, Account]]:
         return ((subscription, account) for subscription in self.subscriptions for account in subscription.accounts)

@@ -101,7 +101,7 @@ class _Handler(BaseHTTPRequestHandler):
         path, _, query_text = self.path.partition("?")
         route, parts = find_route(self.command, unquote(path))
         request = Request(
-            estate=simulator.estate,
+            estate=simulator.estate.signed_in_at(int(simulator.clock() // 60)),
             now_seconds=simulator.clock(),
             origin=simulator.origin,
             path=unquote(path),

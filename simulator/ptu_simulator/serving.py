@@ -53,14 +53,17 @@ class Served:
         return np.minimum(self.load, max_load) * (100 * self.deployment.utilization_bias)
 
 
-def serve(estate: Estate, account: Account, start: int, end: int) -> list[Served]:
+def serve(estate: Estate, account: Account, start: int, end: int, idle_before: int = 0) -> list[Served]:
     """Return the outcome of every minute in [start, end), for each deployment of an account."""
     minutes = np.arange(start, end)
+    is_running = np.zeros(len(minutes), bool)
+    for stay in estate.stays(account):
+        is_running |= (minutes >= max(stay.start, idle_before)) & (minutes < stay.end)
     outcomes = []
     for deployment in account.deployments:
         for phase in deployment.phases(start, end):
             exists = (minutes >= phase.start) & (minutes < min(phase.end, account.deleted))
-            offered = deployment.traffic.demand(start, end) * exists
+            offered = deployment.traffic.demand(start, end) * (exists & is_running)
             outcomes.append(Served(deployment, phase, estate.models[phase.model], exists, offered))
     standard = [served for served in outcomes if not served.phase.is_provisioned]
     for served in outcomes:

@@ -1,8 +1,12 @@
 """Converts between Azure's timestamps and the estate's times, which are whole minutes since the Unix epoch."""
 
+from collections.abc import Mapping
 from datetime import UTC, datetime
+from typing import TypeVar
 
 from dateutil.relativedelta import relativedelta
+
+T = TypeVar("T")
 
 HOUR = 60
 DAY = 24 * HOUR
@@ -26,3 +30,9 @@ def precise_iso(minute: int) -> str:
 
 def add_months(minute: int, months: int) -> int:
     return int((datetime.fromtimestamp(minute * 60, UTC) + relativedelta(months=months)).timestamp()) // 60
+
+
+def value_at(changes: Mapping[int, T], minute: int, initial: T) -> T:
+    """Return the value in force at a minute, from changes keyed by the minute at which each takes effect."""
+    earlier = [changed for changed in changes if changed <= minute]
+    return changes[max(earlier)] if earlier else initial

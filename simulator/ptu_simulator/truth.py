@@ -8,7 +8,7 @@ from typing import NamedTuple, get_args
 import numpy as np
 
 from ptu_simulator.catalogue import GLOBAL, ptu_prices, token_price_factor
-from ptu_simulator.estate import PURGE_DELAY_MINUTES, Account, Estate, Subscription
+from ptu_simulator.estate import PURGE_DELAY_MINUTES, Account, Estate, Stay
 from ptu_simulator.profiles import REQUESTS, Floats, Integers
 from ptu_simulator.reservation import SHARED, Reservation, ScopeKind, management_group_scope
 from ptu_simulator.serving import Served, serve
@@ -93,7 +93,9 @@ def hour_edges(start: int, end: int) -> Integers:
 
 def match_reservations(estate: Estate, hours: Integers) -> tuple[list[Usage], dict[str, Cover]]:
     """Apply each reservation to each hour, narrowest scope first. One that is too small is shared pro rata."""
-    usages = [usage for subscription, account in estate.accounts() for usage in _usages(subscription, account, hours)]
+    usages = [
+        usage for _, account in estate.accounts() for stay in estate.stays(account) for usage in _usages(stay, hours)
+    ]
     covers = {}
     zeros = np.zeros(len(hours) - 1)
     for reservation in sorted(_billed_reservations(estate), key=lambda r: get_args(ScopeKind).index(r.scope_kind)):
@@ -113,7 +115,8 @@ def _billed_reservations(estate: Estate) -> list[Reservation]:
     return [r for r in estate.reservations if r.is_for_ptus and r.state == "Succeeded"]
 
 
-def _usages(subscription: Subscription, account: Account, hours: Integers) -> Iterator[Usage]:
+def _usages(stay: Stay, hours: Integers) -> Iterator[Usage]:
+    subscription, account, hours = stay.subscription, stay.account, np.clip(hours, stay.start, stay.end)
     groups = map(management_group_scope, subscription.management_groups)
     scopes = {scope.lower() for scope in (subscription.group_scope(account), subscription.scope, *groups, SHARED)}
     for deployment in account.deployments:

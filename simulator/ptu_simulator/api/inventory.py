@@ -2,7 +2,7 @@
 
 from ptu_simulator.api.protocol import AzureError, Json, Request, arm_page
 from ptu_simulator.deployment import Deployment, Phase
-from ptu_simulator.estate import PURGE_DELAY_MINUTES, TENANT_ID, Account, Subscription
+from ptu_simulator.estate import PURGE_DELAY_MINUTES, Account, Subscription
 from ptu_simulator.reservation import management_group_scope, stable_guid
 from ptu_simulator.times import iso, precise_iso
 
@@ -14,13 +14,18 @@ def subscriptions(request: Request) -> Json:
         {
             "id": subscription.scope,
             "subscriptionId": subscription.id,
-            "tenantId": TENANT_ID,
+            "tenantId": subscription.owner_tenant_id or request.estate.tenant_id,
+            "managedByTenants": [{"tenantId": id_} for id_ in _managing_tenant_ids(request, subscription)],
             "displayName": subscription.name,
+            "state": subscription.state_at(request.minute),
         }
-        | {"state": subscription.state}
         for subscription in request.estate.subscriptions
     ]
     return arm_page(request, items)
+
+
+def _managing_tenant_ids(request: Request, subscription: Subscription) -> list[str]:
+    return [*subscription.managing_tenant_ids, *([request.estate.tenant_id] if subscription.owner_tenant_id else [])]
 
 
 def descendants(request: Request) -> Json:
@@ -44,15 +49,19 @@ def descendants(request: Request) -> Json:
 
 def accounts(request: Request) -> Json:
     subscription = request.subscription()
-    items = [_account(subscription, account) for account in subscription.accounts if request.minute < account.deleted]
+    items = [
+        _account(request, subscription, account)
+        for account in request.accounts(subscription)
+        if request.minute < account.deleted
+    ]
     return arm_page(request, items, subscription.empty_first_page)
 
 
 def deleted_accounts(request: Request) -> Json:
     subscription = request.subscription()
     items = [
-        _deleted_account(subscription, account)
-        for account in subscription.accounts
+        _deleted_account(request, subscription, account)
+        for account in request.accounts(subscription)
         if account.deleted <= request.minute < account.deleted + PURGE_DELAY_MINUTES
     ]
     return arm_page(request, items)
@@ -69,7 +78,7 @@ def deployments(request: Request) -> Json:
     return arm_page(request, items)
 
 
-def _account(subscription: Subscription, account: Account) -> Json:
+def _account(request: Request, subscription: Subscription, account: Account) -> Json:
     return {
         "id": subscription.account_id(account),
         "name": account.name,
@@ -77,14 +86,14 @@ def _account(subscription: Subscription, account: Account) -> Json:
         "location": account.location,
         "kind": account.kind,
         "sku": {"name": "S0"},
-        "tags": account.tags,
+        "tags": account.tags_at(request.minute),
         "properties": {"provisioningState": "Succeeded"},
     }
 
 
-def _deleted_account(subscription: Subscription, account: Account) -> Json:
+def _deleted_account(request: Request, subscription: Subscription, account: Account) -> Json:
     location = f"{subscription.scope}/providers/Microsoft.CognitiveServices/locations/{account.location}"
-    return _account(subscription, account) | {
+    return _account(request, subscription, account) | {
         "id": f"{location}/resourceGroups/{account.resource_group}/deletedAccounts/{account.name}",
         "type": "Microsoft.CognitiveServices/deletedAccounts",
         "properties": {
@@ -113,4 +122,5 @@ def _deployment(request: Request, account_id: str, deployment: Deployment, phase
         "systemData": {"createdAt": precise_iso(phase.created), "lastModifiedAt": precise_iso(phase.start)},
         "properties": properties,
     }
-    return item | {"tags": deployment.tags} if deployment.tags else item
+    tags = deployment.tags_at(request.minute)
+    return item | {"tags": tags} if tags else item

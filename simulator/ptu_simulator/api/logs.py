@@ -1,6 +1,7 @@
 """Log Analytics. It cannot run KQL: whatever the query, it answers with a summary of the usage log."""
 
 import re
+from functools import cache, partial
 
 import msgspec
 
@@ -67,12 +68,14 @@ def _duration_minutes(text: str) -> int | None:
 
 
 def _summary(request: Request, start: int, end: int) -> list[list[object]]:
+    """Return a row for each deployment and resource id. A request is logged under the id that its account then had."""
     estate = request.estate
-    totals = served_totals(estate, start, min(end, request.minute))
+    totals = cache(partial(served_totals, estate))
     rows: list[list[object]] = []
-    for subscription, account in estate.accounts():
+    for first, last, subscription, account in (stay for _, one in estate.accounts() for stay in estate.stays(one)):
         for deployment in account.deployments:
-            total = totals.get((account.name, deployment.name))
+            since = max(start, first)
+            total = totals(since, max(since, min(end, last, request.minute))).get((account.name, deployment.name))
             if not total or not total.requests or estate.models[deployment.model].format != "OpenAI":
                 continue
             first_ms = deployment.first_token_ms

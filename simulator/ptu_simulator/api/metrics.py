@@ -74,7 +74,7 @@ def _batch_accounts(request: Request, subscription: Subscription) -> dict[str, A
         raise bad_request(f"A batch holds 1 to {MAX_BATCH_RESOURCES} resources, not {len(resource_ids)}.")
     if not all(resource_id.lower().startswith(f"{subscription.scope}/".lower()) for resource_id in resource_ids):
         raise bad_request("All resources must be in the subscription of the request.")
-    live = {subscription.account_id(a).lower(): a for a in subscription.accounts if request.minute < a.deleted}
+    live = {subscription.account_id(a).lower(): a for a in request.accounts(subscription) if request.minute < a.deleted}
     accounts = {resource_id: live[resource_id.lower()] for resource_id in resource_ids if resource_id.lower() in live}
     if any(account.location != request.parts["region"] for account in accounts.values()):
         raise bad_request(f"All resources must be in the region {request.parts['region']}.")
@@ -92,7 +92,9 @@ class _ReplyBuilder:
     def for_account(self, resource_id: str, account: Account) -> Json:
         query, limits = self._query, self._request.estate.limits
         metrics = [self._metric(name, account) for name in query.names]
-        outcomes = serve(self._request.estate, account, query.start, query.end)
+        outcomes = serve(
+            self._request.estate, account, query.start, query.end, account.metrics_start(self._request.minute)
+        )
         selected = [(metric, self._series(metric, account, outcomes)) for metric in metrics]
         points = sum(len(series) for _, series in selected) * len(range(query.start, query.end, query.step))
         self._points += points

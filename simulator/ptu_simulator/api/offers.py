@@ -10,7 +10,7 @@ def usages(request: Request) -> Json:
     subscription, location = request.subscription(), request.parts["location"]
     phases = [
         phase
-        for account in subscription.accounts
+        for account in request.accounts(subscription)
         if account.location == location and request.minute < account.deleted + PURGE_DELAY_MINUTES
         for deployment in account.deployments
         if (phase := deployment.phase_at(request.minute))

@@ -63,14 +63,19 @@ class Request:
     def subscription(self, provider: str = "Microsoft.CognitiveServices") -> Subscription:
         for subscription in self.estate.subscriptions:
             if subscription.id.lower() == self.parts["subscription"]:
+                if not subscription.is_running(self.minute):
+                    raise AzureError(403, "AuthorizationFailed", "The client may not read this subscription.")
                 if provider in subscription.unregistered_providers:
                     message = f"The subscription is not registered to use namespace '{provider}'."
                     raise AzureError(409, "MissingSubscriptionRegistration", message)
                 return subscription
         raise AzureError(404, "SubscriptionNotFound", f"Subscription '{self.parts['subscription']}' was not found.")
 
+    def accounts(self, subscription: Subscription) -> list[Account]:
+        return self.estate.accounts_in(subscription, self.minute)
+
     def account(self, subscription: Subscription) -> Account:
-        for account in subscription.accounts:
+        for account in self.accounts(subscription):
             is_named = (account.resource_group.lower(), account.name.lower()) == (
                 self.parts["group"],
                 self.parts["account"],
