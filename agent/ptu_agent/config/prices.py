@@ -8,10 +8,13 @@ import math
 import re
 from dataclasses import dataclass, field
 from datetime import date
+from typing import Annotated, Any
 
 from ptu_collectors.azure.skus import TERMS, parse_deployment_type, without_separators
 from ptu_domain.offers import Term
-from ptu_domain.prices import Tier
+from ptu_domain.prices import Tier, first_minute
+
+_DATED_KEYS = ("usd_rate", "token_discount", "ptu_discount")
 
 
 class _Section:
@@ -19,8 +22,7 @@ class _Section:
 
     def _check_above_zero(self, *keys: str) -> None:
         for key in keys:
-            if (value := getattr(self, key)) is not None and not 0 < value < math.inf:
-                raise ValueError(f"{key} is {value:g}: give a number above 0")
+            _check_above_zero(key, getattr(self, key))
 
     def _check_not_negative(self, *keys: str) -> None:
         for key in keys:
@@ -85,11 +87,48 @@ class PtuOverride(_Section):
 
 
 @dataclass(frozen=True)
+class DatedValue(_Section):
+    """A discount or an exchange rate, which holds until the next one's date."""
+
+    value: float
+    since: date | None = None
+
+
+class _NumberOrList:
+    """Has pydantic check only the form that was written. For a plain union, it would report a problem with each."""
+
+    def __get_pydantic_core_schema__(self, source: object, handler: Any) -> object:
+        from pydantic import TypeAdapter
+        from pydantic_core import core_schema
+
+        def validate(value: object) -> object:
+            is_list = isinstance(value, list | tuple | dict)
+            return TypeAdapter(tuple[DatedValue, ...] if is_list else float).validate_python(value)
+
+        return core_schema.no_info_before_validator_function(validate, handler(source))
+
+
+Dated = Annotated[float | tuple[DatedValue, ...], _NumberOrList()]
+
+
+def dated_values(setting: Dated | None) -> list[DatedValue]:
+    """Return the values of a setting, oldest first. A plain number holds for all time."""
+    if isinstance(setting, tuple):
+        return sorted(setting, key=lambda entry: first_minute(entry.since))
+    return [] if setting is None else [DatedValue(setting)]
+
+
+def value_at(setting: Dated | None, minute: int) -> float | None:
+    started = [entry.value for entry in dated_values(setting) if first_minute(entry.since) <= minute]
+    return started[-1] if started else None
+
+
+@dataclass(frozen=True)
 class PriceOverrides(_Section):
     currency: str = "USD"
-    usd_rate: float | None = None  # how much of `currency` one US dollar buys
-    token_discount: float = 0
-    ptu_discount: float = 0
+    usd_rate: Dated | None = None  # how much of `currency` one US dollar buys
+    token_discount: Dated = 0
+    ptu_discount: Dated = 0
     tokens: tuple[TokenOverride, ...] = ()
     ptus: tuple[PtuOverride, ...] = ()
 
@@ -97,12 +136,12 @@ class PriceOverrides(_Section):
         if not re.fullmatch("[A-Za-z]{3}", self.currency):
             raise ValueError(f"currency is {self.currency!r}: give a three-letter code, such as EUR")
         self._set_normalized("currency", self.currency.upper())
-        self._check_above_zero("usd_rate")
-        if self.currency == "USD" and self.usd_rate not in {None, 1}:
-            raise ValueError(f"usd_rate is {self.usd_rate:g} but currency is USD: set currency, or remove usd_rate")
-        for key in ("token_discount", "ptu_discount"):
-            if not 0 <= (discount := getattr(self, key)) < 1:
-                raise ValueError(f"{key} is {discount:g}: give a fraction under 1, such as 0.15 for 15%")
+        for key in _DATED_KEYS:
+            entries = dated_values(getattr(self, key))
+            for entry in entries:
+                (self._check_rate if key == "usd_rate" else _check_discount)(key, entry.value)
+            if len({entry.since for entry in entries}) < len(entries):
+                raise ValueError(f"{key} has two values for one date: remove one, or give it a `since` date of its own")
         _check_distinct("tokens", [(p.model, p.version, p.deployment_type, p.tier, p.since) for p in self.tokens])
         _check_distinct(
             "ptus",
@@ -113,6 +152,28 @@ class PriceOverrides(_Section):
                 if price.amount(term)
             ],
         )
+
+    @property
+    def change_minutes(self) -> set[int]:
+        """Return the minutes at which a price, a discount or the exchange rate takes effect."""
+        dates = [entry.since for key in _DATED_KEYS for entry in dated_values(getattr(self, key))]
+        dates += [entry.since for entry in self.tokens] + [entry.since for entry in self.ptus]
+        return {first_minute(since) for since in dates if since}
+
+    def _check_rate(self, key: str, rate: float) -> None:
+        _check_above_zero(key, rate)
+        if self.currency == "USD" and rate != 1:
+            raise ValueError(f"{key} is {rate:g} but currency is USD: set currency, or remove {key}")
+
+
+def _check_discount(key: str, discount: float) -> None:
+    if not 0 <= discount < 1:
+        raise ValueError(f"{key} is {discount:g}: give a fraction under 1, such as 0.15 for 15%")
+
+
+def _check_above_zero(key: str, value: float | None) -> None:
+    if value is not None and not 0 < value < math.inf:
+        raise ValueError(f"{key} is {value:g}: give a number above 0")
 
 
 def _check_distinct(key: str, price_keys: list[tuple[object, ...]]) -> None:

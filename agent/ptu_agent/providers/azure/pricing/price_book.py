@@ -7,7 +7,7 @@ from bisect import bisect_right
 from collections.abc import Sequence
 from functools import cache
 
-from ptu_agent.config.prices import PriceOverrides
+from ptu_agent.config.prices import Dated, PriceOverrides, value_at
 from ptu_agent.providers.azure.offers import azure_offers
 from ptu_agent.providers.azure.pricing.builtin import built_in_prices, in_public_cloud
 from ptu_agent.providers.azure.pricing.catalogue import Catalogue
@@ -47,9 +47,7 @@ class AzurePriceBook:
         for quote in sorted(quotes, key=lambda quote: (quote.effective_minute, quote.location), reverse=True):
             self._quotes.setdefault(quote.subject, []).append(quote)
         quote_minutes = {quote.effective_minute for quote in quotes}
-        self.change_minutes = tuple(
-            sorted(self._user_prices.change_minutes | self._built_in.change_minutes | quote_minutes)
-        )
+        self.change_minutes = tuple(sorted(overrides.change_minutes | self._built_in.change_minutes | quote_minutes))
         self._tokens = cache(self._look_up_tokens)
         self._ptu = cache(self._look_up_ptu)
 
@@ -123,7 +121,7 @@ class AzurePriceBook:
             if price:
                 source = price.source.with_note(note).with_note(_location_note(priced_type, location))
                 source = source.with_note(f"version {priced_version}" if priced_version and not version else "")
-                adjustment = self._discount_and_currency(source, self._overrides.token_discount)
+                adjustment = self._discount_and_currency(source, self._overrides.token_discount, at_minute)
                 if adjustment is None:
                     return None
                 factor, source = adjustment
@@ -158,7 +156,7 @@ class AzurePriceBook:
         if price is None:
             return None
         adjustment = self._discount_and_currency(
-            price.source.with_note(_location_note(deployment_type, location)), self._overrides.ptu_discount
+            price.source.with_note(_location_note(deployment_type, location)), self._overrides.ptu_discount, at_minute
         )
         if adjustment is None:
             return None
@@ -174,16 +172,18 @@ class AzurePriceBook:
             usable = [quote for quote in started if quote.amounts and in_public_cloud(quote.location)]
         return usable[0] if usable else None
 
-    def _discount_and_currency(self, source: PriceSource, discount: float) -> tuple[float, PriceSource] | None:
+    def _discount_and_currency(
+        self, source: PriceSource, discounts: Dated, at_minute: int
+    ) -> tuple[float, PriceSource] | None:
         """Return the factor that turns a list price into what the user pays, and the source with notes on it.
 
-        Return None if the currency is not US dollars and the config gives no exchange rate.
+        Return None if the currency is not US dollars and the config gives no exchange rate for that minute.
         """
-        if discount:
+        if discount := value_at(discounts, at_minute) or 0:
             source = source.with_note(f"less your {discount * 100:g}% discount")
         if self.currency == "USD":
             return 1 - discount, source
-        if rate := self._overrides.usd_rate:
+        if rate := value_at(self._overrides.usd_rate, at_minute):
             return (1 - discount) * rate, source.with_note(f"at {rate:g} {self.currency} to the US dollar")
         return None
 

@@ -19,8 +19,6 @@ class UserPrices:
         self._ptus = sorted(
             overrides.ptus, key=lambda entry: (bool(entry.location), first_minute(entry.since)), reverse=True
         )
-        dates = [entry.since for entry in overrides.tokens] + [entry.since for entry in overrides.ptus]
-        self.change_minutes = {first_minute(since) for since in dates if since}
 
     def tokens(
         self, model: str, version: str, deployment_type: DeploymentType, at_minute: int, tier: Tier
