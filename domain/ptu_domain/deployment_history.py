@@ -18,15 +18,17 @@ class SpanBasis(StrEnum):
     INFERRED = "inferred"  # its size was worked out from its tokens and its reported utilization
     START_UNKNOWN = "start_unknown"  # the provider gave no creation time
     END_UNKNOWN = "end_unknown"  # it was deleted at some time during the span
+    SUSPENDED = "suspended"  # its subscription was disabled at some time during the span
 
 
 class Span(Struct, frozen=True):
-    """A period in which a deployment had one size, type and model."""
+    """A period in which a deployment had one size, type, model and account."""
 
     period: Period
     facts: Deployment
     basis: SpanBasis = SpanBasis.OBSERVED
     billed: bool = True
+    moved_after_minute: int | None = None  # on the first span after a move: when it was last listed in its old place
 
     @property
     def is_open(self) -> bool:
@@ -34,6 +36,10 @@ class Span(Struct, frozen=True):
 
 
 Spans = tuple[Span, ...]
+
+
+def spans_within(spans: Spans, period: Period) -> Spans:
+    return tuple(replace(span, period=span.period.clip(period)) for span in spans if span.period.overlaps(period))
 
 
 class DatedTags(Struct, frozen=True):
@@ -50,6 +56,8 @@ class ReadProgress(Struct, frozen=True):
     final: tuple[Period, ...] = ()  # read when hours old, and not expected to change
     confirmed: tuple[Period, ...] = ()  # read when a day old, and never asked for again
     family: str | None = None  # see `AccountMinutes.families`
+    first_listed_minute: int = 0  # 0 if that is not known
+    metrics_since_minute: int = 0  # after a move, the earliest minute for which its new place is known to hold metrics
 
     @property
     def newest_minute(self) -> int | None:
@@ -75,11 +83,13 @@ class ReadProgress(Struct, frozen=True):
             final=tuple(merged(self.final + earlier.final)),
             confirmed=tuple(merged(self.confirmed + earlier.confirmed)),
             family=self.family or earlier.family,
+            first_listed_minute=earlier.first_listed_minute or self.first_listed_minute,
+            metrics_since_minute=earlier.metrics_since_minute,
         )
 
 
 class DeploymentHistory(Struct, frozen=True):
-    """The history of one deployment name in one account.
+    """The history of one deployment name in one account, wherever that account moves.
 
     A deployment that is deleted and created again continues the same history, as its metrics do at the provider.
     """
@@ -96,3 +106,10 @@ class DeploymentHistory(Struct, frozen=True):
     @property
     def exists(self) -> bool:
         return self.spans[-1].is_open
+
+    def facts_at(self, span: Span, minute: int) -> Deployment:
+        """Return the facts of one of its spans, with the tags that it had at `minute`."""
+        for dated in reversed(self.tag_history):
+            if dated.since_minute <= minute:
+                return span.facts if dated.tags == span.facts.tags else replace(span.facts, tags=dated.tags)
+        return span.facts

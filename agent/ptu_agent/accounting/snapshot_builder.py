@@ -92,12 +92,16 @@ class SnapshotBuilder:
         )
         states = self._deployment_states(state_builder, billing.deployments(), Period(since, minute + 1))
         self._pieces_in_use = set()
-        figures_by_window = {
-            name: window_figures(
-                self.timeline, self._window_tally(period), period, self.extent.start, states, self.policy.ceiling
+        figures_by_window = {}
+        for name, period in periods.items():
+            # A window that ended earlier is judged by the tags that deployments had then.
+            states_then = states
+            if period.end < end:
+                builder_then = DeploymentStateBuilder(self.policy, market, (), (), period.end - 1)
+                states_then = self._deployment_states(builder_then, {}, period)
+            figures_by_window[name] = window_figures(
+                self.timeline, self._window_tally(period), period, self.extent.start, states_then, self.policy.ceiling
             )
-            for name, period in periods.items()
-        }
         last_day = self._window_tally(Period(end - DAY, end))
         self._tallies = {piece: self._tallies[piece] for piece in self._pieces_in_use}
         fresh_from = self.policy.fresh_from(minute)
@@ -137,11 +141,15 @@ class SnapshotBuilder:
     def _deployment_states(
         self, state_builder: DeploymentStateBuilder, billing: Mapping[int, DeploymentBilling], period: Period
     ) -> dict[int, DeploymentState]:
-        """Return the state of each watched deployment that existed during `period`, by id and in order of name."""
+        """Return the state of each deployment that existed during `period`, by id and in order of name.
+
+        Its account and tags at the end of that period decide whether it is watched.
+        """
         states = {}
         for deployment in sorted(self._deployments, key=_by_name):
             spans = [span for span in deployment.spans if span.period.start < period.end]
-            if spans and spans[-1].period.end > period.start and self.policy.watches(deployment.facts):
+            existed = spans and spans[-1].period.end > period.start
+            if existed and self.policy.watches(deployment.facts_at(spans[-1], period.end - 1)):
                 states[deployment.id] = state_builder.state(
                     deployment, spans, billing.get(deployment.id, DeploymentBilling())
                 )

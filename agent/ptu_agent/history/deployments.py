@@ -1,6 +1,6 @@
 """Stores every deployment ever seen: its spans, its tags, and which of its minutes have been read."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 
 from msgspec.structs import replace
 
@@ -8,9 +8,10 @@ from ptu_agent.history.database import Database
 from ptu_agent.history.errors import explaining_record_errors
 from ptu_agent.history.kinds import PROGRESS, SPANS, TAGS
 from ptu_agent.history.schema import insert
-from ptu_agent.history.spans import after_deletion, after_sighting
-from ptu_domain.deployment_history import DatedTags, DeploymentHistory, ReadProgress
-from ptu_domain.resources import Account, AccountKey, Deployment
+from ptu_agent.history.spans import after_deletion, after_move, after_sighting, after_suspension
+from ptu_domain.deployment_history import DatedTags, DeploymentHistory, ReadProgress, SpanBasis
+from ptu_domain.moves import kept_by_a_move, last_seen
+from ptu_domain.resources import Account, Deployment
 
 
 class DeploymentStore:
@@ -19,7 +20,7 @@ class DeploymentStore:
     def __init__(self, database: Database) -> None:
         self._database = database
         self._histories: dict[int, DeploymentHistory] = {}
-        self._ids: dict[tuple[str, AccountKey], dict[str, int]] = {}  # by provider and account, and then by name
+        self._ids: dict[tuple[str, str], set[int]] = {}  # by provider and account name, which a move does not change
         rows = database.query("SELECT id, spans, tags, progress FROM deployments ORDER BY id")
         with explaining_record_errors(database.path):
             self._remember(
@@ -31,30 +32,61 @@ class DeploymentStore:
         with self._database.reading():
             return list(self._histories.values())
 
-    def record_listing(self, account: Account, listed: Sequence[Deployment], now_minute: int) -> None:
+    def of_account(self, account: Account) -> list[DeploymentHistory]:
+        return [history for history in self._named_like(account) if history.facts.account.key == account.key]
+
+    def of_namesakes(self, account: Account) -> list[DeploymentHistory]:
+        """Return the deployments of the accounts that this one could be, if it has moved."""
+        return [
+            history
+            for history in self._named_like(account)
+            if (other := history.facts.account).key != account.key and kept_by_a_move(other) == kept_by_a_move(account)
+        ]
+
+    def record_listing(
+        self, account: Account, listed: Sequence[Deployment], now_minute: int, *, moved_from: Account | None = None
+    ) -> None:
         """Record an account's whole listing. A deployment that is not in `listed` has been deleted."""
         with self._database.reading():
-            known = {
-                name: self._histories[id_] for name, id_ in self._ids.get((account.provider, account.key), {}).items()
-            }
+            known = self.of_account(account) + (self.of_account(moved_from) if moved_from else [])
+            # A move can bring a name to a place that once had it. The record that was listed last is continued.
+            by_name = {history.facts.name: history for history in sorted(known, key=last_seen)}
             next_id = max(self._histories, default=0) + 1
-            updated = []
+            updated = {}
             for facts in {facts.name: facts for facts in listed}.values():
-                history = known.pop(facts.name, None)
+                history = by_name.get(facts.name)
                 if history is None:
                     history, next_id = DeploymentHistory(next_id, (), ReadProgress()), next_id + 1
-                spans = after_sighting(history.spans, facts, history.progress.listed_minute, now_minute)
-                spans = history.spans if spans == history.spans else spans  # `_save` skips the same object
-                progress = replace(history.progress, listed_minute=now_minute)
-                updated.append(
-                    DeploymentHistory(history.id, spans, progress, _with_tags(history.tag_history, facts, now_minute))
-                )
-            updated += [
+                if moved_from:
+                    history = replace(history, progress=replace(history.progress, metrics_since_minute=now_minute))
+                updated[history.id] = _sighted(history, facts, now_minute)
+            deleted = [
                 replace(history, spans=after_deletion(history.spans, history.progress.listed_minute, now_minute))
-                for history in known.values()
-                if history.exists
+                for history in known
+                if history.exists and history.id not in updated
             ]
-            self._save(updated)
+            self._save([*updated.values(), *deleted])
+
+    def record_suspension(self, provider: str, subscription_ids: Collection[str], now_minute: int) -> None:
+        """Record that these subscriptions are disabled, so that their deployments neither run nor bill."""
+        with self._database.reading():
+            self._save(
+                [
+                    replace(history, spans=after_suspension(history.spans, history.progress.listed_minute, now_minute))
+                    for history in self._histories.values()
+                    if (account := history.facts.account).subscription_id in subscription_ids
+                    and account.provider == provider
+                    and history.spans[-1].basis is not SpanBasis.SUSPENDED
+                ]
+            )
+
+    def absorb(self, merged: DeploymentHistory, absorbed_id: int) -> None:
+        """Store a record that takes the place of another of the same account name, and delete that one."""
+        with self._database.transaction() as connection:
+            connection.execute("DELETE FROM deployments WHERE id = ?", (absorbed_id,))
+            self._save([merged])
+        del self._histories[absorbed_id]
+        self._ids[merged.facts.account.provider, merged.facts.account.name].remove(absorbed_id)
 
     def advance(self, changes: Mapping[int, Callable[[ReadProgress], ReadProgress]]) -> None:
         with self._database.reading():
@@ -83,11 +115,27 @@ class DeploymentStore:
         for history in histories:
             self._histories[history.id] = history
             account = history.facts.account
-            self._ids.setdefault((account.provider, account.key), {})[history.facts.name] = history.id
+            self._ids.setdefault((account.provider, account.name), set()).add(history.id)
+
+    def _named_like(self, account: Account) -> list[DeploymentHistory]:
+        with self._database.reading():
+            return [self._histories[id_] for id_ in sorted(self._ids.get((account.provider, account.name), ()))]
 
 
-def _with_tags(earlier: tuple[DatedTags, ...], facts: Deployment, now_minute: int) -> tuple[DatedTags, ...]:
+def _sighted(history: DeploymentHistory, facts: Deployment, now_minute: int) -> DeploymentHistory:
+    has_moved = history.spans and history.facts.account.key != facts.account.key
+    progress = history.progress
+    spans = (after_move if has_moved else after_sighting)(history.spans, facts, progress.listed_minute, now_minute)
+    return DeploymentHistory(
+        history.id,
+        history.spans if spans == history.spans else spans,  # `_save` skips the same object
+        replace(progress, listed_minute=now_minute, first_listed_minute=progress.first_listed_minute or now_minute),
+        with_tags(history.tag_history, facts.tags, now_minute),
+    )
+
+
+def with_tags(earlier: tuple[DatedTags, ...], tags: dict[str, str], now_minute: int) -> tuple[DatedTags, ...]:
     """A change of tags is dated by the listing that first shows it, because an account's tags have no date."""
-    if earlier and earlier[-1].tags == facts.tags:
+    if earlier and earlier[-1].tags == tags:
         return earlier
-    return *earlier, DatedTags(now_minute if earlier else 0, facts.tags)
+    return *earlier, DatedTags(now_minute if earlier else 0, tags)

@@ -54,6 +54,8 @@ ADVICE = _derived("advice", StoredAdvice())
 # The rest are kept for each provider.
 # For each subscription in view, when all its deployments were last listed: 0 if they never have been.
 SUBSCRIPTIONS = Document("subscriptions", RecordCodec(dict[str, int], dict[str, int]), {})
+# The subscriptions that were disabled or deleted when the provider last listed them.
+DISABLED_SUBSCRIPTIONS = Document("disabled_subscriptions", RecordCodec(list[str], list[str]), [])
 RESERVATIONS = Document(
     "reservations", RecordCodec(ReservationHistory, records.ReservationHistoryRecord), ReservationHistory()
 )

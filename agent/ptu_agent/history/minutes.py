@@ -126,6 +126,10 @@ class MinuteStore:
                 (HOUR, DAY, floor_to(before_minute, DAY)),
             )
 
+    def delete(self, deployment_id: int) -> None:
+        with self._database.transaction() as connection:
+            connection.execute("DELETE FROM blocks WHERE deployment_id = ?", (deployment_id,))
+
     def _merge(self, ids: Sequence[int], block: Period, piece: Period, new: Floats) -> None:
         with self._database.transaction():
             stored = self.read(ids, block)

@@ -46,6 +46,7 @@ class SpanRecord(Struct, kw_only=True):
     facts: DeploymentRecord
     basis: str
     billed: bool
+    moved_after_minute: int | None = None
 
 
 class DatedTagsRecord(Struct, kw_only=True):
@@ -60,6 +61,8 @@ class ProgressRecord(Struct, kw_only=True):
     final: list[PeriodRecord]
     confirmed: list[PeriodRecord]
     family: str | None
+    first_listed_minute: int = 0
+    metrics_since_minute: int = 0
 
 
 class ScopeRecord(Struct, kw_only=True):

@@ -2,7 +2,8 @@
 
 from msgspec.structs import replace
 
-from ptu_domain.deployment_history import Span, SpanBasis, Spans
+from ptu_domain.deployment_history import Span, SpanBasis, Spans, spans_within
+from ptu_domain.moves import with_account, with_move
 from ptu_domain.periods import FOREVER, HOUR, Period, to_minute
 from ptu_domain.resources import Deployment
 
@@ -15,6 +16,8 @@ def after_sighting(spans: Spans, facts: Deployment, last_seen_minute: int, now_m
     created = min(to_minute(facts.created_at), now_minute) if facts.created_at else None
     modified = min(to_minute(facts.modified_at), now_minute) if facts.modified_at else now_minute
     if spans and _is_same_deployment(spans, facts):
+        if spans[-1].basis is SpanBasis.SUSPENDED:
+            return _resumed(spans, facts, now_minute)
         return _continued(_reopened(spans), facts, last_seen_minute, modified, now_minute)
     if spans:
         recreated = max(now_minute if created is None else created, last_seen_minute)
@@ -37,6 +40,27 @@ def after_deletion(spans: Spans, last_seen_minute: int, now_minute: int) -> Span
     seen = max(last_seen_minute, last.period.start)
     end_unknown = replace(last, period=Period(seen, max(now_minute, seen + 1)), basis=SpanBasis.END_UNKNOWN)
     return (*_until(spans, seen), end_unknown)
+
+
+def after_suspension(spans: Spans, last_seen_minute: int, now_minute: int) -> Spans:
+    """Return the spans of a deployment whose subscription is disabled. They end as at a deletion, but may resume."""
+    *earlier, last = after_deletion(spans, last_seen_minute, now_minute)
+    return *earlier, replace(last, basis=SpanBasis.SUSPENDED)
+
+
+def after_move(spans: Spans, facts: Deployment, last_seen_minute: int, now_minute: int) -> Spans:
+    """Return the spans of a deployment that is listed now in another account than at `last_seen_minute`."""
+    origin = spans[-1].facts.account
+    spans = after_sighting(spans, replace(facts, account=origin), last_seen_minute, now_minute)
+    spans = with_account(spans, Period(now_minute, FOREVER), facts.account)
+    return with_move(spans, origin, Period(min(last_seen_minute, now_minute), now_minute))
+
+
+def _resumed(spans: Spans, facts: Deployment, now_minute: int) -> Spans:
+    """Its subscription has been enabled again. Only its traffic can say when."""
+    stopped, billed = spans[-1].period.end, spans[-1].billed or facts.has_started
+    since_stopped = Span(Period(stopped, now_minute), facts, SpanBasis.START_UNKNOWN, billed)
+    return _nonempty(*spans, since_stopped, Span(Period(max(stopped, now_minute), FOREVER), facts, billed=billed))
 
 
 def _is_same_deployment(spans: Spans, facts: Deployment) -> bool:
@@ -70,7 +94,7 @@ def _billing(facts: Deployment) -> tuple[object, ...]:
 
 
 def _until(spans: Spans, end_minute: int) -> Spans:
-    return _nonempty(*(replace(span, period=span.period.clip(Period(0, end_minute))) for span in spans))
+    return spans_within(spans, Period(0, end_minute))
 
 
 def _nonempty(*spans: Span) -> Spans:

@@ -14,6 +14,8 @@ from ptu_agent.history.errors import AlreadyRunningError, HistoryError
 from ptu_agent.history.migration import migrate
 from ptu_agent.history.minutes import MinuteStore
 from ptu_agent.history.schema import FILE_NAME
+from ptu_agent.history.tenants import TenantStore
+from ptu_agent.history.twins import merge_twins
 
 
 class History:
@@ -23,6 +25,7 @@ class History:
         self.deployments = DeploymentStore(database)
         self.minutes = MinuteStore(database, self.changes)
         self.documents = DocumentStore(database)
+        self.tenants = TenantStore(database)
 
 
 @contextmanager
@@ -57,6 +60,9 @@ def open_history(data_dir: Path, *, writable: bool) -> Iterator[History]:
         migrate(path)
     database = Database(path, writable=writable)
     try:
-        yield History(database)
+        history = History(database)
+        if writable:
+            merge_twins(database, history.deployments, history.minutes)
+        yield history
     finally:
         database.close()

@@ -3,10 +3,12 @@
 import threading
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import partial
 
 import numpy as np
 
 from ptu_agent.ingest.context import Context
+from ptu_agent.ingest.moved_accounts import progress_after, without_false_zeros
 from ptu_collectors.errors import CollectError, NotSignedIn, Throttled
 from ptu_collectors.minutes import AccountFailure, MinuteSource
 from ptu_domain.deployment_history import DeploymentHistory, ReadProgress
@@ -117,7 +119,9 @@ class MinuteIngester:
             if busy_indexes.size and now_minute - result.start_minute - busy_indexes[-1] <= MAX_DELAY_MINUTES:
                 minutes = minutes[..., : busy_indexes[-1] + 1]
         history = self._context.history
-        history.minutes.write([deployment.id for deployment in deployments], result.start_minute, minutes)
+        trusted, metrics_since = without_false_zeros(minutes, result.start_minute, deployments)
+        history.minutes.write([deployment.id for deployment in deployments], result.start_minute, trusted)
+        asked = Period(result.start_minute, result.end_minute)
         progress_updates = {}
         for row, deployment in enumerate(deployments):
             read = known_periods(minutes[:, row], result.start_minute)
@@ -128,8 +132,9 @@ class MinuteIngester:
                 final=tuple(period.clip(Period(0, final_before(now_minute))) for period in fully_read),
                 confirmed=tuple(period.clip(Period(0, confirmed_before(now_minute))) for period in fully_read),
                 family=result.families.get(deployment.facts.name),
+                metrics_since_minute=metrics_since[row],
             )
-            progress_updates[deployment.id] = new_progress.merged_with
+            progress_updates[deployment.id] = partial(progress_after, new_progress, asked)
         history.deployments.advance(progress_updates)
         with self._lock:
             self.points += result.points

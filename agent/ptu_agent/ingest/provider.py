@@ -1,6 +1,7 @@
 """What the running agent needs from a cloud. docs/architecture.md shows how to add one."""
 
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Protocol
 
 from ptu_agent.ingest.context import Context, Job
@@ -23,6 +24,9 @@ class Provider(Protocol):
 
     def sign_in(self) -> None:
         """Raise a CollectError that names the remedy if there is no identity to read with."""
+
+    def refuse_other_tenant(self, data_dir: Path) -> None:
+        """Raise a UserError that names the remedy if the history in `data_dir` belongs to another tenant."""
 
     def call_counts(self) -> Mapping[tuple[str, str], int]:
         """Return the requests sent so far, by API and HTTP status."""

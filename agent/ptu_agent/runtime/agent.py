@@ -163,6 +163,8 @@ class Agent:
 @contextmanager
 def open_agent(settings: Settings, providers: Sequence[Provider], *, scheduled: bool) -> Iterator[Agent]:
     """Lock and open history, sign in to each provider, and yield an agent that is stopped on exit."""
+    for provider in providers:
+        provider.refuse_other_tenant(settings.data_dir)
     with sole_writer(settings.data_dir), open_history(settings.data_dir, writable=True) as history:
         agent = Agent(settings, providers, history, time.time, scheduled=scheduled)
         try:

@@ -23,7 +23,7 @@ from ptu_collectors.azure.pipeline.guard import Api, ConnectionState, Guard
 from ptu_collectors.azure.pipeline.limits import Pacer
 from ptu_collectors.azure.pipeline.paging import Page, RequirePage, follow
 from ptu_collectors.azure.pipeline.session import MAX_REPLY_BYTES, BoundedSession
-from ptu_collectors.azure.pipeline.tokens import TokenCache, object_id_in
+from ptu_collectors.azure.pipeline.tokens import TokenCache, object_id_in, tenant_id_in
 from ptu_collectors.errors import CollectError, NotSignedIn
 
 if TYPE_CHECKING:
@@ -81,6 +81,10 @@ class Azure:
     def object_id(self) -> str | None:
         """Return the object ID of the signed-in identity, or None if its token does not include one."""
         return object_id_in(self._state.tokens.get(self.endpoints.resource_manager_scope))
+
+    def tenant_id(self) -> str | None:
+        """Return the tenant that the identity is signed in to, or None if its token does not say."""
+        return tenant_id_in(self._state.tokens.get(self.endpoints.resource_manager_scope))
 
     def call_counts(self) -> dict[tuple[str, str], int]:
         """Count the requests sent, retries included, by API and HTTP status. An incomplete reply counts as "error"."""

@@ -1,6 +1,7 @@
 """Replaces each span that was not observed with what the traffic shows. `size_inference` has the method."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
 
 import numpy as np
 from msgspec.structs import replace
@@ -14,9 +15,11 @@ from ptu_agent.accounting.billing.size_inference import (
 from ptu_agent.accounting.inputs import HistoryReader
 from ptu_domain.arrays import Floats
 from ptu_domain.deployment_history import DeploymentHistory, Span, SpanBasis
-from ptu_domain.hourly_sums import Sum
+from ptu_domain.hourly_sums import Sum, is_known
 from ptu_domain.market import Market
+from ptu_domain.moves import with_account
 from ptu_domain.periods import DAY, HOUR, Period
+from ptu_domain.resources import Account
 
 _CALIBRATION_MINUTES = 3 * DAY  # how far after a span to look for observed hours: enough to get past a weekend
 
@@ -28,13 +31,17 @@ class SpanResolver:
         self._history = history
         self._market = market
         self._cache: dict[tuple[int, Period, SpanBasis], tuple[Span, list[Span]]] = {}
+        self._move_minutes: dict[tuple[int, Period], int] = {}
 
     def resolved(self, deployment: DeploymentHistory, extent: Period) -> DeploymentHistory:
         """Return the deployment with its unobserved spans inferred. Spans that turn out to be empty are dropped."""
-        if all(span.basis == SpanBasis.OBSERVED for span in deployment.spans):
+        if all(span.basis == SpanBasis.OBSERVED and span.moved_after_minute is None for span in deployment.spans):
             return deployment
         parts = (part for span in deployment.spans for part in self._resolve_cached(deployment, span, extent))
-        return replace(deployment, spans=tuple(part for part in parts if part.period.minutes))
+        spans = tuple(part for part in parts if part.period.minutes)
+        for period, account in self._unlisted_stays(deployment, extent):
+            spans = with_account(spans, period, account)
+        return replace(deployment, spans=spans)
 
     def forget(self, changes: Sequence[Period]) -> None:
         """Drop the cached results that depend on traffic in these periods."""
@@ -43,6 +50,26 @@ class SpanResolver:
             for key, spans in self._cache.items()
             if not any(change.overlaps(Period(key[1].start, key[1].end + _CALIBRATION_MINUTES)) for change in changes)
         }
+        self._move_minutes = {
+            key: minute for key, minute in self._move_minutes.items() if not any(map(key[1].overlaps, changes))
+        }
+
+    def _unlisted_stays(self, deployment: DeploymentHistory, extent: Period) -> Iterator[tuple[Period, Account]]:
+        """Yield each period that the deployment had spent in a new account before a listing showed it there.
+
+        Metrics that do not follow a move leave a gap that ends at the move. With no gap, the listing's date stands.
+        """
+        for before, after in pairwise(deployment.spans):
+            if after.moved_after_minute is None or before.facts.account == after.facts.account:
+                continue
+            period = Period(after.moved_after_minute, after.period.start).clip(extent)
+            if not period.minutes:
+                continue
+            if (key := (deployment.id, period)) not in self._move_minutes:
+                unknown = np.flatnonzero(~is_known(self._history.minutes([deployment.id], period)[:, 0]))
+                self._move_minutes[key] = period.start + int(unknown[-1]) + 1 if unknown.size else period.end
+            if (moved_minute := self._move_minutes[key]) < period.end:
+                yield Period(moved_minute, after.period.start), after.facts.account
 
     def _resolve_cached(self, deployment: DeploymentHistory, span: Span, extent: Period) -> list[Span]:
         if span.basis == SpanBasis.OBSERVED or (span.basis == SpanBasis.ASSUMED and not span.facts.units):
@@ -53,7 +80,7 @@ class SpanResolver:
         return self._cache[key][1]
 
     def _resolve(self, deployment: DeploymentHistory, span: Span, extent: Period) -> list[Span]:
-        if span.basis == SpanBasis.END_UNKNOWN:
+        if span.basis in (SpanBasis.END_UNKNOWN, SpanBasis.SUSPENDED):
             return [until_last_traffic(span, self._history.minutes([deployment.id], span.period)[:, 0])]
         stored_period = span.period.clip(Period(extent.start or span.period.end, span.period.end))
         if span.basis == SpanBasis.START_UNKNOWN:

@@ -177,7 +177,7 @@ class Timeline:
             inputs["reservations known", provider].append(Period(0, minute))
         for segment, assumed in zip(self.segments, self.size_assumed.tolist(), strict=True):
             facts = segment.facts
-            segment_inputs = (facts.units, assumed, facts.spillover_target, segment.assumed_cache_share)
+            segment_inputs = (facts.account, facts.units, assumed, facts.spillover_target, segment.assumed_cache_share)
             inputs[segment.deployment_id, _product_key(facts), segment_inputs].append(segment.span.period)
         for reservation in self.reservation_terms:
             reservation_inputs = (

@@ -1,16 +1,20 @@
 """Builds the timeline from the stored facts."""
 
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
-from itertools import chain
+from itertools import chain, groupby, pairwise
+
+from msgspec.structs import replace
 
 from ptu_agent.accounting.billing.confirmed_unused import with_confirmed_unused
 from ptu_agent.accounting.billing.reservation_terms import ReservationTerm, build_terms, known_until
 from ptu_agent.accounting.billing.span_resolver import SpanResolver
 from ptu_agent.accounting.billing.timeline import Segment, Timeline
 from ptu_agent.accounting.inputs import HistoryReader, MarketFactory
-from ptu_domain.deployment_history import DeploymentHistory
-from ptu_domain.periods import Period
+from ptu_domain.deployment_history import DeploymentHistory, Span
+from ptu_domain.moves import split_at_move, twins
+from ptu_domain.periods import DAY, Period
 from ptu_domain.policy import EstatePolicy
 
 _MAX_CACHED_DAYS = 40  # days of the usage log's cache shares to keep: a little more than the longest window
@@ -27,10 +31,12 @@ class TimelineBuilder:
         self._market = make_market(self._quotes)
         self._span_resolver = SpanResolver(history, self._market)
         self._cache_shares = lru_cache(maxsize=_MAX_CACHED_DAYS)(self._read_cache_shares)
+        self._cached_segments: dict[int, tuple[object, list[Segment]]] = {}  # by id, with what they were made from
 
     def deployments(self, extent: Period) -> list[DeploymentHistory]:
         """Return each deployment that did exist, with its unobserved sizes and dates inferred from its traffic."""
-        resolved = (self._span_resolver.resolved(deployment, extent) for deployment in self._history.deployments())
+        stored = _without_overlap(self._history.deployments())
+        resolved = (self._span_resolver.resolved(deployment, extent) for deployment in stored)
         return [deployment for deployment in resolved if deployment.spans]
 
     def build(self, deployments: Sequence[DeploymentHistory], now_minute: int) -> Timeline:
@@ -62,19 +68,46 @@ class TimelineBuilder:
         self._span_resolver.forget(changes)
 
     def _segments(self, deployment: DeploymentHistory) -> list[Segment]:
-        share = self._policy.for_deployment(deployment.facts).cache_share
-        share = self._policy.assumed_cache_share if share is None else share
-        return [Segment(deployment.id, span, share) for span in deployment.spans if span.billed]
+        """Return the billed spans, each cut wherever a tag changed its assumed cache share."""
+        inputs = deployment.spans, deployment.tag_history
+        cached = self._cached_segments.get(deployment.id)
+        if cached is None or cached[0] != inputs:
+            segments = [segment for span in deployment.spans if span.billed for segment in self._cut(deployment, span)]
+            cached = self._cached_segments[deployment.id] = inputs, segments
+        return cached[1]
+
+    def _cut(self, deployment: DeploymentHistory, span: Span) -> Iterator[Segment]:
+        def share_at(minute: int) -> float:
+            share = self._policy.for_deployment(deployment.facts_at(span, minute)).cache_share
+            return self._policy.assumed_cache_share if share is None else share
+
+        start, end = span.period
+        retagged = (dated.since_minute for dated in deployment.tag_history if start < dated.since_minute < end)
+        runs = [(next(minutes), share) for share, minutes in groupby(sorted({start, *retagged}), share_at)]
+        for (first, share), (last, _) in pairwise([*runs, (end, 0.0)]):
+            yield Segment(deployment.id, replace(span, period=Period(first, last)), share)
 
     def _read_cache_shares(self, day_minute: int) -> dict[int, float]:
         """Return the share of input that the usage log shows as cached on one day, by deployment id."""
-        usage = self._history.daily_usage(day_minute)
-        deployments = self._history.deployments() if usage else ()
-        ids = {(history.facts.account.key, history.facts.name): history.id for history in deployments}
-        return {
-            id_: min(logged.cached_tokens / logged.input_tokens, 1.0)
-            for logged in usage
-            if (id_ := ids.get((logged.account_key, logged.deployment)))
-            and logged.input_tokens
-            and logged.cached_tokens is not None
-        }
+        usage, day = self._history.daily_usage(day_minute), Period(day_minute, day_minute + DAY)
+        spans = [(one.id, span) for one in (self._history.deployments() if usage else ()) for span in one.spans]
+        # A deployment that has moved is logged under each account that it was in. If two have had one name in one
+        # place, the one that was there that day comes last, and so wins.
+        spans.sort(key=lambda pair: pair[1].period.overlaps(day))
+        ids = {(span.facts.account.key, span.facts.name): id_ for id_, span in spans}
+        cached_tokens: dict[int, float] = defaultdict(float)
+        input_tokens: dict[int, float] = defaultdict(float)
+        for logged in usage:
+            if (id_ := ids.get((logged.account_key, logged.deployment))) and logged.cached_tokens is not None:
+                cached_tokens[id_] += logged.cached_tokens
+                input_tokens[id_] += logged.input_tokens
+        return {id_: min(cached_tokens[id_] / tokens, 1.0) for id_, tokens in input_tokens.items() if tokens}
+
+
+def _without_overlap(deployments: Sequence[DeploymentHistory]) -> Iterable[DeploymentHistory]:
+    """Let no two records bill one minute. History merges twins only when it is opened for writing."""
+    by_id = {deployment.id: deployment for deployment in deployments}
+    for old, new in twins(deployments):
+        earlier, later = split_at_move(by_id[old.id], by_id[new.id])
+        by_id[old.id], by_id[new.id] = replace(old, spans=earlier), replace(new, spans=later)
+    return by_id.values()

@@ -44,7 +44,8 @@ class DeploymentStateBuilder:
 
         The fields that depend on the windows' figures are left for `with_window_findings` to fill in.
         """
-        facts, progress, minute = spans[-1].facts, history.progress, self._minute
+        progress, minute = history.progress, self._minute
+        facts = history.facts_at(spans[-1], minute)
         deleted = spans[-1].period.end <= minute
         fresh_from = self._policy.fresh_from(minute)
         product, model = facts.product, self._market.model(facts.account.provider, facts.model)
@@ -67,7 +68,7 @@ class DeploymentStateBuilder:
             model_change=_model_change(spans, minute),
             price_change=None,
             utilization_disagrees=False,
-            logged_usage=self._logged_usage.get((facts.account.key, facts.name)) if self._logged_usage else None,
+            logged_usage=self._recent_usage(spans) if self._logged_usage else None,
             **asdict(billing),
         )
 
@@ -86,6 +87,12 @@ class DeploymentStateBuilder:
         known_minutes = longest.existing_minutes * longest.coverage_ratio
         disagrees = all(map(_utilization_disagrees, day_to_week_figures)) and known_minutes >= DAY
         return replace(state, utilization_disagrees=disagrees, price_change=self._price_change(state, longest))
+
+    def _recent_usage(self, spans: Sequence[Span]) -> LoggedUsage | None:
+        """Percentiles cannot be added, so on the day of a move this is the usage in the account that had the most."""
+        recent = [span for span in spans[:-1] if span.period.end > self._minute - DAY] + [spans[-1]]
+        found = (self._logged_usage.get((span.facts.account.key, span.facts.name)) for span in recent)
+        return max(filter(None, found), key=lambda logged: logged.requests, default=None)
 
     def _retires_minute(self, facts: Deployment, model: Model | None) -> int | None:
         """Return when the deployment's model retires: the provider's date, or else the catalogue's."""

@@ -1,52 +1,75 @@
 """Lists subscriptions, their accounts and those accounts' deployments."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import partial
 
-from ptu_agent.history.kinds import SUBSCRIPTIONS
+from ptu_agent.history.kinds import DISABLED_SUBSCRIPTIONS, SUBSCRIPTIONS
 from ptu_agent.ingest.context import Context, Failures
 from ptu_agent.ingest.parallel import ParallelTasks
+from ptu_agent.providers.azure.arrivals import Arrivals
+from ptu_agent.providers.azure.tenant import NO_SUBSCRIPTION, TenantGuard
 from ptu_collectors.azure.connection import Azure
 from ptu_collectors.azure.deployments import list_accounts, list_deployments
 from ptu_collectors.azure.skus import PROVIDER
-from ptu_collectors.azure.subscriptions import list_subscriptions
+from ptu_collectors.azure.subscriptions import Subscription, running_ids
 from ptu_collectors.errors import CollectError, NotFound
 from ptu_domain.deployment_history import DeploymentHistory
 from ptu_domain.resources import Account
 
 
 class Inventory:
-    def __init__(self, context: Context, azure: Azure) -> None:
+    def __init__(self, context: Context, azure: Azure, tenant: TenantGuard) -> None:
         self._context = context
         self._azure = azure
+        self._tenant = tenant
         self._documents = context.history.documents.of(PROVIDER)
+        self._arrivals = Arrivals(context.history.deployments)
         self._tasks = ParallelTasks()
 
     def collect(self) -> Failures:
         """List everything and update history. A listing that fails marks nothing as deleted."""
-        context = self._context
+        context, started_minute = self._context, self._context.now_minute
         failures: dict[str, Exception] = {}
-        try:
-            subscription_ids = list(context.settings.azure.subscriptions or list_subscriptions(self._azure))
-        except CollectError as error:
-            failures[""] = error
-            subscription_ids = list(self._documents.get(SUBSCRIPTIONS))
-        if not subscription_ids and not failures:
-            failures[""] = CollectError("This identity can read no subscription. Grant it the Reader role on one.")
-        if not context.settings.azure.subscriptions:
+        listed = self._tenant.checked_subscriptions()
+        disabled_ids = self._record_disabled([] if isinstance(listed, CollectError) else listed)
+        subscription_ids = list(context.settings.azure.subscriptions)
+        if not subscription_ids:
+            if isinstance(listed, CollectError):
+                failures[""], subscription_ids = listed, list(self._documents.get(SUBSCRIPTIONS))
+            elif listed:
+                subscription_ids = running_ids(listed)
+            else:
+                failures[""] = CollectError(NO_SUBSCRIPTION)
             # Azure stops listing a subscription when the role on it is revoked. Its deployments still exist, so keep
             # trying it.
-            in_history = [
+            subscription_ids += [
                 deployment.facts.account.subscription_id for deployment in _existing_on_azure(context.watched())
             ]
-            subscription_ids = list(dict.fromkeys(subscription_ids + in_history))
-        self._documents.update(SUBSCRIPTIONS, lambda stored: {id_: stored.get(id_, 0) for id_ in subscription_ids})
+        subscription_ids = [id_ for id_ in dict.fromkeys(subscription_ids) if id_ not in disabled_ids]
+        # A disabled subscription is in view: it is known that nothing in it uses a reservation.
+        known_empty = dict.fromkeys(disabled_ids, started_minute)
+        self._documents.update(
+            SUBSCRIPTIONS, lambda stored: {id_: stored.get(id_, 0) for id_ in subscription_ids} | known_empty
+        )
         tasks = {id_: partial(self._list_subscription, id_, failures) for id_ in subscription_ids}
         # Wait a little longer than each subscription waits for its accounts, so that a slow account is reported by
         # name.
         failures |= self._tasks.run(tasks, context.max_wait_seconds and context.max_wait_seconds * 1.2)
+        self._arrivals.end_round(started_minute)
         self._drop_other_subscriptions(subscription_ids)
         return dict(failures)
+
+    def _record_disabled(self, listed: Sequence[Subscription]) -> list[str]:
+        """Stop billing the disabled subscriptions, and return their ids.
+
+        One stays disabled until Azure lists it as running, because Azure drops it from the list once it is deleted.
+        """
+        stored = self._documents.get(DISABLED_SUBSCRIPTIONS)
+        disabled_ids = sorted({*stored, *(subscription.id for subscription in listed)} - set(running_ids(listed)))
+        if disabled_ids != stored:
+            self._documents.put(DISABLED_SUBSCRIPTIONS, disabled_ids)
+        self._context.history.deployments.record_suspension(PROVIDER, disabled_ids, self._context.now_minute)
+        return disabled_ids
 
     def _list_subscription(self, subscription_id: str, failures: dict[str, Exception]) -> None:
         context = self._context
@@ -68,7 +91,7 @@ class Inventory:
             listed = list_deployments(self._azure, account, tags)
         except NotFound:  # The account was deleted after the accounts were listed.
             listed = []
-        self._context.history.deployments.record_listing(account, listed, self._context.now_minute)
+        self._arrivals.record(account, listed, self._context.now_minute)
 
     def _drop_other_subscriptions(self, subscription_ids: list[str]) -> None:
         """Mark the deployments of all other subscriptions as deleted, as of when they were last listed.

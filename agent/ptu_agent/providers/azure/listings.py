@@ -75,7 +75,9 @@ class Listings:
 
     def deleted_accounts(self) -> Failures:
         read = partial(list_deleted_accounts, self._azure)
-        subscription_ids = self._documents.get(kinds.SUBSCRIPTIONS)
+        subscription_ids = self._documents.get(kinds.SUBSCRIPTIONS).keys() - self._documents.get(
+            kinds.DISABLED_SUBSCRIPTIONS
+        )
         return self._store_listings(
             "deleted_accounts", self._polling.quota, kinds.DELETED_ACCOUNTS, subscription_ids, read
         )

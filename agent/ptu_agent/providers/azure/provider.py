@@ -1,11 +1,14 @@
 """Azure's implementation of the `Provider` interface."""
 
+from pathlib import Path
+
 from azure.core.credentials import TokenCredential
 
 from ptu_agent.config.azure import AzureSettings
-from ptu_agent.ingest.context import Context, Job
+from ptu_agent.ingest.context import Context, Failures, Job
 from ptu_agent.providers.azure.inventory import Inventory
 from ptu_agent.providers.azure.listings import Listings
+from ptu_agent.providers.azure.tenant import TenantGuard, refuse_other_tenant
 from ptu_collectors.azure.connection import Azure, default_credential
 from ptu_collectors.azure.metrics.reader import MetricsReader
 from ptu_collectors.azure.skus import PROVIDER
@@ -21,13 +24,23 @@ class AzureProvider:
         self.call_counts = azure.call_counts
         self.close = azure.close
 
+    def refuse_other_tenant(self, data_dir: Path) -> None:
+        refuse_other_tenant(self._azure, data_dir)
+
     def jobs(self, context: Context) -> dict[str, Job]:
         polling, listings = context.settings.polling, Listings(context, self._azure)
+        tenant = TenantGuard(self._azure, context.history)
+
+        # The other jobs ask only about the subscriptions in history, so they can learn nothing of another tenant.
+        def reservations() -> Failures:
+            tenant.checked_subscriptions()
+            return listings.reservations()
+
         # The listing jobs run at least as often as the deployments job, but read only the parts that are due.
         interval_seconds = polling.deployments.seconds
         jobs = {
-            "deployments": Job(Inventory(context, self._azure).collect, interval_seconds),
-            "reservations": Job(listings.reservations, min(interval_seconds, polling.reservations.seconds)),
+            "deployments": Job(Inventory(context, self._azure, tenant).collect, interval_seconds),
+            "reservations": Job(reservations, min(interval_seconds, polling.reservations.seconds)),
             "prices": Job(listings.prices, min(interval_seconds, polling.prices.seconds)),
             "quota": Job(listings.quota, min(interval_seconds, polling.quota.seconds)),
             "capacity": Job(listings.capacity, interval_seconds),

@@ -14,20 +14,29 @@ _RENEW_EARLY_SECONDS = 120
 
 
 class _Claims(msgspec.Struct):
-    oid: UUID
+    oid: UUID | None = None
+    tid: UUID | None = None
 
 
 def object_id_in(token: str) -> str | None:
-    """Return the object ID of the identity that the token was issued to, or None if it cannot be read.
+    """Return the object ID of the identity that the token was issued to, or None if it cannot be read."""
+    return str(object_id) if (object_id := _claims(token).oid) else None
 
-    Microsoft Entra ID issues JWTs but does not promise that format. The signature is not verified, because the ID is
-    only shown to the user.
+
+def tenant_id_in(token: str) -> str | None:
+    return str(tenant_id) if (tenant_id := _claims(token).tid) else None
+
+
+def _claims(token: str) -> _Claims:
+    """Microsoft Entra ID issues JWTs but does not promise that format.
+
+    The signature is not verified, because the token is the agent's own and its claims grant nothing here.
     """
     try:
         _, claims, _ = token.split(".")
-        return str(msgspec.json.decode(urlsafe_b64decode(claims + "=="), type=_Claims).oid)
+        return msgspec.json.decode(urlsafe_b64decode(claims + "=="), type=_Claims)
     except ValueError:
-        return None
+        return _Claims()
 
 
 class TokenCache:
