@@ -161,10 +161,25 @@ def test_a_step_neither_shortens_nor_lengthens_a_wait_that_azure_asked_for(agent
 
 def test_a_right_clock_costs_no_call(agent):
     agent.collect()
+    questions = agent.simulator.log.count("subscriptions")  # The call that asks for the time.
     agent.collect("metrics", after_minutes=1)
-    assert agent.simulator.log.count("subscriptions") == 1
+    assert agent.simulator.log.count("subscriptions") == questions
 
 
 def test_an_error_between_the_backfills_reads_is_reported(agent):
     agent.agent.ingest.backfill.on_progress = lambda: 1 / 0
     assert agent.collect().value("ptu_collector_success", collector="backfill") == 0
+
+
+def test_a_proxy_that_dates_every_reply_in_the_past_deletes_nothing(agent):
+    agent.collect()
+    rule = agent.faults.add(Rule(WrongDate(-365 * DAY)))
+    before = agent.history.deployments.all()
+    agent.start()
+    page = agent.collect(after_minutes=1)
+    assert page.value("ptu_collector_success", collector="metrics") == 0
+    assert agent.history.deployments.all() == before
+
+    agent.faults.remove(rule)
+    agent.collect(after_minutes=5)
+    assert_right(agent, agent.collect(after_minutes=5))

@@ -12,6 +12,7 @@ import shutil
 import signal
 import sqlite3
 import sys
+import time
 from contextlib import closing
 
 import pytest
@@ -164,13 +165,31 @@ def test_the_backup_of_an_earlier_migration_is_not_overwritten(path):
     assert version(path.with_name("history.sqlite.format-1.2")) == 1
 
 
-def test_a_disk_without_hard_links_gets_a_copy_as_its_backup(path, before_and_after, monkeypatch):
+def test_a_disk_without_hard_links_gets_one_copy_as_its_backup_however_often_it_is_tried(
+    path, before_and_after, monkeypatch
+):
     def refuse(*_):
         raise OSError(errno.EPERM, "Operation not permitted")
 
     monkeypatch.setattr(os, "link", refuse)
+    with monkeypatch.context() as full:
+        usage = shutil.disk_usage(path)
+        full.setattr(shutil, "disk_usage", lambda _: usage._replace(free=0))
+        with pytest.raises(HistoryError, match="free space"):
+            migration.migrate(path)
+    assert [file.name for file in path.parent.iterdir()] == ["history.sqlite"]
+    shutil.copy(path, path.with_name("history.sqlite.format-1"))  # as a kill after the backup would leave it
     migration.migrate(path)
     assert (contents(path.with_name("history.sqlite.format-1")), contents(path)) == before_and_after
+    assert len(list(path.parent.iterdir())) == 2
+
+
+def test_the_migration_waits_for_a_reader_to_finish(path, monkeypatch):
+    reader = sqlite3.connect(path)
+    reader.execute("SELECT * FROM documents").fetchall()
+    monkeypatch.setattr(time, "sleep", lambda _: reader.close())
+    migration.migrate(path)
+    assert version(path) == 2
 
 
 def test_what_a_killed_release_left_in_its_write_ahead_log_is_migrated_and_backed_up(path):

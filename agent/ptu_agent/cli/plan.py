@@ -104,20 +104,20 @@ def plan(
     for name in (model, *request.other_models):
         book.catalogue.require(name)  # report a mistyped name before spending time on a large file
 
-    traffic, remarks = read_traffic(file, read_options, read_azure_json)
+    traffic, notes = read_traffic(file, read_options, read_azure_json)
     with obstacles_as_user_errors():
         result = make_plan(traffic, request, market_of(book), to_minute(datetime.now(UTC)))
     format_name = output_format or format_from_suffix(output)
     if format_name == "json":
-        typer.echo(reading_text(result, remarks), err=True)
-        document = plan_json(result, remarks)
+        typer.echo(reading_text(result, notes), err=True)
+        document = plan_json(result, notes)
     elif format_name == "html":
         from ptu_agent.config.loading import load_settings
         from ptu_agent.views.html.plan import render_plan
 
-        document = render_plan(result, remarks, load_settings(config).report.timezone)
+        document = render_plan(result, notes, load_settings(config).report.timezone)
     else:
-        document = plan_text(result, remarks)
+        document = plan_text(result, notes)
     write_result(document, output)
 
 

@@ -45,8 +45,13 @@ def explaining_sqlite_errors(path: Path) -> Iterator[None]:
     try:
         yield
     except sqlite3.Error as error:
-        if getattr(error, "sqlite_errorname", "").startswith(("SQLITE_CORRUPT", "SQLITE_NOTADB")):
+        name = getattr(error, "sqlite_errorname", "")
+        if name.startswith(("SQLITE_CORRUPT", "SQLITE_NOTADB")):
             raise DamagedHistoryError(path, error) from error
+        if name == "SQLITE_READONLY_ROLLBACK":
+            raise HistoryError(
+                f"A write to the history in {path} was cut short. Start `ptu-agent run`, which undoes it."
+            ) from error
         raise HistoryError(
             f"Cannot use the history in {path}: {error}. "
             "Check that `data_dir` is on a local disk with free space, and that this user may write to it."

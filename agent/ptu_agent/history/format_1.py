@@ -119,7 +119,7 @@ def _document_row(key: str, value_json: bytes) -> SqlRow | None:
 
 
 def _sealed(value: object, codec: RecordCodec[Any]) -> bytes:
-    """Going through the domain type refuses a damaged value now, and not once it has a checksum that vouches for it."""
+    """Return the value as a stored record. It is decoded first, so that a damaged value never gets a valid checksum."""
     return codec.encode(codec.decode(seal(value)))
 
 

@@ -16,7 +16,7 @@ from ptu_agent.history import kinds
 from ptu_agent.history.store import History
 from ptu_domain.deployment_history import DeploymentHistory, SpanBasis
 from ptu_domain.hourly_sums import Sum
-from ptu_domain.periods import DAY, FOREVER, HOUR, Period, to_minute
+from ptu_domain.periods import DAY, FOREVER, HOUR, Period, ceil_to, to_minute
 from ptu_domain.reservation_history import ReservationHistory
 from ptu_domain.resources import Listing
 
@@ -29,6 +29,18 @@ _LISTINGS: tuple[kinds.Document[Listing[Any]], ...] = (
     kinds.DELETED_ACCOUNTS,
     kinds.RECENT_USAGE,
 )
+
+
+def has_traffic_after(history: History, minute: int) -> bool:
+    """Return whether any traffic is stored for the hours after `minute`. If so, `minute` is not the present."""
+    for deployment in history.deployments.all():
+        later = Period(ceil_to(minute, HOUR) + HOUR, deployment.progress.newest_minute or 0)
+        if (
+            later.minutes
+            and history.minutes.sums([deployment.id], [later.start], [later.end], later)[Sum.BUSY_MINUTES].any()
+        ):
+            return True
+    return False
 
 
 def forget_future(history: History, now_minute: int) -> bool:

@@ -4,9 +4,11 @@ The old file is never rewritten. The new one is built beside it and takes its na
 disk at any point leaves either the old history or the new one, whole.
 """
 
+import filecmp
 import logging
 import shutil
 import sqlite3
+import time
 from contextlib import closing
 from itertools import chain, count
 from pathlib import Path
@@ -17,6 +19,7 @@ from ptu_agent.history.replacement import keep_as, new_history, replace_history
 from ptu_agent.history.schema import FORMAT_VERSION, insert, stored_format
 
 _SPARE_BYTES = 2**20
+_MAX_WAIT_FOR_READERS_SECONDS = 30
 
 logger = logging.getLogger(__name__)
 
@@ -25,46 +28,63 @@ def migrate(path: Path) -> None:
     """Migrate the history if it is in an older format. The caller must hold `sole_writer`."""
     if not path.exists():
         return
-    with explaining_sqlite_errors(path), closing(sqlite3.connect(path, isolation_level=None, timeout=30)) as source:
-        if stored_format(source, path) != 1:
-            return
-        backup, new = _backup_path(path), path.with_name(f"{path.name}.migrating")
-        try:
+    new = path.with_name(f"{path.name}.migrating")
+    try:
+        with explaining_sqlite_errors(path), closing(sqlite3.connect(path, isolation_level=None, timeout=30)) as source:
+            if stored_format(source, path) != 1:
+                return
             _close_write_ahead_log(source, path)
             new.unlink(missing_ok=True)
-            _require_room(path)
-            keep_as(path, backup)
-            logger.info("Migrating the history to format %d. The old file is kept as %s.", FORMAT_VERSION, backup)
-            with new_history(new) as target:
-                _copy(source, target, path)
-            source.close()
-            replace_history(path, new)
-        except OSError as error:
-            raise HistoryError(
-                f"Cannot migrate the history in {path}: {error.strerror}. No data has been lost. "
-                "Check that `data_dir` is on a local disk with free space, and start the agent again."
-            ) from error
+            backup = _back_up_and_copy(source, path, new)
+        replace_history(path, new)
+    except OSError as error:
+        raise HistoryError(
+            f"Cannot migrate the history in {path}: {error.strerror}. No data has been lost. "
+            "Check that `data_dir` is on a local disk with free space, and start the agent again."
+        ) from error
     logger.info("The history is migrated. Delete %s once you no longer need to go back.", backup)
 
 
+def _back_up_and_copy(source: sqlite3.Connection, path: Path, new: Path) -> Path:
+    """Build the migrated history in `new`, and return where the old one is kept."""
+    backup = _backup_path(path)
+    keep_as(path, backup)
+    try:
+        _require_room(path)
+        logger.info("Migrating the history to format %d. The old file is kept as %s.", FORMAT_VERSION, backup)
+        with new_history(new) as target:
+            _copy(source, target, path)
+    except BaseException:
+        backup.unlink()  # The history itself is unchanged, and a copy of it would only take room.
+        raise
+    return backup
+
+
 def _backup_path(path: Path) -> Path:
-    """Return a name that no earlier backup has. A link to this very file, from an unfinished migration, is reused."""
+    """Return a name that no earlier backup has. That of an unfinished migration of this file is reused."""
     first = path.with_name(f"{path.name}.format-1")
     names = chain([first], (first.with_name(f"{first.name}.{number}") for number in count(2)))
-    return next(name for name in names if not name.exists() or name.samefile(path))
+    return next(name for name in names if not name.exists() or filecmp.cmp(name, path))
 
 
 def _close_write_ahead_log(source: sqlite3.Connection, path: Path) -> None:
-    """Fold the log into the file, so that the backup is whole and the new file does not inherit the old one's log."""
-    try:
-        source.execute("PRAGMA journal_mode = DELETE")
-    except sqlite3.OperationalError as error:
-        if not error.sqlite_errorname.startswith("SQLITE_BUSY"):
-            raise
-        raise HistoryError(
-            f"Cannot migrate the history in {path} while another program has it open. "
-            "Wait for any `status`, `report` or `export` to finish, and start the agent again."
-        ) from error
+    """Fold the log into the file, so that the backup is whole and the new file does not inherit the old one's log.
+
+    That takes the file for this process alone, and SQLite does not wait for it.
+    """
+    for _ in range(_MAX_WAIT_FOR_READERS_SECONDS):
+        try:
+            source.execute("PRAGMA journal_mode = DELETE")
+        except sqlite3.OperationalError as error:
+            if not error.sqlite_errorname.startswith("SQLITE_BUSY"):
+                raise
+            time.sleep(1)
+        else:
+            return
+    raise HistoryError(
+        f"Cannot migrate the history in {path} while another program has it open. "
+        "Wait for any `status`, `report` or `export` to finish, and start the agent again."
+    )
 
 
 def _require_room(path: Path) -> None:

@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 from msgspec.structs import replace
 
-from ptu_agent.history.future import forget_future
+from ptu_agent.history.future import forget_future, has_traffic_after
 from ptu_agent.history.kinds import HEALTH
 from ptu_agent.history.store import History
 from ptu_agent.ingest.clock_readings import estimate_seconds, take_reading
@@ -99,6 +99,12 @@ class AgentClock:
         with self._history.lock:
             times_set = self._clock.times_set
             if self._times_set_at_repair != times_set:
-                if forget_future(self._history, int(self._clock() // 60)):
+                now_minute = int(self._clock() // 60)
+                if has_traffic_after(self._history, now_minute):
+                    raise CollectError(
+                        "The `Date` of the provider's replies is earlier than traffic that it has already reported, so "
+                        "it cannot be right, and nothing is stored. Check the clock of any proxy."
+                    )
+                if forget_future(self._history, now_minute):
                     logger.warning("History held times that have not come yet. They have been corrected.")
                 self._times_set_at_repair = times_set

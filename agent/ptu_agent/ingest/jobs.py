@@ -15,7 +15,7 @@ from ptu_agent.ingest.retention import forget_old_days
 from ptu_domain.health import Health
 
 # The first run starts the jobs in this order, because each may need the ones before it. Other jobs follow.
-_FIRST_JOBS = ("deployments", "reservations", "metrics", "prices", "backfill")
+_JOB_ORDER = ("deployments", "reservations", "metrics", "prices", "backfill")
 
 
 class Ingest:
@@ -25,7 +25,7 @@ class Ingest:
         self._ingester = MinuteIngester(context, {provider.name: provider.minutes for provider in providers})
         self.backfill = Backfill(context, self._ingester)
         every_seconds = context.settings.polling.metrics.seconds
-        by_name: dict[str, list[Job]] = {name: [] for name in _FIRST_JOBS}
+        by_name: dict[str, list[Job]] = {name: [] for name in _JOB_ORDER}
         by_name["metrics"].append(Job(Poll(context, self._ingester).collect, every_seconds))
         by_name["backfill"].append(Job(self._backfill_and_forget, every_seconds))
         for provider in providers:

@@ -15,7 +15,7 @@ from urllib.parse import urlsplit
 from ptu_agent.config.settings import Settings
 from ptu_agent.config.values import read_secret
 from ptu_agent.errors import UserError
-from ptu_collectors.azure.clouds import is_loopback
+from ptu_collectors.addresses import is_loopback
 
 ANY_HOST = "*"
 _PRIVATE_SUFFIXES = (".localhost", ".internal", ".local", ".svc")  # nobody can register these in the public DNS

@@ -49,9 +49,8 @@ class Agent:
         if scheduled and settings.report.has_channels:
             from ptu_agent.delivery.channels import open_channels  # Apprise is slow to import
 
-            open_channels(
-                settings.report
-            )  # A channel that cannot work stops the agent now, and not at the first report.
+            # A channel that cannot work stops the agent now, and not at the first report.
+            open_channels(settings.report)
         self._stop = threading.Event()
 
     @property

@@ -16,7 +16,7 @@ from ptu_agent.history.store import sole_writer
 from ptu_agent.providers.azure.provider import AzureProvider, connect
 from ptu_agent.runtime.access import ANY_HOST
 from ptu_agent.runtime.agent import Agent, open_agent
-from ptu_collectors.azure.clouds import is_loopback
+from ptu_collectors.addresses import is_loopback
 
 _FOLDER = "demo"
 _DEFAULT_BACKFILL = parse_duration("35d")

@@ -1,7 +1,5 @@
 """The API endpoints of each Azure cloud."""
 
-from ipaddress import ip_address
-
 from msgspec import Struct
 
 
@@ -42,10 +40,3 @@ CLOUDS = {
         allowed_reads_per_second=12_000 / 3600,
     ),
 }
-
-
-def is_loopback(host: str) -> bool:
-    try:
-        return ip_address(host.strip("[]")).is_loopback
-    except ValueError:
-        return host == "localhost"

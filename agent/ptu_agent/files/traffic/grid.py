@@ -25,7 +25,7 @@ _MIN_RUN_ROWS = 6
 _COARSER_ROW_FACTOR = 1.5  # times the usual row's tokens
 
 
-def to_traffic(rows: TrafficRows, options: ReadOptions, remarks: ReadingNotes) -> RecordedTraffic:
+def to_traffic(rows: TrafficRows, options: ReadOptions, notes: ReadingNotes) -> RecordedTraffic:
     seconds = rows.times.seconds
     limits.check_span(float(np.ptp(seconds)))
     table_minutes = options.interval_minutes or _table_interval_minutes(rows)
@@ -35,18 +35,18 @@ def to_traffic(rows: TrafficRows, options: ReadOptions, remarks: ReadingNotes) -
         slots = ((seconds - seconds.min()) / (minutes * 60)).round().astype(np.int64)
         if options.empty_as is None:
             _refuse_mixed_intervals(rows, slots, minutes)
-        _check_table(rows, slots, options, remarks)
+        _check_table(rows, slots, options, notes)
     else:
         start_minute = int(seconds.min() // 60)
         slots = (seconds // 60 - start_minute).astype(np.int64) // minutes
 
     if table_minutes:
-        remarks.understood.append(f"A table of {len(slots):,} rows, each counted in its {minutes:,}-minute interval.")
+        notes.understood.append(f"A table of {len(slots):,} rows, each counted in its {minutes:,}-minute interval.")
         counts = _sum_table(rows.counts, slots, options)
     else:
-        remarks.understood.append(f"A log of {len(slots):,} requests, summed per minute. A minute with none is idle.")
-        counts = _sum_log(rows, slots, remarks)
-    _blank_repeated_hours(counts, rows, start_minute, minutes, remarks)
+        notes.understood.append(f"A log of {len(slots):,} requests, summed per minute. A minute with none is idle.")
+        counts = _sum_log(rows, slots, notes)
+    _blank_repeated_hours(counts, rows, start_minute, minutes, notes)
     return RecordedTraffic(
         start_minute=start_minute,
         dated=rows.times.dated,
@@ -106,7 +106,7 @@ def _refuse_mixed_intervals(rows: TrafficRows, slots: Slots, minutes: int) -> No
             )
 
 
-def _check_table(rows: TrafficRows, slots: Slots, options: ReadOptions, remarks: ReadingNotes) -> None:
+def _check_table(rows: TrafficRows, slots: Slots, options: ReadOptions, notes: ReadingNotes) -> None:
     """Raise a `UserError` if the table repeats a row, or has gaps that may or may not be idle time."""
     rows_per_slot = np.bincount(slots)
     filled = rows_per_slot[rows_per_slot > 0]
@@ -131,9 +131,9 @@ def _check_table(rows: TrafficRows, slots: Slots, options: ReadOptions, remarks:
             f"Line {second} repeats line {first}, as when two exports overlap. Remove the repeats or, to add up all "
             "rows, give --interval MINUTES, with --empty-as idle if each row is a request."
         )
-    remarks.understood.append(f"Rows that share a time are added up: up to {filled.max():,} of them.")
+    notes.understood.append(f"Rows that share a time are added up: up to {filled.max():,} of them.")
     if uneven:
-        remarks.warnings.append(
+        notes.warnings.append(
             f"Intervals have from {filled.min():,} to {filled.max():,} rows. "
             "If rows are lost or counted twice, demand is wrong by that much."
         )
@@ -146,7 +146,7 @@ def _sum_table(counts: Counts, slots: Slots, options: ReadOptions) -> Counts:
     return {role: np.where(missing, np.nan, _sum_by_slot(slots, values)) for role, values in counts.items()}
 
 
-def _sum_log(rows: TrafficRows, slots: Slots, remarks: ReadingNotes) -> Counts:
+def _sum_log(rows: TrafficRows, slots: Slots, notes: ReadingNotes) -> Counts:
     """Return a log's token counts for each minute.
 
     A request without counts is left out with a warning, so that one failed request does not make its whole minute
@@ -154,13 +154,13 @@ def _sum_log(rows: TrafficRows, slots: Slots, remarks: ReadingNotes) -> Counts:
     """
     uncounted = np.isnan(rows.counts[Role.INPUT] + rows.counts[Role.OUTPUT])
     if uncounted.any():
-        remarks.warnings.append(
+        notes.warnings.append(
             f"Requests without token counts are left out: {uncounted.sum():,}, the first on line "
             f"{rows.lines[uncounted.argmax()]}. Demand is at least what is shown."
         )
     for role, values in rows.counts.items():
         if blank := np.count_nonzero(np.isnan(values) & ~uncounted):
-            remarks.warnings.append(f"Requests with a blank {role} count as plain input: {blank:,}.")
+            notes.warnings.append(f"Requests with a blank {role} count as plain input: {blank:,}.")
     return {role: _sum_by_slot(slots, np.where(uncounted, 0, np.nan_to_num(v))) for role, v in rows.counts.items()}
 
 
@@ -169,11 +169,11 @@ def _sum_by_slot(slots: Slots, values: Floats) -> Floats:
 
 
 def _blank_repeated_hours(
-    counts: Counts, rows: TrafficRows, start_minute: int, minutes: int, remarks: ReadingNotes
+    counts: Counts, rows: TrafficRows, start_minute: int, minutes: int, notes: ReadingNotes
 ) -> None:
     """Mark as unknown the intervals whose local times occurred twice because the clocks went back."""
     starts = (start_minute + np.arange(len(counts[Role.INPUT])) * minutes) * 60
     for start, end in rows.times.repeated:
         counts[Role.INPUT][(starts >= start) & (starts < end)] = np.nan
     if rows.times.repeated:
-        remarks.warnings.append("Clocks went back, so one hour's times occur twice. Both hours are left out.")
+        notes.warnings.append("Clocks went back, so one hour's times occur twice. Both hours are left out.")

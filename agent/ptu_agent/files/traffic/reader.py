@@ -25,12 +25,12 @@ JsonReader = Callable[[str, ReadOptions, ReadingNotes], RecordedTraffic]  # for 
 
 
 def read_traffic(path: Path, options: ReadOptions, read_json: JsonReader) -> tuple[RecordedTraffic, ReadingNotes]:
-    remarks = ReadingNotes()
+    notes = ReadingNotes()
     try:
-        traffic = select_traffic(_parse(_load(path), options, remarks, read_json), options)
+        traffic = select_traffic(_parse(_load(path), options, notes, read_json), options)
     except UserError as error:
         raise UserError(f"{path}: {error}") from None
-    return traffic, remarks
+    return traffic, notes
 
 
 def _load(path: Path) -> bytes:
@@ -50,9 +50,9 @@ def _load(path: Path) -> bytes:
     return content.getvalue()
 
 
-def _parse(content: bytes, options: ReadOptions, remarks: ReadingNotes, read_json: JsonReader) -> RecordedTraffic:
+def _parse(content: bytes, options: ReadOptions, notes: ReadingNotes, read_json: JsonReader) -> RecordedTraffic:
     if content.startswith(_ZIP_MAGIC):
-        table = open_workbook_table(content, options, remarks)
+        table = open_workbook_table(content, options, notes)
     else:
         # Bytes that cannot be decoded are replaced. That is harmless in a title, and in a number it causes an error
         # later.
@@ -62,11 +62,11 @@ def _parse(content: bytes, options: ReadOptions, remarks: ReadingNotes, read_jso
         if not opening:
             raise UserError("The file is empty. Export it again.")
         if re.search(r"^\[?\s*\{", opening, re.MULTILINE):
-            return read_json(text.read(), options, remarks)
+            return read_json(text.read(), options, notes)
         if max(content.count(b"\n"), content.count(b"\r")) > limits.MAX_LINES:
             raise limits.too_large(f"{limits.MAX_LINES:,} lines")
         table = open_text_table(text, options)
-    return to_traffic(read_rows(table, options, remarks), options, remarks)
+    return to_traffic(read_rows(table, options, notes), options, notes)
 
 
 def _encoding(content: bytes) -> str:

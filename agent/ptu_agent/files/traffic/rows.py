@@ -39,15 +39,15 @@ class TrafficRows(NamedTuple):
     has_request_counts: bool  # if so, each row is an interval and not a single request
 
 
-def read_rows(table: Table, options: ReadOptions, remarks: ReadingNotes) -> TrafficRows:
+def read_rows(table: Table, options: ReadOptions, notes: ReadingNotes) -> TrafficRows:
     layout = table.layout
     meanings = ", ".join(f"{role} = {layout.name(role)!r}" for role in layout.positions)
     unused = f" Not used: {', '.join(map(repr, layout.unused[:30]))}." if layout.unused else ""
-    remarks.understood.append(f"Columns: {meanings}.{unused}")
+    notes.understood.append(f"Columns: {meanings}.{unused}")
 
-    columns, fingerprints = _read_columns(table, remarks)
+    columns, fingerprints = _read_columns(table, notes)
     if Role.DEPLOYMENT in columns or options.deployments:
-        kept = _rows_of_deployments(columns.get(Role.DEPLOYMENT), options, remarks)
+        kept = _rows_of_deployments(columns.get(Role.DEPLOYMENT), options, notes)
         columns = {role: TextColumn(name, cells[kept], lines[kept]) for role, (name, cells, lines) in columns.items()}
         fingerprints = fingerprints[kept]
 
@@ -56,12 +56,12 @@ def read_rows(table: Table, options: ReadOptions, remarks: ReadingNotes) -> Traf
     numeric = [*tokens.values(), *([time] if is_number(time.cells[0]) else [])]
     mark = options.decimal_mark or find_decimal_mark(numeric, table.comma_separated)
     has_request_counts = any(re.search("requests|requestcount|calls", simplify_name(name)) for name in layout.unused)
-    times = read_times(time, mark, options, remarks)
-    return TrafficRows(times, _read_counts(tokens, mark, remarks), time.lines, fingerprints, has_request_counts)
+    times = read_times(time, mark, options, notes)
+    return TrafficRows(times, _read_counts(tokens, mark, notes), time.lines, fingerprints, has_request_counts)
 
 
-def _read_columns(table: Table, remarks: ReadingNotes) -> tuple[dict[Role, TextColumn], NDArray[np.int64]]:
-    rows = _data_rows(table, remarks)
+def _read_columns(table: Table, notes: ReadingNotes) -> tuple[dict[Role, TextColumn], NDArray[np.int64]]:
+    rows = _data_rows(table, notes)
     texts, numbers = [], []
     while chunk := list(islice(rows, _CHUNK_ROWS)):
         lines, fingerprints, cells = zip(*chunk, strict=True)
@@ -76,7 +76,7 @@ def _read_columns(table: Table, remarks: ReadingNotes) -> tuple[dict[Role, TextC
     }, all_fingerprints
 
 
-def _data_rows(table: Table, remarks: ReadingNotes) -> Iterator[tuple[int, int, tuple[str, ...]]]:
+def _data_rows(table: Table, notes: ReadingNotes) -> Iterator[tuple[int, int, tuple[str, ...]]]:
     """Yield the line number, the fingerprint and the wanted cells of each row of traffic."""
     layout, skipped = table.layout, []
     width, time_position, clock_position = len(layout.header), layout.positions[Role.TIME], layout.clock_position
@@ -102,7 +102,7 @@ def _data_rows(table: Table, remarks: ReadingNotes) -> Iterator[tuple[int, int, 
             cells[time_position] = f"{cells[time_position].strip()} {clock}{':00' if clock.isdigit() else ''}"
         yield line, hash(tuple(cells)), pick(cells)
     if skipped:
-        remarks.understood.append(f"Skipped as totals or notes: line {', '.join(map(str, skipped[:10]))}.")
+        notes.understood.append(f"Skipped as totals or notes: line {', '.join(map(str, skipped[:10]))}.")
 
 
 def _is_note(line: int, cells: list[str], layout: HeaderColumns) -> bool:
@@ -123,15 +123,15 @@ def _is_note(line: int, cells: list[str], layout: HeaderColumns) -> bool:
     return True
 
 
-def _rows_of_deployments(column: TextColumn | None, options: ReadOptions, remarks: ReadingNotes) -> NDArray[np.bool_]:
+def _rows_of_deployments(column: TextColumn | None, options: ReadOptions, notes: ReadingNotes) -> NDArray[np.bool_]:
     if column is None:
         raise UserError("There is no column of deployments to choose from. Name it with --column deployment=NAME.")
     names = [name.lower() for name in column.cells.tolist()]
-    chosen = choose_deployments(set(names), options.deployments, remarks)
+    chosen = choose_deployments(set(names), options.deployments, notes)
     return np.array([name in chosen for name in names])
 
 
-def _read_counts(columns: dict[Role, TextColumn], mark: DecimalMark, remarks: ReadingNotes) -> Counts:
+def _read_counts(columns: dict[Role, TextColumn], mark: DecimalMark, notes: ReadingNotes) -> Counts:
     counts = {}
     for role, column in columns.items():
         values = read_numbers(column, mark)
@@ -142,7 +142,7 @@ def _read_counts(columns: dict[Role, TextColumn], mark: DecimalMark, remarks: Re
         elif role in (Role.INPUT, Role.OUTPUT):
             raise UserError(f"The column {column.name!r} has no values. Name another with --column {role}=NAME.")
         else:
-            remarks.warnings.append(f"The column {column.name!r} has no values, and is not used.")
+            notes.warnings.append(f"The column {column.name!r} has no values, and is not used.")
     if (excess := cache_exceeds_input(counts)).any():
         raise columns[Role.INPUT].error(
             excess.argmax(),

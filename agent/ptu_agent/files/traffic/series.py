@@ -1,4 +1,4 @@
-"""What the readers of every kind of traffic file share: token counts, remarks, and the choice of deployments."""
+"""What the readers of every kind of traffic file share: token counts, notes, and the choice of deployments."""
 
 from collections.abc import Collection
 
@@ -35,7 +35,7 @@ def cache_exceeds_input(counts: Counts) -> NDArray[np.bool_]:
     return counts[Role.INPUT] * (1 + 1e-9) < cached
 
 
-def choose_deployments(present: Collection[str], wanted: tuple[str, ...], remarks: ReadingNotes) -> set[str]:
+def choose_deployments(present: Collection[str], wanted: tuple[str, ...], notes: ReadingNotes) -> set[str]:
     """Return the lower-case names of the deployments to plan for.
 
     Deployments may run different models, so several are added up only if the user asks for that.
@@ -53,5 +53,5 @@ def choose_deployments(present: Collection[str], wanted: tuple[str, ...], remark
         hint = f"It has {listing}." if any(present) else "It is not split by deployment, so leave out --deployment."
         raise UserError(f"The file has no deployment {min(absent)!r}. {hint}")
     if any(chosen):
-        remarks.understood.append(f"Deployments: {', '.join(repr(name) for name in sorted(chosen)[:30])}.")
+        notes.understood.append(f"Deployments: {', '.join(repr(name) for name in sorted(chosen)[:30])}.")
     return chosen

@@ -86,7 +86,7 @@ def _parse_csv(lines: Iterator[str], separator: str, lines_above: int) -> Rows:
         raise UserError(f"Line {number + 1}: {error}. Look for a stray quote mark.") from None
 
 
-def open_workbook_table(content: bytes, options: ReadOptions, remarks: ReadingNotes) -> Table:
+def open_workbook_table(content: bytes, options: ReadOptions, notes: ReadingNotes) -> Table:
     from python_calamine import CalamineError, CalamineWorkbook
 
     sheets: dict[str, tuple[int, list[str], Rows]] = {}
@@ -115,7 +115,7 @@ def open_workbook_table(content: bytes, options: ReadOptions, remarks: ReadingNo
         raise UserError(f"Several sheets hold traffic: {complete}. Choose one with --sheet NAME.")
     name = max(sheets, key=lambda name: sheets[name][0])
     _, header, rows = sheets[name]
-    remarks.understood.append(f"Sheet {name!r}.")
+    notes.understood.append(f"Sheet {name!r}.")
     return Table(read_header(header, options.columns), rows)
 
 

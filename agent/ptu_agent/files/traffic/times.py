@@ -46,16 +46,16 @@ class Times(NamedTuple):
     repeated: list[tuple[float, float]]  # periods whose local times occurred twice, because the clocks went back
 
 
-def read_times(column: TextColumn, mark: DecimalMark, options: ReadOptions, remarks: ReadingNotes) -> Times:
+def read_times(column: TextColumn, mark: DecimalMark, options: ReadOptions, notes: ReadingNotes) -> Times:
     ends = column.cells[0], column.cells[-1]
     if not options.time_unit and all(_COMPACT_DATE.fullmatch(cell) for cell in ends):
         digits = [cell.ljust(14, "0") for cell in column.cells.tolist()]
         column = column._replace(cells=np.array([f"{cell[:8]}T{cell[8:]}" for cell in digits], column.cells.dtype))
     elif is_number(ends[0]):
-        return _from_numbers(column, read_numbers(column, mark), options, remarks)
+        return _from_numbers(column, read_numbers(column, mark), options, notes)
     wall_seconds, offsets = _from_text(column, options.date_order)
     _check_range(column, wall_seconds, *_PLAUSIBLE_SECONDS, "is too far from today. Correct the date.")
-    return _with_zone(wall_seconds, offsets, options.zone, remarks)
+    return _with_zone(wall_seconds, offsets, options.zone, notes)
 
 
 def _check_range(column: TextColumn, values: Floats, lowest: float, highest: float, problem: str) -> None:
@@ -63,7 +63,7 @@ def _check_range(column: TextColumn, values: Floats, lowest: float, highest: flo
         raise column.error(inside.argmin(), problem)
 
 
-def _from_numbers(column: TextColumn, numbers: Floats, options: ReadOptions, remarks: ReadingNotes) -> Times:
+def _from_numbers(column: TextColumn, numbers: Floats, options: ReadOptions, notes: ReadingNotes) -> Times:
     """Read numbers as Unix times, as offsets or as spreadsheet day numbers, whichever fits first."""
     _check_range(column, numbers, 0, 1e19, "is not a time. Correct the cell or remove the row.")
     name = re.sub(r"[\W_]+", " ", column.name.casefold()).strip()
@@ -73,20 +73,20 @@ def _from_numbers(column: TextColumn, numbers: Floats, options: ReadOptions, rem
     for scale in scales:
         if lowest <= numbers.min() * scale <= highest:
             limits.check_span(float(np.ptp(numbers)) * scale)
-            remarks.understood.append("Times count from the Unix epoch.")
+            notes.understood.append("Times count from the Unix epoch.")
             return Times((numbers * scale).round(3), dated=True, repeated=[])
     if unit:
         _check_range(
             column, numbers * _UNITS[unit][0], 0, highest, f"is too large for an offset in {unit}. Check --time-unit."
         )
-        remarks.understood.append(f"Times are offsets in {unit}.")
+        notes.understood.append(f"Times are offsets in {unit}.")
         return Times((numbers * _UNITS[unit][0]).round(3), dated=False, repeated=[])
     _check_range(
         column, numbers, *_PLAUSIBLE_SERIAL_DAYS, "is not a date. For an offset, give --time-unit ms, s, min, h or d."
     )
-    remarks.understood.append("Times are spreadsheet day numbers.")
+    notes.understood.append("Times are spreadsheet day numbers.")
     wall_seconds = ((numbers - _SERIAL_DAY_OF_EPOCH) * _DAY_SECONDS).round()
-    return _with_zone(wall_seconds, np.full_like(wall_seconds, np.nan), options.zone, remarks)
+    return _with_zone(wall_seconds, np.full_like(wall_seconds, np.nan), options.zone, notes)
 
 
 def _from_text(column: TextColumn, order: DateOrder | None) -> tuple[Floats, Floats]:
@@ -169,13 +169,13 @@ def _parse_day(text: str, order: DateOrder) -> date | None:
     return first.date() if first == second and ":" not in text and first.time() == _EPOCH.time() else None
 
 
-def _with_zone(wall_seconds: Floats, offsets: Floats, zone: ZoneInfo | None, remarks: ReadingNotes) -> Times:
+def _with_zone(wall_seconds: Floats, offsets: Floats, zone: ZoneInfo | None, notes: ReadingNotes) -> Times:
     """Convert wall-clock times to UTC, using `zone` for the rows that state no offset."""
     limits.check_span(float(np.ptp(wall_seconds)))
     local = np.isnan(offsets)
     if not local.any():
         return Times(wall_seconds - offsets, dated=True, repeated=[])
-    remarks.understood.append(f"Times without a zone are taken as {zone or 'UTC'}.")
+    notes.understood.append(f"Times without a zone are taken as {zone or 'UTC'}.")
     if zone is None:
         return Times(wall_seconds - np.nan_to_num(offsets), dated=True, repeated=[])
 

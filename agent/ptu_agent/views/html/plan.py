@@ -14,12 +14,12 @@ from ptu_agent.views.text.dates import DEFAULT_ZONE
 _CHART_COLUMNS = 360
 
 
-def render_plan(plan: Plan, remarks: ReadingNotes, zone: ZoneInfo) -> str:
+def render_plan(plan: Plan, notes: ReadingNotes, zone: ZoneInfo) -> str:
     units = np.full(len(plan.demand_units), float(plan.cheapest.units))
     return render(
         "plan.html",
         plan=plan,
-        remarks=remarks,
+        notes=notes,
         load=build_load_chart(plan.demand_units, units, plan.traffic.period, _CHART_COLUMNS),
         curve=plan_curve(plan),
         currency=plan.currency,

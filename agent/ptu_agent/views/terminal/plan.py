@@ -26,7 +26,7 @@ _TERMS = {
 _TIERS = {Tier.STANDARD: "Standard", Tier.PRIORITY: "Priority", Tier.BATCH: "Batch"}
 
 
-def plan_json(plan: Plan, remarks: ReadingNotes) -> str:
+def plan_json(plan: Plan, notes: ReadingNotes) -> str:
     document = {
         "model": plan.request.product.model,
         "deployment_type": plan.request.product.deployment_type,
@@ -66,7 +66,7 @@ def plan_json(plan: Plan, remarks: ReadingNotes) -> str:
             }
             for comparison in plan.comparisons
         ],
-        "warnings": [*remarks.warnings, *map(warning_text, plan.warnings)],
+        "warnings": [*notes.warnings, *map(warning_text, plan.warnings)],
         "options": [_option_json(option) for option in plan.options],
     }
     return msgspec.json.format(msgspec.json.encode(document)).decode()
@@ -77,18 +77,18 @@ def _option_json(option: Option) -> dict[str, object]:
     return fields | {name: round(fields[name], 2) + 0.0 for name in fields if name.endswith(("_cost", "saving"))}
 
 
-def reading_text(plan: Plan, remarks: ReadingNotes) -> str:
+def reading_text(plan: Plan, notes: ReadingNotes) -> str:
     """Return only the text that says how the file was read, and the warnings."""
-    return join_paragraphs([_reading(plan, remarks), _warnings(plan, remarks)])
+    return join_paragraphs([_reading(plan, notes), _warnings(plan, notes)])
 
 
-def plan_text(plan: Plan, remarks: ReadingNotes) -> str:
+def plan_text(plan: Plan, notes: ReadingNotes) -> str:
     shown = next((curve for curve in plan.curves if curve.term is plan.cheapest.term), plan.curves[-1])
     return join_paragraphs(
         [
             _headline(plan),
-            _warnings(plan, remarks),
-            _reading(plan, remarks),
+            _warnings(plan, notes),
+            _reading(plan, notes),
             _demand(plan),
             _terms(plan),
             _curve(plan, shown),
@@ -124,17 +124,17 @@ def _choice(option: Option | Trial) -> str:
     return f"{count(option.units)} PTU on {_TERMS[option.term]}" if option.term else "no PTUs"
 
 
-def _warnings(plan: Plan, remarks: ReadingNotes) -> list[str]:
-    warnings = [*remarks.warnings, *map(warning_text, plan.warnings)]
+def _warnings(plan: Plan, notes: ReadingNotes) -> list[str]:
+    warnings = [*notes.warnings, *map(warning_text, plan.warnings)]
     return ["Warnings", *_bullets(warnings)] if warnings else []
 
 
-def _reading(plan: Plan, remarks: ReadingNotes) -> list[str]:
+def _reading(plan: Plan, notes: ReadingNotes) -> list[str]:
     traffic, known = plan.traffic, int(plan.traffic.known.sum())
     tokens = ", ".join(f"{count(n)} {name.replace('_', ' ')}" for name, n in plan.total_tokens._asdict().items())
     return [
         "How the file was read",
-        *_bullets(remarks.understood),
+        *_bullets(notes.understood),
         *_bullets(
             [
                 f"From {traffic.period_text}: {count(known)} known {traffic.interval_minutes}-minute intervals.",

@@ -16,7 +16,7 @@ from azure.core.pipeline.policies import HTTPPolicy
 from azure.core.rest import HttpRequest, HttpResponse
 from urllib3.util import Url, parse_url
 
-from ptu_collectors.azure.clouds import is_loopback
+from ptu_collectors.addresses import is_loopback
 from ptu_collectors.azure.pipeline.dates import azure_date_seconds
 from ptu_collectors.azure.pipeline.limits import Pacer, ThrottleKey, Throttles, retry_after_seconds
 from ptu_collectors.azure.pipeline.refusals import http_error, network_error

@@ -19,15 +19,15 @@ _CACHE_WRITES = ("ephemeral5minputtokens", "ephemeral1hinputtokens")
 _ACTIVE = "activetokens"
 
 
-def read_azure_json(text: str, options: ReadOptions, remarks: ReadingNotes) -> RecordedTraffic:
+def read_azure_json(text: str, options: ReadOptions, notes: ReadingNotes) -> RecordedTraffic:
     reply = Reply(text, wants_all="all" in map(str.lower, options.deployments))
     present = {name for metric in reply.metrics.values() for name in metric.deployments}
-    chosen = choose_deployments(present - {""} or {""}, options.deployments, remarks)
+    chosen = choose_deployments(present - {""} or {""}, options.deployments, notes)
     if not any(chosen):
-        remarks.warnings.append("The metrics are not split by deployment, so they may add up several models.")
+        notes.warnings.append("The metrics are not split by deployment, so they may add up several models.")
 
-    counts = _read_tokens(reply, chosen, remarks)
-    counts |= _read_cache(reply, chosen, counts, remarks)
+    counts = _read_tokens(reply, chosen, notes)
+    counts |= _read_cache(reply, chosen, counts, notes)
     if cache_exceeds_input(counts).any():
         raise UserError("The cache metrics exceed the input tokens. Export without them, and give --cache-rate.")
     return RecordedTraffic(
@@ -39,7 +39,7 @@ def read_azure_json(text: str, options: ReadOptions, remarks: ReadingNotes) -> R
     )
 
 
-def _read_tokens(reply: Reply, chosen: set[str], remarks: ReadingNotes) -> Counts:
+def _read_tokens(reply: Reply, chosen: set[str], notes: ReadingNotes) -> Counts:
     """Return the input and output tokens. Each deployment's come only from the first family that has its traffic."""
     unread, problems, parts = set(chosen), [], []
     for names in _FAMILIES:
@@ -50,7 +50,7 @@ def _read_tokens(reply: Reply, chosen: set[str], remarks: ReadingNotes) -> Count
             input_totals = reply.totals(inputs, unread)
             if busy := unread & inputs.busy_deployments:
                 parts.append((input_totals, reply.totals(outputs, busy)))
-                remarks.understood.append(f"Azure metrics {' and '.join(names)}. An interval without a value is idle.")
+                notes.understood.append(f"Azure metrics {' and '.join(names)}. An interval without a value is idle.")
                 unread -= busy
         except UserError as problem:
             problems.append(problem)
@@ -60,11 +60,11 @@ def _read_tokens(reply: Reply, chosen: set[str], remarks: ReadingNotes) -> Count
         pairs = ", or ".join(" and ".join(names) for names in _FAMILIES)
         raise UserError(f"There are no tokens under {pairs}. {HOW_TO_EXPORT}")
     if unread:
-        remarks.warnings.append(f"No tokens were found for {', '.join(map(repr, sorted(unread)[:30]))}.")
+        notes.warnings.append(f"No tokens were found for {', '.join(map(repr, sorted(unread)[:30]))}.")
     return dict(zip((Role.INPUT, Role.OUTPUT), np.sum(parts, axis=0), strict=True))
 
 
-def _read_cache(reply: Reply, chosen: set[str], counts: Counts, remarks: ReadingNotes) -> Counts:
+def _read_cache(reply: Reply, chosen: set[str], counts: Counts, notes: ReadingNotes) -> Counts:
     """Return the cache reads and writes that the export shows.
 
     Only some deployments report these metrics, so cache reads are taken only from a metric that every chosen deployment
@@ -81,15 +81,15 @@ def _read_cache(reply: Reply, chosen: set[str], counts: Counts, remarks: Reading
     if writes := [totals[name] for name in _CACHE_WRITES if name in totals]:
         cache[Role.CACHE_WRITE] = np.sum(writes, axis=0)
     if _CACHE_READ in reported_by_all:
-        remarks.understood.append("Cached tokens are cacheReadInputTokens.")
+        notes.understood.append("Cached tokens are cacheReadInputTokens.")
         cache[Role.CACHED] = totals[_CACHE_READ]
     elif implied is not None:
-        remarks.understood.append("Cached tokens are input and output less ActiveTokens, hour by hour.")
+        notes.understood.append("Cached tokens are input and output less ActiveTokens, hour by hour.")
         cache[Role.CACHED] = implied
     elif unusable := [
         metric.name.value for name, metric in reply.metrics.items() if "cache" in name or name == _ACTIVE
     ]:
-        remarks.warnings.append(f"No count of cached tokens can be had from {', '.join(map(repr, unusable))}.")
+        notes.warnings.append(f"No count of cached tokens can be had from {', '.join(map(repr, unusable))}.")
     return cache
 
 

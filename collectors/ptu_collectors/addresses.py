@@ -1,0 +1,10 @@
+"""What kind of address a host is."""
+
+from ipaddress import ip_address
+
+
+def is_loopback(host: str) -> bool:
+    try:
+        return ip_address(host.strip("[]")).is_loopback
+    except ValueError:
+        return host == "localhost"
