@@ -125,6 +125,7 @@ KINDS = (
     "models",
     "capacities",
     "reservations",
+    "reservation_details",
     "descendants",
     "definitions",
     "metrics",

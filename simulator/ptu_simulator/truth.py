@@ -10,7 +10,7 @@ import numpy as np
 from ptu_simulator.catalogue import GLOBAL, ptu_prices, token_price_factor
 from ptu_simulator.estate import PURGE_DELAY_MINUTES, Account, Estate, Subscription
 from ptu_simulator.profiles import REQUESTS, Floats, Integers
-from ptu_simulator.reservation import SHARED, Reservation, ScopeKind, management_group_scope
+from ptu_simulator.reservation import SHARED, Reservation, ScopeKind, management_group_scope, with_successors
 from ptu_simulator.serving import Served, serve
 from ptu_simulator.times import DAY, HOUR
 
@@ -98,7 +98,7 @@ def match_reservations(estate: Estate, hours: Integers) -> tuple[list[Usage], di
     zeros = np.zeros(len(hours) - 1)
     for reservation in sorted(_billed_reservations(estate), key=lambda r: get_args(ScopeKind).index(r.scope_kind)):
         terms = reservation.terms(int(hours[-1]))
-        reserved = reservation.quantity * sum((_overlap_minutes(hours, term.start, term.end) for term in terms), zeros)
+        reserved = sum((term.quantity * _overlap_minutes(hours, *reservation.in_force(term)) for term in terms), zeros)
         eligible = [usage for usage in usages if _applies(reservation, usage)]
         wanted = sum((usage.uncovered for usage in eligible), zeros)
         used = np.minimum(reserved, wanted)
@@ -110,7 +110,7 @@ def match_reservations(estate: Estate, hours: Integers) -> tuple[list[Usage], di
 
 
 def _billed_reservations(estate: Estate) -> list[Reservation]:
-    return [r for r in estate.reservations if r.is_for_ptus and r.state == "Succeeded"]
+    return [r for r in with_successors(estate.reservations) if r.is_for_ptus and r.state == "Succeeded"]
 
 
 def _usages(subscription: Subscription, account: Account, hours: Integers) -> Iterator[Usage]:
@@ -135,11 +135,12 @@ def _overlap_minutes(hours: Integers, start: int, end: int) -> Floats:
 
 def _amortized(estate: Estate, reservation: Reservation, start: int, end: int) -> float:
     prices = ptu_prices(reservation.sku, reservation.location)
-    list_price = reservation.quantity * (prices.month if reservation.term == "P1M" else prices.year)
     cost = 0.0
     for term in reservation.terms(end):
+        list_price = term.quantity * (prices.month if term.length == "P1M" else prices.year)
         paid = list_price * estate.price_change(reservation.sku, term.start).factor
-        cost += paid * max(0, min(end, term.end) - max(start, term.start)) / (term.end - term.start)
+        first, last = reservation.in_force(term)
+        cost += paid * max(0, min(end, last) - max(start, first)) / (term.end - term.start)
     return cost
 
 

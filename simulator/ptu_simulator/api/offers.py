@@ -15,10 +15,13 @@ def usages(request: Request) -> Json:
         for deployment in account.deployments
         if (phase := deployment.phase_at(request.minute))
     ]
+    models = request.estate.models
     used = {f"OpenAI.{sku}": 0 for sku in PTU_SKUS}
     for phase in phases:
-        name = _usage_name(phase.sku, phase.model)
+        name = _usage_name(phase.sku, models[phase.model])
         used[name] = used.get(name, 0) + phase.capacity
+        for sku in PTU_SKUS:
+            used.setdefault(_usage_name(sku, models[phase.model]), 0)
     items = [
         {
             "name": {"value": name, "localizedValue": name},
@@ -68,15 +71,17 @@ def _identity(model: Model) -> dict[str, str]:
     return {"format": model.format, "name": model.name, "version": model.version}
 
 
-def _usage_name(sku: str, model: str) -> str:
-    return f"OpenAI.{sku}" if sku in PTU_SKUS else f"OpenAI.{sku}.{model}"
+def _usage_name(sku: str, model: Model) -> str:
+    """Return the name of the quota that a model draws on. Other publishers' models do not share OpenAI's."""
+    pool = "OpenAI" if model.format == "OpenAI" else "AIServices"
+    return f"{pool}.{sku}" if sku in PTU_SKUS else f"{pool}.{sku}.{model.name}"
 
 
 def _model(model: Model, minute: int) -> Json:
     skus = [
         {
             "name": sku,
-            "usageName": _usage_name(sku, model.name),
+            "usageName": _usage_name(sku, model),
             "deprecationDate": iso(model.retires_by_sku.get(sku, model.retires)),
             "capacity": _sizes(model, sku),
         }

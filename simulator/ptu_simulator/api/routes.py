@@ -48,6 +48,11 @@ _ROUTES = (
     Route("capacities", f"{_PROVIDER}/modelcapacities", offers.capacities),
     Route("reservations", "/providers/microsoft.capacity/reservations", reservations.reservations),
     Route(
+        "reservation_details",
+        "/providers/microsoft.capacity/reservationorders/(?P<order>[^/]+)/reservations/(?P<id>[^/]+)",
+        reservations.reservation_details,
+    ),
+    Route(
         "logs", "/v1/workspaces/(?P<workspace>[^/]+)/query", logs.query_logs, method="POST", is_resource_manager=False
     ),
     Route("prices", "/api/retail/prices", prices.retail_prices, is_resource_manager=False, needs_token=False),
