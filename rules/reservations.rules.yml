@@ -44,11 +44,14 @@ groups:
             and last_over_time(ptu_reservation_renews[10m]) == 1
           )
           and on (reservation_id) (
-            last_over_time(ptu_reservation_unused_units[10m]) >= 1
+            last_over_time(ptu_reservation_unused_units[10m]) - last_over_time(ptu_reservation_units[10m])
+            + (last_over_time(ptu_reservation_renewal_units[10m]) or last_over_time(ptu_reservation_units[10m])) >= 1
             unless last_over_time(ptu_reservation_used_elsewhere[10m]) == 1
             or last_over_time(ptu_advice_info{action=~"shrink_reservation|let_reservation_lapse"}[10m])
             or max by (reservation_id) (last_over_time(ptu_advice_units{action="renew_reservation"}[10m]))
-            != max by (reservation_id) (last_over_time(ptu_reservation_units[10m]))
+            != max by (reservation_id) (
+              last_over_time(ptu_reservation_renewal_units[10m]) or last_over_time(ptu_reservation_units[10m])
+            )
           )
         for: 2h
         keep_firing_for: 6h
@@ -107,7 +110,7 @@ groups:
           description: >-
             {{- $it := printf "reservation_id=%q" $labels.reservation_id -}}
             Reservation {{ with printf "last_over_time(ptu_reservation_info{%s}[10m])" $it | query -}}
-            {{ . | first | label "name" }} {{ end }}({{ $labels.reservation_id }}) has a type or a scope that cannot be read.
+            {{ . | first | label "name" }} {{ end }}({{ $labels.reservation_id }}) has left Azure's list, or has a type or a scope that cannot be read.
             {{- with printf "last_over_time(ptu_reservation_cost_per_month{%s}[10m])" $it | query }}
             It costs {{ . | first | value | printf "%.0f" }} {{ . | first | label "currency" }} per 30 days.{{ end }}
             Run `ptu-agent check` for the missing role, or declare the reservation in the config.

@@ -43,9 +43,16 @@ class Scope(Struct, frozen=True):
 class ReservationStatus(StrEnum):
     ACTIVE = "active"  # it covers deployments between its dates
     EXPIRED = "expired"
-    CANCELLED = "cancelled"  # it was ended early, as by a refund or an exchange
+    CANCELLED = "cancelled"  # it was ended early, as by a refund or an exchange, or for its successors
     REPLACED = "replaced"  # it was split or merged into others
     INACTIVE = "inactive"  # its purchase is pending, or failed
+
+
+class Renewal(Struct, frozen=True):
+    """What a reservation buys when it renews."""
+
+    units: int
+    term: Term | None  # None for a term that is not recognised
 
 
 class Reservation(Struct, frozen=True, kw_only=True):
@@ -64,8 +71,12 @@ class Reservation(Struct, frozen=True, kw_only=True):
     starts_at: datetime
     ends_at: datetime
     renews: bool = False
+    renewal: Renewal | None = None  # None unless the provider has said what the renewal is set to
     status: ReservationStatus = ReservationStatus.ACTIVE
     revised_at: datetime | None = None  # when its latest change, such as a new scope or a split, took effect
+    purchase_id: str | None = None  # shared by the reservations that came of one purchase, if the provider says
+    source_ids: tuple[str, ...] = ()  # the reservations that it was split from or merged from
+    successor_ids: tuple[str, ...] = ()  # those that it was split or merged into
     # Units deployed over units reserved, as the provider reports it, by the number of days looked back.
     reported_utilization_ratios: dict[int, float] = {}
 
@@ -73,6 +84,11 @@ class Reservation(Struct, frozen=True, kw_only=True):
     def reported_utilization_ratio(self) -> float | None:
         """The utilization that the provider reports for the last day."""
         return self.reported_utilization_ratios.get(1)
+
+    @property
+    def default_renewal(self) -> Renewal | None:
+        """What it buys at its end if nobody acts, or None if it lapses. A renewal starts out as a copy of the term."""
+        return (self.renewal or Renewal(self.units, self.term)) if self.renews else None
 
     @property
     def product(self) -> Product | None:

@@ -11,10 +11,10 @@ class Revision(Struct, frozen=True):
     facts: Reservation
 
 
-class FirstSighting(Struct, frozen=True):
-    """The utilization that the provider reported when the agent first saw a reservation.
+class Sighting(Struct, frozen=True):
+    """The utilization that the provider reported for a reservation at one listing, by the days looked back.
 
-    It is the only evidence of deployments that used the reservation and were deleted before then.
+    It is the only evidence of deployments that used the reservation and that the agent never saw.
     """
 
     minute: int
@@ -26,4 +26,6 @@ class ReservationHistory(Struct, frozen=True):
     listed_minute: int = 0  # when a listing last showed PTU reservations
     # The latest listing was refused or empty. An identity without rights can get either, so reservations are unknown.
     hidden: bool = True
-    first_sightings: dict[str, FirstSighting] = {}
+    # By id, oldest first: the reservation's first listing, and the last one with figures on each later day.
+    sightings: dict[str, tuple[Sighting, ...]] = {}
+    missing_since: dict[str, int] = {}  # for each reservation that has left the list, when it was last on it

@@ -67,9 +67,17 @@ class Quota(Struct, frozen=True):
     subscription_id: str
     location: str
     deployment_type: DeploymentType
-    sku: str
+    sku: str  # in the provider's words. Each pool of a deployment type has its own
     used_units: float
     limit_units: float
+    publisher: str = ""  # that the provider names the pool after
+    models: tuple[str, ...] | None = None  # those that draw on the pool. None if the provider has not said
+
+    def applies_to(self, deployment: Deployment) -> bool:
+        """Return whether the deployment's model is known to draw on this pool."""
+        if self.models is None:
+            return deployment.publisher.lower() == self.publisher.lower()
+        return deployment.model in self.models
 
 
 class AvailableCapacity(Struct, frozen=True):

@@ -119,7 +119,7 @@ def test_quota_is_that_of_provisioned_types(server, azure):
     usages = ("OpenAI.ProvisionedManaged", "OpenAI.GlobalStandard.gpt-5")
     server.replies(listing(*({"name": {"value": name}, "currentValue": 50, "limit": 200} for name in usages)))
     assert list_quota(azure, "s", "eastus") == [
-        Quota("s", "eastus", DeploymentType.REGIONAL, "ProvisionedManaged", 50, 200)
+        Quota("s", "eastus", DeploymentType.REGIONAL, "ProvisionedManaged", 50, 200, "OpenAI")
     ]
 
 

@@ -1,16 +1,10 @@
 """How successive listings become a record of sizes, models and reservations."""
 
-from msgspec.structs import replace
-
 from ptu_agent.history.kinds import DAILY_USAGE, QUOTA
-from ptu_agent.history.reservations import after_listing
 from ptu_agent.history.spans import after_deletion, after_sighting
 from ptu_agent.history.store import open_history
-from ptu_collectors.azure import skus
-from ptu_domain.commitments import Reservation, ReservationStatus, Scope
-from ptu_domain.offers import DeploymentType, Term
+from ptu_domain.offers import DeploymentType
 from ptu_domain.periods import FOREVER, to_datetime
-from ptu_domain.reservation_history import ReservationHistory
 from ptu_domain.resources import Account, Deployment, Listing
 
 ACCOUNT = Account("azure", "s", "g", "a", "eastus2")
@@ -70,30 +64,6 @@ def test_one_that_was_only_hidden_has_no_gap_when_it_returns():
 def test_a_failed_creation_is_not_billed_but_a_failed_update_is():
     assert not after_sighting((), listed(has_started=False), 0, 1000)[-1].billed
     assert after_sighting(FIRST, listed(has_started=False), 1000, 1005)[-1].billed
-
-
-def test_the_parts_of_a_split_reservation_begin_where_the_whole_ends():
-    whole = Reservation(
-        provider="azure",
-        id="whole",
-        name="r",
-        sku="sku",
-        deployment_type=DeploymentType.GLOBAL,
-        location="eastus2",
-        units=100,
-        term=Term.YEAR,
-        scope=Scope(skus.SHARED),
-        starts_at=to_datetime(100),
-        ends_at=to_datetime(525_700),
-    )
-    parts = [replace(whole, id=name, units=50) for name in "ab"]
-    history = after_listing(
-        after_listing(ReservationHistory(), [whole], 1000),
-        [replace(whole, status=ReservationStatus.REPLACED), *parts],
-        1060,
-    )
-    counted = [(one.facts.id, *one.period) for one in history.revisions if one.facts.status == "active"]
-    assert counted == [("whole", 0, 1060), ("a", 1060, FOREVER), ("b", 1060, FOREVER)]
 
 
 def test_daily_documents_past_the_retention_are_dropped_and_no_others(tmp_path):

@@ -184,8 +184,11 @@ alerts:
       advised-to-shrink: {ptu_reservation_unused_units: 0, ptu_advice_info/action=shrink_reservation: 1}
       advised-to-lapse: {ptu_reservation_unused_units: 0, ptu_advice_info/action=let_reservation_lapse: 1}
       advised-to-grow: {ptu_reservation_unused_units: 0, ptu_advice_units/action=renew_reservation: 350}
+      set-too-high: {ptu_reservation_renewal_units: 241}
+      set-too-low: {ptu_reservation_renewal_units: 200, ptu_advice_units/action=renew_reservation: 240}
     quiet:
       right-quantity: {ptu_reservation_unused_units: 0, ptu_advice_units/action=renew_reservation: 300}
+      set-right: {ptu_reservation_renewal_units: 240, ptu_advice_units/action=renew_reservation: 240}
       renewal-off: {ptu_reservation_renews: 0}
       used-elsewhere: {ptu_reservation_used_elsewhere: 1}
       twenty-days-left: {ptu_reservation_expiry_timestamp_seconds: 1728000}
@@ -207,8 +210,8 @@ alerts:
     labels: [reservation_id]
     cause: {ptu_reservation_resolved: 0}
     says: >-
-      Reservation chat-year (firing) has a type or a scope that cannot be read. It costs 78000 USD per 30 days. Run
-      `ptu-agent check` for the missing role, or declare the reservation in the config.
+      Reservation chat-year (firing) has left Azure's list, or has a type or a scope that cannot be read. It costs
+      78000 USD per 30 days. Run `ptu-agent check` for the missing role, or declare the reservation in the config.
 
   PTUSoftDeletedAccount:
     minutes: [30, 60]

@@ -13,7 +13,7 @@ from ptu_domain.health import Health
 from ptu_domain.hourly_sums import Sum, hourly_sums
 from ptu_domain.minutes import Column
 from ptu_domain.periods import DAY, FOREVER, HOUR, Period
-from ptu_domain.reservation_history import FirstSighting, ReservationHistory, Revision
+from ptu_domain.reservation_history import ReservationHistory, Revision, Sighting
 from ptu_domain.resources import Listing
 from tests.support.builders import MINUTES
 from tests.support.constants import END, NOW, SUBSCRIPTION
@@ -77,8 +77,8 @@ class MemoryHistory:
         if not listed:
             return ReservationHistory()
         revisions = tuple(Revision(Period(0, FOREVER), facts) for facts in listed)
-        sightings = {facts.id: FirstSighting(NOW, facts.reported_utilization_ratios) for facts in listed}
-        return ReservationHistory(revisions, self.now_minute, hidden=False, first_sightings=sightings)
+        sightings = {facts.id: (Sighting(NOW, facts.reported_utilization_ratios),) for facts in listed}
+        return ReservationHistory(revisions, self.now_minute, hidden=False, sightings=sightings)
 
     def subscriptions(self, provider):
         in_view = defaultdict(set, azure={SUBSCRIPTION})

@@ -84,7 +84,7 @@ class ReservationState(Struct, frozen=True):
     active: bool  # False for one that covered part of a window and has ended
     term_period: Period
     price: PtuPrice | None  # for one PTU over the term
-    resolved: bool  # False where its type or its subscriptions could not be found out
+    resolved: bool  # False where its type or its subscriptions could not be found out, or it has left the list
     unused_units: float | None
     unused_cost_per_day: float | None
     monthly_cost: float | None  # over 30 days

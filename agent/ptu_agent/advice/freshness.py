@@ -30,10 +30,11 @@ def input_digest(snapshot: Snapshot, rules: object) -> str:
         if not state.deleted
     ]  # fmt: skip
     reservations = [
-        (id_, state.facts.units, state.facts.scope, state.facts.renews, state.term_period, state.unused_units is None)
+        (id_, state.facts.units, state.facts.scope, state.facts.default_renewal, state.term_period,
+         state.unused_units is None, state.resolved, state.used_elsewhere)
         for id_, state in snapshot.reservations.items()
         if state.active
-    ]
+    ]  # fmt: skip
     coverage = round(longest_window.fleet.coverage_ratio or 0, 1)
     encoded = msgspec.json.encode((deployments, reservations, snapshot.reservations_known, coverage, rules))
     return hashlib.sha256(encoded).hexdigest()

@@ -137,13 +137,14 @@ class ItemBuilder:
     def _growth_limits(self, facts: Deployment, units: int) -> tuple[GrowthLimit, ...]:
         """Return the quota and the capacity that are left for this growth, after the growth advised before it."""
         location = facts.account.location
-        quota_key = (facts.account.subscription_id, location, self._pool.deployment_type)
-        capacity_key = (*quota_key, facts.model, facts.model_version)
+        place = (facts.account.subscription_id, location, self._pool.deployment_type)
+        capacity_key = (*place, facts.model, facts.model_version)
+        quota_key: Hashable = (place, facts.model)  # for a model whose pool is not known
         available_units: dict[Hashable, float] = {}
         for quota in self._snapshot.quotas:
-            available_units[quota.subscription_id, quota.location, quota.deployment_type] = (
-                quota.limit_units - quota.used_units
-            )
+            if (quota.subscription_id, quota.location, quota.deployment_type) == place and quota.applies_to(facts):
+                quota_key = quota
+                available_units[quota] = quota.limit_units - quota.used_units
         for capacity in self._snapshot.capacities:
             key = (
                 capacity.subscription_id,

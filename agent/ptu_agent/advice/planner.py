@@ -126,9 +126,8 @@ def _add_undecided_step(plan: PoolPlan) -> None:
 def _plan_reservation_end(plan: PoolPlan, facts: Reservation, *, ends_soon: bool) -> None:
     """Move the plan to a reservation's end, and add the steps for that date.
 
-    Their savings are measured against the default, in which the reservation lapses or renews at today's quantity.
+    Their savings are measured against the default, in which the reservation lapses or renews as it is set to.
     """
-    assert facts.term
     pool, bill_before = plan.pool, plan.bill
     ending = bill_before.find(facts.id)
     plan.minute, plan.ending = ending.ends_minute, facts
@@ -138,7 +137,7 @@ def _plan_reservation_end(plan: PoolPlan, facts: Reservation, *, ends_soon: bool
     plan.baseline_bill = _after_default_end(pool, plan.baseline_bill, facts)
     plan.bill = _after_default_end(pool, bill_before, facts)
     _add_offset_step(plan, facts)
-    plan.default_rate = pool.rates[facts.term if facts.renews else Term.HOURLY]
+    plan.default_rate = pool.rates[next(iter(_default_quantities(facts)), Term.HOURLY)]
 
     # Then plan without it. Its units are no longer paid for, so shrinking the deployments under it now saves money.
     plan.bill = bill_before.without(ending)
@@ -153,10 +152,16 @@ def _plan_reservation_end(plan: PoolPlan, facts: Reservation, *, ends_soon: bool
     _plan_renewal(plan, facts, ending, units, lapsed_baseline, ends_soon=ends_soon)
 
 
+def _default_quantities(facts: Reservation) -> dict[Term, int]:
+    """Return the term and the quantity that the reservation is set to renew on, or nothing if it lapses."""
+    renewal = facts.default_renewal
+    return {renewal.term: renewal.units} if renewal and renewal.term else {}
+
+
 def _after_default_end(pool: Pool, bill: PoolBill, facts: Reservation) -> PoolBill:
     """Return the bill after the reservation ends with nothing done: it renews if it is set to, and otherwise lapses."""
     ending = bill.find(facts.id)
-    renewed = [_new_holding(pool, ending, facts.term, facts.units)] if facts.renews and facts.term else []
+    renewed = [_new_holding(pool, ending, term, units) for term, units in _default_quantities(facts).items()]
     return bill.without(ending).with_holdings(*renewed)
 
 
@@ -194,19 +199,20 @@ def _plan_renewal(
 ) -> None:
     """Add the steps that keep `units` reserved after a reservation ends, unless the default already does that.
 
-    If the owner has set a yearly reservation to renew, it stays yearly even without evidence for a year. The exception
+    If the owner has set a renewal to a yearly term, it stays yearly even without evidence for a year. The exception
     is when it ends soon: units whose model would retire during the new year then move to a monthly term. A
     shorter reservation that is set to renew keeps its term, for the units that have not earned a year.
 
     `lapsed_baseline` is the bill with no advice followed, and without this reservation.
     """
     pool, year_eligible_units = plan.pool, _year_eligible_units(plan, ending)
-    owner_yearly_units = units if facts.renews and facts.term is Term.YEAR else 0
+    default = _default_quantities(facts)
+    owner_yearly_units = units if Term.YEAR in default else 0
     retiring_units = min(owner_yearly_units, _retiring_units(plan, ending)) if ends_soon else 0
-    shorter_term = facts.term if facts.renews and facts.term and facts.term is not Term.YEAR else Term.MONTH
+    shorter_term = next((term for term in default if term is not Term.YEAR), Term.MONTH)
     quantities = _split_by_term(plan, units, year_eligible_units, owner_yearly_units - retiring_units, shorter_term)
     # The reservation itself continues on one term. Units on the other term become a separate purchase.
-    kept_term = facts.term if facts.renews and facts.term in quantities else next(iter(quantities), None)
+    kept_term = next((term for term in (*default, *quantities) if term in quantities), None)
     step = _renewal_step(plan.minute, facts, ending, kept_term, quantities[kept_term] if kept_term else 0)
     step.unjudged_units = max(0, units - plan.bill_for_workloads(lambda _: True).usable_units(ending))
     step.retiring_units = min(retiring_units, quantities.get(Term.MONTH, 0))
@@ -223,15 +229,14 @@ def _plan_renewal(
             plan.steps.append(purchase)
     step.is_year_unproven = quantities.get(Term.YEAR, 0) > year_eligible_units
     step.saving = plan.unattributed_saving()
-    is_default = quantities == ({facts.term: facts.units} if facts.renews else {})
-    if not is_default or abs(step.saving) >= pool.min_saving:
+    if quantities != default or abs(step.saving) >= pool.min_saving:
         plan.steps.append(step)
 
 
 def _renewal_step(minute: int, facts: Reservation, ending: Holding, term: Term | None, units: int) -> ReservationStep:
     """Return the step that renews, shrinks or lapses a reservation, so that it has `units` on `term`."""
     action = Action.RENEW_RESERVATION if units else Action.LET_RESERVATION_LAPSE
-    if facts.renews and term is facts.term and units < facts.units:
+    if term and units < _default_quantities(facts).get(term, 0):
         action, term = Action.SHRINK_RESERVATION, None
     return ReservationStep(minute=minute, action=action, scope=ending.scope, units=units, term=term, reservation=facts)
 

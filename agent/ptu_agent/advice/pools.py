@@ -157,7 +157,8 @@ def _build_pool(
     )
     for reservation in exclusive_terms:
         # Savings are measured against doing nothing, so that must have a price. A lapse needs an hourly rate.
-        has_baseline = reservation.facts.term in rates and (reservation.facts.renews or Term.HOURLY in rates)
+        renewal = reservation.facts.default_renewal
+        has_baseline = reservation.facts.term in rates and (renewal.term if renewal else Term.HOURLY) in rates
         reached = np.flatnonzero(
             [reservation.reach.includes(account, key.deployment_type, key.model) for account in place_accounts]
         )
@@ -210,7 +211,7 @@ def _build_holding(
     """Return an owned reservation as a holding. Advice may change it only if the agent sees all of its use."""
     facts, state = reservation.facts, snapshot.reservations.get(reservation.facts.id)
     holding = Holding(scope=facts.scope, places=places, units=facts.units, term=facts.term)
-    if may_change and state and state.unused_units is not None and not state.used_elsewhere:
+    if may_change and state and state.unused_units is not None and reservation.is_unused_confirmed_at(snapshot.minute):
         return replace(holding, ends_minute=reservation.term_period.end, facts=facts)
     # Units that look unused may be covering deployments that the agent cannot see, so they do not count as free.
     return replace(holding, units=bill.usable_units(holding))

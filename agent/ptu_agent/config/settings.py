@@ -75,6 +75,7 @@ class Settings(Section):
             peak_percentile=self.analysis.peak_percentile,
             shared_subscription_ids=self.analysis.shared_reservation_subscriptions,
             declared_reservations=declared,
+            partly_watched_providers=(PROVIDER,) if self.azure.subscriptions else (),
         )
 
     def watches(self, deployment: Deployment) -> bool:

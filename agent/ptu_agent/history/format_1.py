@@ -124,15 +124,21 @@ def _sealed(value: object, codec: RecordCodec[Any]) -> bytes:
 
 
 def _reservations(history: Json) -> Json:
-    return history | {
-        "revisions": [revision | {"facts": _reservation(revision["facts"])} for revision in history["revisions"]],
-        "first_sightings": {id_: _with_ratios(one) for id_, one in history["first_sightings"].items()},
-    }
+    # It kept the utilization that Azure reported at a reservation's first listing, and at its latest.
+    latest = {one["facts"]["id"]: one["facts"]["azure_utilization_ratios"] for one in history["revisions"]}
+    sightings = {}
+    for id_, first in history["first_sightings"].items():
+        sightings[id_] = [(first["minute"], first["azure_utilization_ratios"])]
+        if latest[id_] and history["listed_minute"] > first["minute"]:
+            sightings[id_].append((history["listed_minute"], latest[id_]))
+    revisions = [revision | {"facts": _reservation(revision["facts"])} for revision in history["revisions"]]
+    return history | {"revisions": revisions, "sightings": sightings}
 
 
 def _reservation(facts: Json) -> Json:
     scope = facts["scope"]
-    return _with_ratios(facts) | {
+    return facts | {
+        "reported_utilization_ratios": facts["azure_utilization_ratios"],
         "provider": _PROVIDER,
         "full_id": None,  # the next listing gives it
         "model": "",
@@ -141,8 +147,8 @@ def _reservation(facts: Json) -> Json:
     }
 
 
-def _with_ratios(value: Json) -> Json:
-    return value | {"reported_utilization_ratios": value["azure_utilization_ratios"]}
+def _quota(item: Json) -> Json:
+    return _with_sku(item) | {"publisher": "OpenAI"}  # it read no other pool
 
 
 def _with_sku(item: Json) -> Json:
@@ -180,7 +186,7 @@ _DOCUMENTS: dict[str, tuple[Document[Any], str, Callable[[Any], Any]]] = {
     "reservations": (kinds.RESERVATIONS, _PROVIDER, _reservations),
     "quotes": (kinds.QUOTES, _PROVIDER, _unchanged),
     "retirements": (kinds.RETIREMENTS, _PROVIDER, _unchanged),
-    "quota": (kinds.QUOTA, _PROVIDER, _each_item(_with_sku)),
+    "quota": (kinds.QUOTA, _PROVIDER, _each_item(_quota)),
     "capacity": (kinds.CAPACITY, _PROVIDER, _each_item(_with_sku)),
     "deleted_accounts": (kinds.DELETED_ACCOUNTS, _PROVIDER, _each_item(_deleted_account)),
     "daily_usage": (kinds.DAILY_USAGE, _PROVIDER, _each_item(_usage)),

@@ -68,6 +68,11 @@ class ScopeRecord(Struct, kw_only=True):
     name: str
 
 
+class RenewalRecord(Struct, kw_only=True):
+    units: int
+    term: str | None
+
+
 class ReservationRecord(Struct, kw_only=True):
     provider: str
     id: str
@@ -87,6 +92,10 @@ class ReservationRecord(Struct, kw_only=True):
     status: str
     revised_at: datetime | None
     reported_utilization_ratios: dict[int, float]
+    renewal: RenewalRecord | None = None
+    purchase_id: str | None = None
+    source_ids: list[str] = []
+    successor_ids: list[str] = []
 
 
 class RevisionRecord(Struct, kw_only=True):
@@ -94,7 +103,7 @@ class RevisionRecord(Struct, kw_only=True):
     facts: ReservationRecord
 
 
-class FirstSightingRecord(Struct, kw_only=True):
+class SightingRecord(Struct, array_like=True):  # There is one for each reservation and day, so it has no field names.
     minute: int
     reported_utilization_ratios: dict[int, float]
 
@@ -103,7 +112,8 @@ class ReservationHistoryRecord(Struct, kw_only=True):
     revisions: list[RevisionRecord]
     listed_minute: int
     hidden: bool
-    first_sightings: dict[str, FirstSightingRecord]
+    sightings: dict[str, list[SightingRecord]]
+    missing_since: dict[str, int] = {}
 
 
 class ListingRecord(Struct, Generic[T], kw_only=True):
@@ -125,6 +135,8 @@ class QuotaRecord(Struct, kw_only=True):
     sku: str
     used_units: float
     limit_units: float
+    publisher: str
+    models: list[str] | None = None
 
 
 class CapacityRecord(Struct, kw_only=True):

@@ -1,13 +1,16 @@
-"""Lists PTU reservations, and resolves the scope of each to the subscriptions that it covers."""
+"""Lists PTU reservations, with the subscriptions that each one covers and what its renewal is set to."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cache, partial
 from typing import Annotated
 
 import msgspec
 from msgspec import Struct, field
+from msgspec.structs import replace
 
 from ptu_collectors.azure.connection import Azure
+from ptu_collectors.azure.pipeline.guard import Api
 from ptu_collectors.azure.pipeline.paging import all_items
 from ptu_collectors.azure.skus import (
     MANAGEMENT_GROUP,
@@ -19,9 +22,10 @@ from ptu_collectors.azure.skus import (
 )
 from ptu_collectors.azure.spelling import id_part, location_name, parse_optional_time
 from ptu_collectors.errors import CollectError, Denied, NotFound, attempt
-from ptu_domain.commitments import Reservation, ReservationStatus, Scope
+from ptu_domain.commitments import Renewal, Reservation, ReservationStatus, Scope
 from ptu_domain.offers import DeploymentType
 
+_PROVIDER_PATH = "/providers/Microsoft.Capacity"
 _DEPLOYMENT_TYPES_BY_SKU = {
     "openai_provisioned_managed_global": DeploymentType.GLOBAL,
     "openai_provisioned_managed_datazone": DeploymentType.DATA_ZONE,
@@ -56,6 +60,21 @@ class _Utilization(Struct):
     aggregates: list[_Aggregate] | None = None
 
 
+class _Split(Struct, rename="camel"):
+    split_source: str | None = None
+    split_destinations: list[str] | None = None
+
+
+class _Merge(Struct, rename="camel"):
+    merge_sources: list[str] | None = None
+    merge_destination: str | None = None
+
+
+class _RenewalPurchase(Struct):
+    quantity: Annotated[int, msgspec.Meta(gt=0)]
+    term: str
+
+
 class _Properties(Struct, rename="camel"):
     """The properties that the agent uses. The SDK does not check their types, so msgspec checks them here."""
 
@@ -74,6 +93,8 @@ class _Properties(Struct, rename="camel"):
     expiry_date_time: str | None = None
     expiry_date: str | None = None
     utilization: _Utilization | None = None
+    split_properties: _Split | None = None
+    merge_properties: _Merge | None = None
 
 
 class _Sku(Struct):
@@ -94,7 +115,7 @@ class _Descendant(Struct):
 def list_reservations(azure: Azure) -> list[Reservation]:
     """Return the visible reservations, in any state. An empty list may mean that the identity lacks the role."""
     group_members = cache(partial(_group_members, azure))
-    with attempt("list reservations", role="Reservations Reader", scope="/providers/Microsoft.Capacity"):
+    with attempt("list reservations", role="Reservations Reader", scope=_PROVIDER_PATH):
         items = [
             msgspec.convert(sdk_item.as_dict(), _ListedReservation)
             for sdk_item in all_items(azure.reservations().reservation.list_all())
@@ -102,7 +123,21 @@ def list_reservations(azure: Azure) -> list[Reservation]:
             or str((sdk_item.get("sku") or {}).get("name")).lower() in _DEPLOYMENT_TYPES_BY_SKU
         ]
         reservations = filter(None, (_reservation(item, group_members) for item in items))
-        return list({reservation.id: reservation for reservation in reservations}.values())
+        by_id = {reservation.id: reservation for reservation in reservations}
+    return [_with_renewal(azure, reservation) for reservation in by_id.values()]
+
+
+def _with_renewal(azure: Azure, reservation: Reservation) -> Reservation:
+    """Add what its renewal is set to, which the list leaves out. No cost depends on that, so a failure is ignored."""
+    if reservation.renews and reservation.status is ReservationStatus.ACTIVE and reservation.purchase_id:
+        path = f"{_PROVIDER_PATH}/reservationOrders/{reservation.purchase_id}/reservations/{reservation.id}"
+        # The SDK's clients are set up to accept only lists.
+        url = azure.resource_url(path, {"api-version": "2022-11-01", "$expand": "renewProperties"})
+        with suppress(CollectError), attempt("read a renewal"):
+            renewal = msgspec.json.decode(azure.get(Api.RESOURCE_MANAGER, url))["properties"]["renewProperties"]
+            purchase = msgspec.convert(renewal["purchaseProperties"]["properties"], _RenewalPurchase)
+            return replace(reservation, renewal=Renewal(purchase.quantity, _TERMS.get(purchase.term.upper())))
+    return reservation
 
 
 def _reservation(item: _ListedReservation, group_members: _GroupMembersLookup) -> Reservation | None:
@@ -121,6 +156,7 @@ def _reservation(item: _ListedReservation, group_members: _GroupMembersLookup) -
         return None  # A purchase that failed or is pending has never covered anything.
     full_id = item.id.rstrip("/").lower()
     reservation_id = full_id.rpartition("/")[2]
+    split, merge = properties.split_properties or _Split(), properties.merge_properties or _Merge()
     return Reservation(
         provider=PROVIDER,
         id=reservation_id,
@@ -137,9 +173,17 @@ def _reservation(item: _ListedReservation, group_members: _GroupMembersLookup) -
         renews=bool(properties.renew),
         status=_STATUSES.get(properties.provisioning_state, ReservationStatus.INACTIVE),
         revised_at=parse_optional_time(properties.effective_date_time),
+        purchase_id=id_part(full_id, "reservationorders") or None,
+        source_ids=_short_ids(split.split_source, *(merge.merge_sources or ())),
+        successor_ids=_short_ids(merge.merge_destination, *(split.split_destinations or ())),
         reported_utilization_ratios=_ratios_by_days(properties.utilization),
         listed_term=properties.term or "",
     )
+
+
+def _short_ids(*ids: str | None) -> tuple[str, ...]:
+    """Azure names a related reservation by its full id in some replies, and by its short one in others."""
+    return tuple(id_.rstrip("/").lower().rpartition("/")[2] for id_ in ids if id_)
 
 
 def _scope(properties: _Properties, group_members: _GroupMembersLookup) -> Scope:

@@ -1,66 +1,223 @@
-"""Checks a reservation's use before the agent first saw it against the provider's own figures.
+"""Checks what looks unused of each reservation against the provider's own utilization figures.
 
-Deployments that were deleted before then are not in history, so the ledger would count the PTUs that they used as
-waste. Where the ledger finds clearly more of a reservation unused than the provider reported, only the provider's share
-counts as unused. The rest counts as unexplained.
+The agent never sees a deployment in a subscription that it does not read, or one that came and went while it was not
+running. The ledger would count the PTUs that those used as waste. So where it finds more of a reservation unused than
+the provider reported, only the provider's amount counts as unused, and the rest as unexplained.
+
+A time that no figure reaches is held to the nearest figure. Since the latest figure, the share that it confirmed
+carries on, so PTUs that have just been freed count as unused at once.
 """
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
-from functools import cache
+from collections.abc import Collection, Hashable, Iterable, Iterator, Mapping, Sequence
 from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 from msgspec.structs import replace
 
-from ptu_agent.accounting.billing.ledger import build_ledger
+from ptu_agent.accounting.billing.matching import apply_reservation
 from ptu_agent.accounting.billing.reservation_terms import ReservationTerm
 from ptu_agent.accounting.billing.timeline import Timeline
 from ptu_domain.arrays import Floats
-from ptu_domain.periods import DAY, Period
-from ptu_domain.reservation_history import FirstSighting
+from ptu_domain.periods import DAY, FOREVER, HOUR, Period, floor_to
+from ptu_domain.reservation_history import Sighting
 
-_UNUSED_RATIO_TOLERANCE = 0.05  # the provider's figures are rounded, and lag by some hours
+_ROUNDING_RATIO = 0.005  # the provider may give whole percentages
+_LAG_MINUTES = 3 * HOUR  # a difference is ignored if the provider's figure being this late would explain it
+_SHARE_DECIMALS = 6  # so that rounding errors do not make an unchanged share look new
 
-
-def with_confirmed_unused(timeline: Timeline, sightings: Mapping[str, FirstSighting]) -> list[ReservationTerm]:
-    """Return the timeline's reservation terms, with `confirmed_unused` filled in from the provider's figures."""
-    unused_ratios = cache(lambda period: _ledger_unused_ratios(timeline, period))
-    confirmed_unused = defaultdict(list)
-    for id_, sighting in sightings.items():
-        for period, is_oldest, reported_ratio in _reported_unused_ratios(sighting):
-            ledger_ratio = unused_ratios(period).get(id_, 0)
-            if ledger_ratio > reported_ratio + _UNUSED_RATIO_TOLERANCE:
-                # The provider reports nothing further back, so its oldest figure is applied to all earlier time.
-                applies_to = Period(0, period.end) if is_oldest else period
-                confirmed_unused[id_].append((applies_to, reported_ratio / ledger_ratio))
-    return [
-        replace(reservation, confirmed_unused=tuple(confirmed_unused[reservation.facts.id]))
-        for reservation in timeline.reservation_terms
-    ]
+Sightings = Mapping[str, Sequence[Sighting]]
+_Share = tuple[Period, float]  # the share of what looks unused in a period that is confirmed
+_Shares = tuple[_Share, ...]  # only those under 1
+_NONE_CONFIRMED = ((Period(0, FOREVER), 0.0),)
 
 
-def _reported_unused_ratios(sighting: FirstSighting) -> Iterator[tuple[Period, bool, float]]:
-    """Yield periods from the newest, each with whether it is the oldest and the unused ratio reported for it.
+class _Figure(NamedTuple):
+    """The provider's utilization of one reservation over a window."""
 
-    A provider reports utilization over overlapping periods, such as the last 1, 7 and 30 days. Subtracting each from
-    the next longer one gives the utilization of the days between them.
-    """
-    lookbacks = [(0, 0.0), *sorted(sighting.reported_utilization_ratios.items())]
-    for (shorter_days, shorter_ratio), (longer_days, longer_ratio) in pairwise(lookbacks):
-        used_ratio = (longer_days * longer_ratio - shorter_days * shorter_ratio) / (longer_days - shorter_days)
-        period = Period(sighting.minute - longer_days * DAY, sighting.minute - shorter_days * DAY)
-        is_oldest = longer_days == lookbacks[-1][0]
-        yield period, is_oldest, max(0, 1 - used_ratio)
+    reservation_id: str
+    window: Period
+    used_ratio: float
+    decides: Period  # the part of the window that no earlier or shorter figure reaches
+    is_latest: bool = False
 
 
-def _ledger_unused_ratios(timeline: Timeline, period: Period) -> dict[str, float]:
-    """Return the share of each reservation that the ledger finds unused in `period`, by id.
+class UnusedConfirmer:
+    """Fills in `confirmed_unused`. It reuses its last result until a size, a reservation or a figure changes."""
+
+    def __init__(self, partly_watched_providers: Collection[str]) -> None:
+        self._partly_watched_providers = partly_watched_providers
+        self._inputs: object = None
+        self._shares: dict[str, _Shares] = {}
+
+    def confirmed(self, timeline: Timeline, sightings: Sightings, known: Period) -> Timeline:
+        """Return the timeline with confirmed terms. `known` runs from the start of history to now."""
+        terms = timeline.reservation_terms
+        inputs = (
+            sightings,
+            known.start,
+            [(t.facts.id, t.period, t.facts.units, t.reach, t.resolved, t.period.end <= known.end) for t in terms],
+            [values.tobytes() for values in (timeline.starts, timeline.ends, timeline.units)],
+            [timeline.reached_by(reach).tobytes() for reach in dict.fromkeys(term.reach for term in terms)],
+        )
+        if inputs != self._inputs:
+            self._inputs = inputs
+            self._shares = self._with_unreported(terms, _confirmed_shares(timeline, _figures(terms, sightings, known)))
+        return timeline.with_reservation_terms(
+            [replace(term, confirmed_unused=self._shares[term.facts.id]) for term in terms]
+        )
+
+    def _with_unreported(self, terms: Sequence[ReservationTerm], reported: dict[str, _Shares]) -> dict[str, _Shares]:
+        """Add the shares of the reservations that have no figure."""
+        # The parts of a split have no figures at first, so what was confirmed of the whole carries on.
+        by_origin = {term.origin_id: reported[term.facts.id] for term in terms if term.facts.id in reported}
+        shares = {}
+        for term in terms:
+            # With no figure at all, the ledger stands unless the config itself leaves subscriptions in reach unread.
+            is_unread = term.reach.subscription_ids is None and term.facts.provider in self._partly_watched_providers
+            shares[term.facts.id] = by_origin.get(term.origin_id, _NONE_CONFIRMED if is_unread else ())
+        return shares | reported
+
+
+def _figures(terms: Sequence[ReservationTerm], sightings: Sightings, known: Period) -> Iterator[_Figure]:
+    """Yield each reservation's figures, in the order in which they are to be applied."""
+    last_terms = {term.facts.id: term for term in sorted(terms, key=lambda term: term.period.end) if term.resolved}
+    reports = {id_: [one for one in sightings.get(id_, ()) if one.reported_utilization_ratios] for id_ in last_terms}
+    for id_, term in last_terms.items():
+        reported_until = known.start
+        for sighting in reports[id_]:
+            yield from _sighting_figures(id_, sighting, reported_until, is_latest=sighting is reports[id_][-1])
+            reported_until = max(reported_until, floor_to(sighting.minute, HOUR))
+        # The provider gives no figures for a reservation that has ended, so any days without one stay without.
+        rest = Period(reported_until, term.period.end).widened(HOUR)
+        if reports[id_] and reported_until + DAY < term.period.end <= known.end:
+            ratios = reports[id_][-1].reported_utilization_ratios
+            yield _Figure(id_, rest, ratios[min(ratios)], rest)
+        elif not reports[id_] and id_ in sightings and known.start < term.period.end <= sightings[id_][0].minute:
+            relatives = [other for other in last_terms.values() if other.origin_id == term.origin_id]
+            yield _Figure(id_, rest, _oldest_used_ratio(relatives, reports), rest)
+
+
+def _sighting_figures(id_: str, sighting: Sighting, reported_until: int, *, is_latest: bool) -> Iterator[_Figure]:
+    """Yield the figures of one sighting from the shortest, each deciding the time that the one before leaves."""
+    end = undecided_until = floor_to(sighting.minute, HOUR)
+    for days, ratio in sorted(sighting.reported_utilization_ratios.items()):
+        window = Period(end - days * DAY, end)
+        decides = window.clip(Period(floor_to(reported_until, HOUR), undecided_until))
+        if decides.minutes or undecided_until == end:
+            yield _Figure(id_, window, ratio, decides, is_latest and undecided_until == end)
+        undecided_until = window.start
+    if (rest := Period(floor_to(reported_until, HOUR), undecided_until)).minutes:
+        yield _Figure(id_, rest, ratio, rest)
+
+
+def _oldest_used_ratio(terms: Iterable[ReservationTerm], reports: Sightings) -> float:
+    """Return the oldest utilization reported for these reservations together, or 1, which confirms nothing unused."""
+    used = reserved = 0.0
+    for term in terms:
+        for sighting in reports[term.facts.id][:1]:
+            ratios = sighting.reported_utilization_ratios
+            used, reserved = used + ratios[max(ratios)] * term.facts.units, reserved + term.facts.units
+    return used / reserved if reserved else 1
+
+
+class _LedgerUse:
+    """The PTU-minutes of each reservation, and those that no known deployment took, over the figures' windows.
 
     Matching is by the day, which is close enough for this comparison and much faster than by the hour.
     """
-    rows, slots = timeline.rows_in(period), list(period.split(DAY))
-    amounts: dict[str, Floats] = defaultdict(lambda: np.zeros(2))
-    for match in build_ledger(timeline, rows, slots, timeline.rates(rows, slots)).matches:
-        amounts[match.reservation.facts.id] += match.taken.sum(), match.reserved.sum()
-    return {id_: 1 - float(taken / reserved) for id_, (taken, reserved) in amounts.items() if reserved}
+
+    def __init__(self, timeline: Timeline, figures: Sequence[_Figure]) -> None:
+        terms = [term for term in timeline.reservation_terms if term.resolved]
+        cuts = {edge for one in figures for period in (one.window, _lagged(one.window), one.decides) for edge in period}
+        first, last = min(cuts), max(cuts)
+        cuts.update(range(first, last, DAY), (edge for term in terms for edge in term.period if first < edge < last))
+        edges = sorted(cuts)
+        self._positions = {edge: position for position, edge in enumerate(edges)}
+        # Segments that the same reservations reach are matched as one.
+        rows = np.flatnonzero(timeline.units)
+        reached, groups = np.unique(
+            np.array([timeline.reached_by(term.reach)[rows] for term in terms]), axis=1, return_inverse=True
+        )
+        deployed = timeline.minutes_in(rows, [Period(*pair) for pair in pairwise(edges)]) * timeline.units[rows, None]
+        unreserved = (groups.ravel() == np.arange(reached.shape[1])[:, None]) @ deployed
+        self.reserved, self.unmatched = self.zeros(), self.zeros()
+        for term, is_reached in zip(terms, reached, strict=True):
+            reserved = np.diff(np.clip(edges, *term.period)) * float(term.facts.units)
+            taken = apply_reservation(unreserved, np.flatnonzero(is_reached), reserved)
+            self.reserved[term.facts.id] += reserved
+            self.unmatched[term.facts.id] += np.maximum(reserved - taken.sum(axis=0), 0)
+
+    def zeros(self) -> dict[str, Floats]:
+        """Return an amount of 0 for any reservation and slot."""
+        return defaultdict(lambda: np.zeros(len(self._positions) - 1))
+
+    def slots(self, period: Period) -> slice:
+        return slice(self._positions[period.start], self._positions[period.end])
+
+    def sums(self, figures: Sequence[_Figure], period: Period) -> tuple[Floats, Floats]:
+        """Return the reserved and the unmatched PTU-minutes of each figure's reservation."""
+        slots, ids = self.slots(period), [figure.reservation_id for figure in figures]
+        reserved, unmatched = ([amounts[id_][slots] for id_ in ids] for amounts in (self.reserved, self.unmatched))
+        return np.sum(reserved, axis=1), np.sum(unmatched, axis=1)
+
+
+def _lagged(window: Period) -> Period:
+    return Period(window.start - _LAG_MINUTES, window.end - _LAG_MINUTES)
+
+
+def _confirmed_shares(timeline: Timeline, figures: Iterable[_Figure]) -> dict[str, _Shares]:
+    """Return the confirmed shares of each reservation that has a figure, oldest first."""
+    if not (figures := list(figures)):
+        return {}
+    use = _LedgerUse(timeline, figures)
+    # Of two reservations with one reach, the provider may fill one and the ledger the other. So they are compared
+    # together.
+    reaches = {term.facts.id: term.reach for term in timeline.reservation_terms}
+    peers: dict[Hashable, list[_Figure]] = defaultdict(list)
+    for figure in figures:
+        peers[reaches[figure.reservation_id], figure.window].append(figure)
+    excesses = {figure: excess for group in peers.values() for figure, excess in _excess_unused(group, use)}
+    shares: dict[str, list[_Share]] = {figure.reservation_id: [] for figure in figures}
+    unexplained = use.zeros()
+    for figure in figures:
+        if excess := excesses.get(figure):
+            id_, window, decides = figure.reservation_id, use.slots(figure.window), use.slots(figure.decides)
+            unmatched = use.unmatched[id_]
+            share = _share(excess - unexplained[id_][window].sum(), unmatched[decides].sum())
+            unexplained[id_][decides] = unmatched[decides] * (1 - share)
+            shares[id_].append((figure.decides, share))
+            if figure.is_latest:
+                shares[id_].append((Period(figure.window.end, FOREVER), _share(excess, unmatched[window].sum())))
+    return {id_: _joined(found) for id_, found in shares.items()}
+
+
+def _excess_unused(figures: Sequence[_Figure], use: _LedgerUse) -> Iterable[tuple[_Figure, float]]:
+    """Return how many more PTU-minutes the ledger finds unused than each figure does. The figures share a window."""
+    reserved, unmatched = use.sums(figures, figures[0].window)
+    excess = unmatched - reserved * [max(0, 1 - figure.used_ratio) for figure in figures]
+    total, positive = excess.sum(), np.maximum(excess, 0)
+    tolerance = _ROUNDING_RATIO * reserved[excess > 0].sum()
+    if total <= tolerance:
+        return ()
+    earlier_reserved, earlier_unmatched = (sums.sum() for sums in use.sums(figures, _lagged(figures[0].window)))
+    newly_unmatched = unmatched.sum() - earlier_unmatched * reserved.sum() / earlier_reserved if earlier_reserved else 0
+    if total - newly_unmatched <= tolerance:
+        return ()
+    return zip(figures, (positive * total / positive.sum()).tolist(), strict=True)
+
+
+def _share(excess: float, unmatched: float) -> float:
+    return round(float(1 - min(max(excess, 0) / unmatched, 1)), _SHARE_DECIMALS) if unmatched else 1
+
+
+def _joined(shares: Iterable[_Share]) -> _Shares:
+    """Return the shares that are under 1, with neighbouring periods of one share joined."""
+    joined: list[_Share] = []
+    for period, share in sorted(shares):
+        if joined and joined[-1][1] == share and joined[-1][0].end == period.start:
+            joined[-1] = Period(joined[-1][0].start, period.end), share
+        elif period.minutes and share < 1:
+            joined.append((period, share))
+    return tuple(joined)

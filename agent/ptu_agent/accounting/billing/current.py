@@ -8,7 +8,7 @@ import numpy as np
 from msgspec import Struct
 from numpy.typing import NDArray
 
-from ptu_agent.accounting.billing.ledger import build_ledger
+from ptu_agent.accounting.billing.ledger import Match, build_ledger
 from ptu_agent.accounting.billing.reservation_terms import ReservationTerm, latest_terms
 from ptu_agent.accounting.billing.timeline import Timeline
 from ptu_agent.accounting.snapshot import ReservationState
@@ -19,6 +19,7 @@ from ptu_domain.periods import DAY, HOUR, MONTH, Period
 from ptu_domain.unknowns import nan_to_none
 
 _MAX_UNEXPLAINED_RATIO = 0.1
+_ROUNDING_UNITS = 1e-3
 
 
 class DeploymentBilling(Struct, frozen=True):
@@ -40,7 +41,7 @@ class CurrentBilling:
         slots = [Period(minute, minute + 1)]
         self._rows = timeline.rows_in(slots[0])
         self._ledger = build_ledger(timeline, self._rows, slots, timeline.rates(self._rows, slots))
-        self._unused_units = {match.reservation.facts.id: nan_to_none(match.unused) for match in self._ledger.matches}
+        self._unused_units = {match.reservation.facts.id: _unused_units(match) for match in self._ledger.matches}
 
     def deployments(self) -> dict[int, DeploymentBilling]:
         """Return the billing of each provisioned deployment, by id."""
@@ -91,6 +92,9 @@ class CurrentBilling:
             for reservation in self._timeline.reservation_terms
             if reservation.period.overlaps(Period(since_minute, self._minute + 1))
         ]
+        # A reservation that a split or a merge made has figures for only a part of its term.
+        newest_first = sorted(self._timeline.reservation_terms, key=lambda term: -term.period.start)
+        in_force_since = {term.key: term.period.start for term in newest_first}
         states = {}
         for reservation in latest_terms(reservation_terms):
             facts, rate = reservation.facts, reservation.cost_per_unit_minute
@@ -117,11 +121,17 @@ class CurrentBilling:
                 monthly_cost_if_lapsed=(facts.units - unused) * hourly_price.amount * MONTH / HOUR
                 if hourly_price and unused is not None
                 else None,
-                used_elsewhere=_is_used_elsewhere(reservation, last_day),
+                used_elsewhere=not reservation.is_unused_confirmed_at(self._minute)
+                and _is_used_elsewhere(reservation, last_day),
                 term_to_date=None if amounts is None else reservation_figures(amounts.tolist()),
-                term_to_date_since_minute=max(reservation.term_period.start, history_start_minute),
+                term_to_date_since_minute=max(in_force_since[reservation.key], history_start_minute),
             )
         return states
+
+
+def _unused_units(match: Match) -> float | None:
+    """Return None if some units look unused and the provider confirms none of them."""
+    return None if match.unexplained > _ROUNDING_UNITS >= match.unused else nan_to_none(match.unused)
 
 
 def _is_used_elsewhere(reservation: ReservationTerm, last_day: Tally) -> bool:

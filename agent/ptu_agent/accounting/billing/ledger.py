@@ -84,9 +84,11 @@ def _build_match(reservation: ReservationTerm, reserved: Floats, rows: Ints, tak
         # What an unresolved reservation may have paid for is already in the bill, at the lowest rate.
         unexplained = float(unmatched.sum()) if reservation.resolved else 0
         return Match(reservation, reserved, rows, taken, unused=np.nan, unexplained=unexplained)
-    unused = unmatched
+    unused, first_end, last_end = unmatched, int(slot_ends[0]), int(slot_ends[-1])
     for period, confirmed_share in reservation.confirmed_unused:
-        unused = np.where((slot_ends > period.start) & (slot_ends <= period.end), unmatched * confirmed_share, unused)
+        if period.start < last_end and period.end >= first_end:
+            is_in_period = (slot_ends > period.start) & (slot_ends <= period.end)
+            unused = np.where(is_in_period, np.minimum(unused, unmatched * confirmed_share), unused)
     return Match(
         reservation, reserved, rows, taken, unused=float(unused.sum()), unexplained=float((unmatched - unused).sum())
     )

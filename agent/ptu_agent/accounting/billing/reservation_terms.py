@@ -8,12 +8,13 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from ptu_agent.accounting.billing.matching import Reach, precedence
-from ptu_domain.commitments import CALENDAR_LENGTHS, DeclaredReservation, Reservation, ReservationStatus
+from ptu_agent.accounting.billing.reservation_lineage import Cover, listed_covers
+from ptu_domain.commitments import CALENDAR_LENGTHS, DeclaredReservation, Reservation
 from ptu_domain.market import Market
 from ptu_domain.offers import DeploymentType, Offer, Product
 from ptu_domain.periods import DAY, FOREVER, HOUR, Period, floor_to, to_datetime, to_minute
 from ptu_domain.prices import PriceSource, PtuPrice
-from ptu_domain.reservation_history import ReservationHistory, Revision
+from ptu_domain.reservation_history import ReservationHistory
 
 _LISTING_VALID_MINUTES = DAY  # reservations seldom change, so the last listing is trusted this long in an outage
 _DATE_TOLERANCE = timedelta(days=2)
@@ -23,20 +24,25 @@ class ReservationTerm(Struct, frozen=True):
     """One term of a reservation or, if the reservation changed during that term, one part of it."""
 
     facts: Reservation
+    origin_id: str  # the reservation that was bought, and that this one is or was split or merged from
     offer: Offer | None  # None where its deployment type is not recognised
     period: Period  # the part of the term in which it had these facts, and covered deployments
     term_period: Period
     price: PtuPrice | None  # for one unit over the term
     cost_per_unit_minute: float | None
     reach: Reach
-    resolved: bool  # False where its type or its subscriptions are not known, so `reach` is only what it might cover
+    # False where its type, its subscriptions or whether it is in force is not known. It then only might cover `reach`.
+    resolved: bool
     in_view: bool  # False where deployments that the agent cannot see may be using it
-    # Periods in which the provider reports less of it unused than the ledger finds, each with the share confirmed.
+    # Periods in which the provider confirms less of it unused than the ledger finds, each with the share confirmed.
     confirmed_unused: tuple[tuple[Period, float], ...] = ()
 
     @property
     def key(self) -> tuple[str, int]:
         return self.facts.id, self.term_period.start
+
+    def is_unused_confirmed_at(self, minute: int) -> bool:
+        return not any(period.start <= minute < period.end for period, _ in self.confirmed_unused)
 
 
 def known_until(history: ReservationHistory, declared: Sequence[DeclaredReservation] | None, now_minute: int) -> int:
@@ -54,23 +60,25 @@ def build_terms(
     now_minute: int,
 ) -> list[ReservationTerm]:
     """Return one provider's reservation terms, in the order in which they are applied."""
-    revisions, declared_prices = _merge_listed_and_declared(history, declared or (), now_minute)
+    covers, declared_prices = _merge_listed_and_declared(history, declared or (), now_minute)
     known_period = Period(0, known_until(history, declared, now_minute))
     terms = []
-    for revision in revisions:
-        facts = revision.facts
+    for cover in covers:
+        facts = cover.facts
         offer = market.offer(facts.product) if facts.product else None
         reach = _reach(facts, market, shared_subscription_ids)
-        resolved = facts.status is not ReservationStatus.CANCELLED and offer is not None and facts.scope.is_resolved
+        resolved = cover.is_known and offer is not None and facts.scope.is_resolved
         in_reach = listed_subscriptions if reach.subscription_ids is None else reach.subscription_ids
-        in_view = resolved and all(listed_subscriptions.get(id_) for id_ in in_reach)
+        in_view = resolved and cover.is_end_known and all(listed_subscriptions.get(id_) for id_ in in_reach)
         for term_period, paid_minutes in _term_periods(facts):
-            if (period := term_period.clip(_period_in_force(revision, now_minute)).clip(known_period)).minutes:
-                price = _term_price(facts, term_period, market, declared_prices.get(facts.id))
+            if (period := term_period.clip(cover.period).clip(known_period)).minutes:
+                declared_price = declared_prices.get(facts.id) or declared_prices.get(cover.origin_id)
+                price = _term_price(facts, term_period, market, declared_price)
                 rate = price.amount / paid_minutes if price else None
                 terms.append(
                     ReservationTerm(
                         facts=facts,
+                        origin_id=cover.origin_id,
                         offer=offer,
                         period=period,
                         term_period=term_period,
@@ -91,54 +99,88 @@ def latest_terms(terms: Sequence[ReservationTerm]) -> list[ReservationTerm]:
     return list({term.facts.id: term for term in sorted(terms, key=lambda term: term.period.start)}.values())
 
 
-def _period_in_force(revision: Revision, now_minute: int) -> Period:
-    """Return the period in which a revision's status let it cover deployments, before its own dates are applied."""
-    facts = revision.facts
-    # An expired reservation did cover its dates. Leaving it out would price that past at the hourly rate.
-    has_expired = facts.status is ReservationStatus.EXPIRED and to_minute(facts.ends_at) <= now_minute
-    if facts.status is ReservationStatus.ACTIVE or has_expired:
-        return revision.period
-    # One that was cancelled before the agent first saw it may have covered deployments until then.
-    if facts.status is ReservationStatus.CANCELLED and not revision.period.start and facts.revised_at:
-        return Period(0, min(to_minute(facts.revised_at), now_minute))
-    return Period(0, 0)
-
-
 def _merge_listed_and_declared(
     history: ReservationHistory, declared: Sequence[DeclaredReservation], now_minute: int
-) -> tuple[list[Revision], dict[str, float]]:
-    """Return the listed and declared reservations, and the declared prices by id.
+) -> tuple[list[Cover], dict[str, float]]:
+    """Return the covers of the listed and declared reservations, and the declared prices by id.
 
     A reservation that is both listed and declared counts once, with the listed facts and the declared price.
     """
-    listed = [_assuming_renewal(revision, history, now_minute) for revision in history.revisions]
-    unmatched = {revision.facts.id: revision.facts for revision in listed}
-    revisions, prices = list(listed), {}
-    for entry in declared:
+    listed = [
+        part for cover in listed_covers(history, now_minute) for part in _assuming_renewal(cover, history, now_minute)
+    ]
+    # An empty or refused list hides every reservation.
+    missing_since = {cover.facts.id: history.listed_minute for cover in listed if history.hidden}
+    missing_since |= history.missing_since
+    continued_ids = {cover.facts.id for cover in listed if cover.period.end == FOREVER} - missing_since.keys()
+    origin_ids = {cover.facts.id: cover.origin_id for cover in listed}
+    candidates = [revision.facts for revision in history.revisions] + [cover.facts for cover in listed]
+    matches: dict[str, Reservation] = {}  # the declared facts, by listed id
+    covers, prices = [], {}
+    # An entry that gives a listed id goes first, so that no other takes that reservation for a look-alike.
+    for entry in sorted(declared, key=lambda entry: entry.reservation.id not in origin_ids):
         facts = entry.with_term_at(to_datetime(now_minute))
-        listed_match = unmatched.get(facts.id) or next(
-            (other for other in unmatched.values() if _is_same_reservation(other, facts)), None
-        )
-        if listed_match:
-            del unmatched[listed_match.id]
+        id_ = _listed_id(facts, [other for other in candidates if other.id not in matches], continued_ids)
+        if id_:
+            matches[id_] = facts
         else:
-            revisions.append(Revision(Period(0, FOREVER), facts))
+            covers.append(Cover(Period(0, FOREVER), facts, facts.id))
         if entry.unit_price:
-            prices[(listed_match or facts).id] = entry.unit_price
-    return revisions, prices
+            prices[id_ or facts.id] = entry.unit_price
+            prices.setdefault(origin_ids.get(id_ or "", facts.id), entry.unit_price)
+    for cover in listed:
+        covers += _with_missing_part(cover, missing_since.get(cover.facts.id, FOREVER), matches.get(cover.facts.id))
+    return covers, prices
 
 
-def _is_same_reservation(one: Reservation, other: Reservation) -> bool:
-    same_purchase = (one.deployment_type, one.units, one.term) == (other.deployment_type, other.units, other.term)
-    return same_purchase and abs(one.ends_at - other.ends_at) <= _DATE_TOLERANCE
+def _listed_id(declared: Reservation, listed: Sequence[Reservation], continued_ids: set[str]) -> str | None:
+    """Return the id of the listed reservation that a declared one stands for, if any."""
+    alike = [other for other in listed if _could_be_same(declared, other)]
+    matches = [other for other in listed if other.id == declared.id]
+    matches += [other for other in alike if abs(other.ends_at - declared.ends_at) <= _DATE_TOLERANCE]
+    # The listed end of one that was split, or has left the list, no longer moves on with each renewal.
+    matches += [
+        other
+        for other in alike
+        if other.id not in continued_ids and abs(other.starts_at - declared.starts_at) <= _DATE_TOLERANCE
+    ]
+    return matches[0].id if matches else None
 
 
-def _assuming_renewal(revision: Revision, history: ReservationHistory, now_minute: int) -> Revision:
-    """Extend a reservation by one term if it is set to renew, and its term has ended since the last listing."""
-    facts = revision.facts
-    if facts.renews and facts.term and history.listed_minute < to_minute(facts.ends_at) <= now_minute:
-        return replace(revision, facts=replace(facts, ends_at=facts.ends_at + CALENDAR_LENGTHS[facts.term]))
-    return revision
+def _could_be_same(one: Reservation, other: Reservation) -> bool:
+    """Return whether they are of one size and kind, and agree on the region and the scope where both give them."""
+    locations = {one.location, other.location} - {"", "global"}
+    resource_groups = {one.scope.resource_group, other.scope.resource_group} - {None}
+    ids, other_ids = one.scope.subscription_ids, other.scope.subscription_ids
+    return (
+        (one.deployment_type, one.units, one.term) == (other.deployment_type, other.units, other.term)
+        and len(locations) <= 1
+        and len(resource_groups) <= 1
+        and not (ids and other_ids and set(ids).isdisjoint(other_ids))
+    )
+
+
+def _with_missing_part(cover: Cover, missing_since: int, declared: Reservation | None) -> list[Cover]:
+    """Split a cover where its reservation left the list. From there, only a declaration says that it is in force."""
+    missing = replace(cover, period=cover.period.clip(Period(missing_since, FOREVER)))
+    if not missing.period.minutes:
+        return [cover]
+    if declared:
+        return [replace(cover, facts=replace(cover.facts, ends_at=max(cover.facts.ends_at, declared.ends_at)))]
+    return [replace(cover, period=cover.period.clip(Period(0, missing_since))), replace(missing, is_known=False)]
+
+
+def _assuming_renewal(cover: Cover, history: ReservationHistory, now_minute: int) -> list[Cover]:
+    """Add the next term of a reservation that is set to renew, if its term has ended since the last listing."""
+    facts, renewal, end = cover.facts, cover.facts.default_renewal, to_minute(cover.facts.ends_at)
+    if not (renewal and renewal.term and history.listed_minute < end <= now_minute and end < cover.period.end):
+        return [cover]
+    next_end = facts.ends_at + CALENDAR_LENGTHS[renewal.term]
+    renewed = replace(facts, units=renewal.units, term=renewal.term, starts_at=facts.ends_at, ends_at=next_end)
+    return [
+        replace(cover, period=Period(cover.period.start, end)),
+        replace(cover, period=Period(end, cover.period.end), facts=renewed),
+    ]
 
 
 def _term_periods(facts: Reservation) -> Iterator[tuple[Period, int]]:

@@ -187,7 +187,9 @@ class Timeline:
                 reservation.resolved,
                 reservation.in_view,
             )
-            inputs[reservation.key, reservation_inputs, reservation.confirmed_unused].append(reservation.period)
+            inputs[reservation.key, reservation_inputs].append(reservation.period)
+            for period, share in reservation.confirmed_unused:
+                inputs[reservation.key, share].append(period.clip(reservation.period))
         return inputs
 
 

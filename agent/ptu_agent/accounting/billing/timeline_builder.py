@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from functools import lru_cache
 from itertools import chain
 
-from ptu_agent.accounting.billing.confirmed_unused import with_confirmed_unused
+from ptu_agent.accounting.billing.confirmed_unused import UnusedConfirmer
 from ptu_agent.accounting.billing.reservation_terms import ReservationTerm, build_terms, known_until
 from ptu_agent.accounting.billing.span_resolver import SpanResolver
 from ptu_agent.accounting.billing.timeline import Segment, Timeline
@@ -26,6 +26,7 @@ class TimelineBuilder:
         self._quotes = history.quotes()
         self._market = make_market(self._quotes)
         self._span_resolver = SpanResolver(history, self._market)
+        self._confirmer = UnusedConfirmer(policy.partly_watched_providers)
         self._cache_shares = lru_cache(maxsize=_MAX_CACHED_DAYS)(self._read_cache_shares)
 
     def deployments(self, extent: Period) -> list[DeploymentHistory]:
@@ -41,10 +42,10 @@ class TimelineBuilder:
             shared_ids, listed_minutes = self._policy.shared_subscription_ids, self._history.subscriptions(provider)
             terms += build_terms(history, declared, self._market, shared_ids, listed_minutes, now_minute)
             known_until_by_provider[provider] = known_until(history, declared, now_minute)
-            sightings.update(history.first_sightings)
+            sightings.update(history.sightings)
         segments = [segment for deployment in deployments for segment in self._segments(deployment)]
         timeline = Timeline(segments, terms, known_until_by_provider, self._market, self._cache_shares)
-        return timeline.with_reservation_terms(with_confirmed_unused(timeline, sightings))
+        return self._confirmer.confirmed(timeline, sightings, Period(self._history.extent().start, now_minute))
 
     def update_prices(self) -> int | None:
         """Load any new quotes. Return the first minute whose prices may have changed, or None if none has."""

@@ -204,7 +204,7 @@ def _reservation_amounts(
             ReservationAmount.UNIT_MINUTES: reserved,
             ReservationAmount.UNUSED_UNIT_MINUTES: unused,
             ReservationAmount.COST: reserved * rate,
-            ReservationAmount.UNUSED_COST: unused * rate if unused else 0,
+            ReservationAmount.UNUSED_COST: unused * rate if unused > 0 else 0,  # only what is known to be unused
             ReservationAmount.UNEXPLAINED_UNIT_MINUTES: unexplained,
             ReservationAmount.UNEXPLAINED_COST: unexplained * rate if unexplained else 0,
             ReservationAmount.VALUED_UNIT_MINUTES: valued_unit_minutes,

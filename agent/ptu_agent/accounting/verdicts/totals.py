@@ -1,6 +1,7 @@
 """Works out the figures for a reservation, and the totals of several deployments and reservations."""
 
 from collections.abc import Collection, Iterable, Sequence
+from math import isnan
 
 from ptu_agent.accounting.figures import Figures, ReservationFigures, Totals
 from ptu_agent.accounting.usage.tally import ReservationAmount
@@ -19,6 +20,8 @@ def reservation_figures(amounts: Sequence[float], unit_minutes_before_history: f
     unexplained = amounts[ReservationAmount.UNEXPLAINED_UNIT_MINUTES]
     # If some units are unexplained and none is confirmed as unused, the unused amount is unknown, and not zero.
     unused_is_unknown = unexplained > _ROUNDING_UNIT_MINUTES >= unused
+    # If its use is unknown for a part of the time, the cost of what went unused in the rest still counts.
+    unused_cost_is_unknown = unused_is_unknown or (isnan(unused) and not amounts[ReservationAmount.UNUSED_COST])
     # This is NaN if the agent cannot see all of the reservation's use.
     compared_unit_minutes = unused + amounts[ReservationAmount.VALUED_UNIT_MINUTES]
     loss = (
@@ -31,7 +34,7 @@ def reservation_figures(amounts: Sequence[float], unit_minutes_before_history: f
         unused_unit_hours=None if unused_is_unknown else nan_to_none(unused / HOUR),
         deployed_ratio=quotient(reserved - unused - unexplained, reserved),
         cost=nan_to_none(amounts[ReservationAmount.COST]),
-        unused_cost=None if unused_is_unknown else nan_to_none(amounts[ReservationAmount.UNUSED_COST]),
+        unused_cost=None if unused_cost_is_unknown else nan_to_none(amounts[ReservationAmount.UNUSED_COST]),
         unexplained_cost=nan_to_none(amounts[ReservationAmount.UNEXPLAINED_COST]),
         coverage_ratio=quotient(compared_unit_minutes, reserved + unit_minutes_before_history),
         payg_value=amounts[ReservationAmount.VALUE] if compared_unit_minutes > 0 else None,

@@ -19,7 +19,7 @@ from ptu_agent.providers.azure.pricing.quotes import merge_quotes
 from ptu_collectors.azure.connection import Azure
 from ptu_collectors.azure.deleted_accounts import list_deleted_accounts
 from ptu_collectors.azure.prices import list_retail_rows
-from ptu_collectors.azure.quota import list_capacity, list_quota
+from ptu_collectors.azure.quota import PoolModels, list_capacity, list_pool_models, list_quota
 from ptu_collectors.azure.reservations import list_reservations
 from ptu_collectors.azure.retirements import list_retirements
 from ptu_collectors.azure.skus import PROVIDER
@@ -43,6 +43,7 @@ class Listings:
         self._documents = context.history.documents.of(PROVIDER)
         self._polling = context.settings.polling
         self._parts = DueParts(context.clock)
+        self._pool_models: dict[tuple[str, str], PoolModels] = {}  # by subscription and location
 
     def reservations(self) -> Failures:
         return self._parts.run("reservations", self._polling.reservations, {"": self._read_reservations})
@@ -105,7 +106,17 @@ class Listings:
 
     def _quota_of(self, subscription_id: str) -> list[Quota]:
         locations = sorted({facts.account.location for facts in self._watched_deployments(subscription_id)})
-        return [quota for location in locations for quota in list_quota(self._azure, subscription_id, location)]
+        reads = {f"{subscription_id}/{at}": partial(self._read_pool_models, subscription_id, at) for at in locations}
+        # Quota is worth having without its models. The retirements job reads the same list, and reports its failures.
+        self._parts.run("pool_models", _DAILY, reads)
+        return [
+            quota
+            for at in locations
+            for quota in list_quota(self._azure, subscription_id, at, self._pool_models.get((subscription_id, at)))
+        ]
+
+    def _read_pool_models(self, subscription_id: str, location: str) -> None:
+        self._pool_models[subscription_id, location] = list_pool_models(self._azure, subscription_id, location)
 
     def _capacity_of(self, subscription_id: str) -> list[AvailableCapacity]:
         deployed, catalogue = self._watched_deployments(subscription_id), Catalogue(self._context.settings.models)

@@ -57,7 +57,8 @@ GROUPS = (
             Metric("ptu_reservation_units", "PTUs reserved.", lambda r: r.facts.units),
             Metric(
                 "ptu_reservation_unused_units",
-                "PTUs that cover no deployment now. Absent if any part of its scope is out of sight.",
+                "PTUs that cover no deployment now. Absent if any part of its scope is out of sight, "
+                "or Azure reports them used.",
                 lambda r: r.unused_units,
             ),
             Metric(
@@ -74,8 +75,13 @@ GROUPS = (
             Metric("ptu_reservation_expiry_timestamp_seconds", "When it ends.", lambda r: r.facts.ends_at.timestamp()),
             Metric("ptu_reservation_renews", "1 if it renews by itself.", lambda r: r.facts.renews),
             Metric(
+                "ptu_reservation_renewal_units",
+                "PTUs that its renewal is set to buy. Absent if it lapses, or if Azure has not said.",
+                lambda r: r.facts.renewal.units if r.facts.renewal else None,
+            ),
+            Metric(
                 "ptu_reservation_resolved",
-                "0 if its type or its subscriptions could not be found out.",
+                "0 if its type or its subscriptions could not be found out, or it has left Azure's list.",
                 lambda r: r.resolved,
             ),
             Metric("ptu_reservation_cost_per_month", "What it costs in 30 days.", lambda r: r.monthly_cost, money=True),
@@ -143,7 +149,8 @@ GROUPS = (
         (
             Metric(
                 "ptu_quota_used_units",
-                "PTU quota in use. One pool may show in several regions: do not add them up.",
+                "PTU quota in use. One pool may show in several regions: do not add them up. For a pool other than "
+                "OpenAI's, `deployment_type` is Azure's whole name for it.",
                 lambda q: q.used_units,
             ),
             Metric("ptu_quota_limit_units", "PTU quota granted.", lambda q: q.limit_units),

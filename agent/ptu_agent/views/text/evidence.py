@@ -150,8 +150,8 @@ def _rescope(advice: Advice, details: ReservationDetails) -> Iterator[str]:
 
 def _quantity(advice: Advice, details: ReservationDetails, amount: MoneyText) -> Iterator[str]:
     facts, hourly = details.reservation, amount(details.hourly_unit_cost)
-    if facts and facts.renews:
-        yield f"If nothing is done, {facts.name} renews at {facts.units:,} PTUs, which cannot be changed mid-term."
+    if facts and (renewal := facts.default_renewal):
+        yield f"If nothing is done, {facts.name} renews at {renewal.units:,} PTUs, which cannot be changed mid-term."
     elif facts:
         yield f"If nothing is done, {facts.name} lapses, and what it covers costs {hourly} a month for each PTU."
     elif details.hourly_unit_cost is not None:
