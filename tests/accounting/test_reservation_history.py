@@ -98,6 +98,22 @@ OLD_HISTORIES = {
         ],
         640 * YEARLY + 60 * 24,
     ),
+    "a refund and two splits before it started, with every part revised since": (
+        [
+            ("whole", 100, "Cancelled", ALWAYS, days_ago(5), NOW),
+            ("a", 65, "Cancelled", ALWAYS, days_ago(4), NOW),
+            ("b", 35, "Cancelled", ALWAYS, days_ago(2), NOW),
+            ("a1", 10, "Succeeded", ALWAYS, END, NOW),
+            ("a2", 55, "Succeeded", ALWAYS, END, NOW),
+            ("returned", 15, "Cancelled", ALWAYS, days_ago(2), NOW),
+            ("kept", 20, "Succeeded", ALWAYS, END, NOW),
+        ],
+        670 * YEARLY + 30 * 24,
+    ),
+    "a partial refund whose returned part is not listed": (
+        [("whole", 100, "Cancelled", ALWAYS, days_ago(2), NOW), ("kept", 70, "Succeeded", ALWAYS, END, NOW)],
+        640 * YEARLY + 60 * 24,
+    ),
     "a refund of another with the same dates": (
         [
             ("refunded", 60, "Succeeded", (0, days_ago(2)), START, days_ago(6)),
@@ -217,6 +233,16 @@ def test_days_older_than_every_figure_are_held_to_the_oldest():
 def test_the_figures_of_the_parts_stand_for_a_whole_that_has_none(ratio, undeployed):
     history = Listed(provisioned("a", 100), listings=[(NOW, split_at(days_ago(2), used("r", 200, ratio), 120, 80))])
     assert week(history).undeployed_cost == pytest.approx(undeployed)
+
+
+def test_parts_that_had_ended_before_the_first_start_are_compared_together():
+    """Half of 200 PTUs went unused all week. The ledger fills one part first, which says nothing about Azure."""
+    cancelled = {"status": ReservationStatus.CANCELLED, "revised_at": to_datetime(days_ago(1))}
+    whole, *parts = split_at(days_ago(5), reservation("r", 200), 120, 80)
+    merged = used("merged", 200, 0.5, source_ids=("120", "80"))
+    listed = [whole, *(replace(part, **cancelled) for part in parts), merged]
+    history = Listed(provisioned("a", 100), listings=[(NOW, listed)])
+    assert week(history).undeployed_cost == pytest.approx(700 * YEARLY)
 
 
 def test_the_figures_of_the_whole_stand_for_parts_that_have_none_yet():

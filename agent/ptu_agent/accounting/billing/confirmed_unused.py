@@ -84,19 +84,26 @@ def _figures(terms: Sequence[ReservationTerm], sightings: Sightings, known: Peri
     """Yield each reservation's figures, in the order in which they are to be applied."""
     last_terms = {term.facts.id: term for term in sorted(terms, key=lambda term: term.period.end) if term.resolved}
     reports = {id_: [one for one in sightings.get(id_, ()) if one.reported_utilization_ratios] for id_ in last_terms}
+    purchases: dict[str, list[ReservationTerm]] = defaultdict(list)
+    unreported: dict[str, Period] = {}
     for id_, term in last_terms.items():
+        purchases[term.origin_id].append(term)
         reported_until = known.start
         for sighting in reports[id_]:
             yield from _sighting_figures(id_, sighting, reported_until, is_latest=sighting is reports[id_][-1])
             reported_until = max(reported_until, floor_to(sighting.minute, HOUR))
         # The provider gives no figures for a reservation that has ended, so any days without one stay without.
-        rest = Period(reported_until, term.period.end).widened(HOUR)
-        if reports[id_] and reported_until + DAY < term.period.end <= known.end:
-            ratios = reports[id_][-1].reported_utilization_ratios
-            yield _Figure(id_, rest, ratios[min(ratios)], rest)
-        elif not reports[id_] and id_ in sightings and known.start < term.period.end <= sightings[id_][0].minute:
-            relatives = [other for other in last_terms.values() if other.origin_id == term.origin_id]
-            yield _Figure(id_, rest, _oldest_used_ratio(relatives, reports), rest)
+        ended_in_downtime = reports[id_] and reported_until + DAY < term.period.end <= known.end
+        ended_unseen = id_ in sightings and known.start < term.period.end <= sightings[id_][0].minute
+        if ended_in_downtime or ended_unseen:
+            unreported[id_] = Period(reported_until, term.period.end).widened(HOUR)
+    # Those days are held to the nearest figures of the same purchase, whose parts are compared together.
+    for parts in purchases.values():
+        if periods := [unreported[part.facts.id] for part in parts if part.facts.id in unreported]:
+            window = Period(min(period.start for period in periods), max(period.end for period in periods))
+            ratio = _nearest_used_ratio(parts, reports, window.start)
+            for id_ in (part.facts.id for part in parts):
+                yield _Figure(id_, window, ratio, unreported.get(id_, Period(window.end, window.end)))
 
 
 def _sighting_figures(id_: str, sighting: Sighting, reported_until: int, *, is_latest: bool) -> Iterator[_Figure]:
@@ -112,13 +119,14 @@ def _sighting_figures(id_: str, sighting: Sighting, reported_until: int, *, is_l
         yield _Figure(id_, rest, ratio, rest)
 
 
-def _oldest_used_ratio(terms: Iterable[ReservationTerm], reports: Sightings) -> float:
-    """Return the oldest utilization reported for these reservations together, or 1, which confirms nothing unused."""
+def _nearest_used_ratio(terms: Iterable[ReservationTerm], reports: Sightings, minute: int) -> float:
+    """Return the utilization of these reservations together around a minute, or 1, which confirms nothing unused."""
     used = reserved = 0.0
     for term in terms:
-        for sighting in reports[term.facts.id][:1]:
-            ratios = sighting.reported_utilization_ratios
-            used, reserved = used + ratios[max(ratios)] * term.facts.units, reserved + term.facts.units
+        if nearest := min(reports[term.facts.id], key=lambda sighting: abs(sighting.minute - minute), default=None):
+            ratios = nearest.reported_utilization_ratios
+            days = max(ratios) if nearest.minute > minute + DAY else min(ratios)
+            used, reserved = used + ratios[days] * term.facts.units, reserved + term.facts.units
     return used / reserved if reserved else 1
 
 

@@ -6,9 +6,9 @@ is known by those same dates.
 """
 
 from collections import defaultdict
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import takewhile
+from itertools import combinations, takewhile
 
 from msgspec import Struct
 
@@ -18,6 +18,7 @@ from ptu_domain.reservation_history import ReservationHistory, Revision
 
 _ENDED_EARLY = (ReservationStatus.CANCELLED, ReservationStatus.REPLACED)
 _HANDOVER_MINUTES = 1  # a successor and its source can be dated a few seconds apart
+_MAX_SUCCESSORS = 3  # of one cancellation; a split makes two
 
 
 class Cover(Struct, frozen=True):
@@ -94,32 +95,49 @@ def _end(revisions: Sequence[Revision], latest_start: int) -> int:
 
 
 def _link_successors(purchase: Sequence[_Record]) -> None:
-    """Find the sources of the reservations that name none, among those with the same dates."""
-    ended_at = defaultdict(list)
-    for record in sorted(purchase, key=lambda record: (record.end, -record.facts.units)):
-        if record.end != FOREVER:
-            ended_at[record.end].append(record)
-    ids = {end: tuple(record.facts.id for record in ended) for end, ended in ended_at.items()}
+    """Find the sources of the reservations that name none, among those with the same dates.
 
-    def units_handed_on(end: int) -> int:
-        return sum(one.facts.units for one in purchase if one.end > end and set(one.source_ids) & set(ids[end]))
-
-    unlinked = sorted((one for one in purchase if not one.source_ids), key=lambda record: record.latest_start)
-    for record in unlinked:
-        for end in ids:
-            if end < record.end and abs(record.latest_start - end) <= _HANDOVER_MINUTES:
-                record.source_ids = ids[end]
-    # One that has been revised since no longer shows when it began. It takes the earliest units that no other took.
-    for end, (largest, *others) in ended_at.items():
-        other_units = sum(other.facts.units for other in others)
-        for record in unlinked:
-            could_follow = not record.source_ids and end < min(record.end, record.latest_start)
-            if could_follow and units_handed_on(end) + record.facts.units <= largest.facts.units + other_units:
-                record.source_ids = ids[end]
+    It works back from the latest cancellation. The successors are those whose units add up to the cancelled ones.
+    """
+    linked_ids = {id_ for record in purchase for id_ in record.source_ids}
+    ends = sorted({record.end for record in purchase} - {FOREVER})
+    for end in reversed(ends):
+        ended = sorted((record for record in purchase if record.end == end), key=lambda record: -record.facts.units)
+        if linked_ids.intersection(record.facts.id for record in ended):
+            continue
+        candidates = sorted(
+            (one for one in purchase if not one.source_ids and one.end > end <= one.latest_start + _HANDOVER_MINUTES),
+            key=lambda record: record.latest_start,
+        )
+        largest, *others = ended
+        successors = _adding_up_to(_units(ended), candidates)
         # A partial refund splits off the part to return, and cancels that in the same minute.
-        if other_units < largest.facts.units == other_units + units_handed_on(end):
-            for returned in others:
-                returned.source_ids = returned.source_ids or (largest.facts.id,)
+        if not successors and (successors := _adding_up_to(largest.facts.units - _units(others), candidates)):
+            successors, ended = [*successors, *others], [largest]
+        if not successors:
+            # The returned part is not listed. One that has been revised since no longer shows when it began, but
+            # nothing came before a purchase's first cancellation except the purchase itself.
+            successors = [
+                one
+                for one in candidates
+                if one.latest_start <= end + _HANDOVER_MINUTES or (end == ends[0] and _units([one]) < _units(ended))
+            ]
+        for successor in successors:
+            successor.source_ids = tuple(record.facts.id for record in ended)
+
+
+def _units(records: Iterable[_Record]) -> int:
+    return sum(record.facts.units for record in records)
+
+
+def _adding_up_to(units: int, candidates: Sequence[_Record]) -> Sequence[_Record]:
+    """Return some candidates that have this many units together, preferring the earlier ones, or else none."""
+    groups = (group for size in range(1, _MAX_SUCCESSORS + 1) for group in combinations(candidates, size))
+    return min(
+        (group for group in groups if _units(group) == units),
+        key=lambda group: max(record.latest_start for record in group),
+        default=(),
+    )
 
 
 def _covers(record: _Record, records: Mapping[str, _Record], now_minute: int, *, has_successor: bool) -> list[Cover]:

@@ -21,7 +21,9 @@ def reservation_figures(amounts: Sequence[float], unit_minutes_before_history: f
     # If some units are unexplained and none is confirmed as unused, the unused amount is unknown, and not zero.
     unused_is_unknown = unexplained > _ROUNDING_UNIT_MINUTES >= unused
     # If its use is unknown for a part of the time, the cost of what went unused in the rest still counts.
-    unused_cost_is_unknown = unused_is_unknown or (isnan(unused) and not amounts[ReservationAmount.UNUSED_COST])
+    unused_cost_is_unknown = unused_is_unknown or (
+        isnan(unused) and not round(amounts[ReservationAmount.UNUSED_COST], 6)
+    )
     # This is NaN if the agent cannot see all of the reservation's use.
     compared_unit_minutes = unused + amounts[ReservationAmount.VALUED_UNIT_MINUTES]
     loss = (
