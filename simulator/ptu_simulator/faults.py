@@ -133,6 +133,7 @@ KINDS = (
     "models",
     "capacities",
     "reservations",
+    "reservation_details",
     "descendants",
     "definitions",
     "metrics",

@@ -1,7 +1,5 @@
 """In a day a yearly PTU costs $7.27, and the tokens that it can serve are worth $8.64."""
 
-import pytest
-
 from ptu_agent.accounting.report.ranking import largest_first, worst_first
 from ptu_domain.deployment_history import Span
 from ptu_domain.periods import FOREVER, HOUR, Period
@@ -10,20 +8,13 @@ from tests.support.constants import END
 from tests.support.memory import MemoryHistory, snapshot_of
 
 
-def ranked(*deployments, unjudged_last=False):
+def ranked(*deployments):
     """Reservations are not known, so every PTU is at the yearly rate."""
     snapshot = snapshot_of(MemoryHistory(*deployments))
-    return [row.state.facts.name for row in worst_first(snapshot, snapshot.windows["1d"], unjudged_last=unjudged_last)]
+    return [row.state.facts.name for row in worst_first(snapshot, snapshot.windows["1d"])]
 
 
-@pytest.mark.parametrize(
-    ("unjudged_last", "expected"),
-    [
-        (False, ["wasteful", "slack", "pilot-1", "pilot-2", "paying", "spender", "minor"]),
-        (True, ["wasteful", "slack", "paying", "pilot-2", "pilot-1", "spender", "minor"]),
-    ],
-)
-def test_the_largest_loss_comes_first_and_standard_deployments_last_by_their_cost(unjudged_last, expected):
+def test_the_largest_loss_comes_first_and_standard_deployments_last_by_their_cost():
     deployments = [
         standard("minor", 1),
         standard("spender", 500),
@@ -34,7 +25,7 @@ def test_the_largest_loss_comes_first_and_standard_deployments_last_by_their_cos
         provisioned("wasteful", 50),  # loses $363
     ]
 
-    assert ranked(*deployments, unjudged_last=unjudged_last) == expected
+    assert ranked(*deployments) == ["wasteful", "slack", "pilot-1", "pilot-2", "paying", "spender", "minor"]
 
 
 def test_a_deployment_that_left_ptus_during_the_window_is_still_ranked_by_its_loss():

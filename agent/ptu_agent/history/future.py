@@ -90,7 +90,10 @@ def _repaired_deployment(
         spans=(*(span for span in spans[:-1] if span.period.minutes), spans[-1]),
         tag_history=tuple(replace(tags, since_minute=move(tags.since_minute)) for tags in deployment.tag_history),
         progress=replace(
-            progress, listed_minute=redated(progress.listed_minute), polled_minute=redated(progress.polled_minute)
+            progress,
+            listed_minute=redated(progress.listed_minute),
+            first_listed_minute=redated(progress.first_listed_minute),
+            polled_minute=redated(progress.polled_minute),
         ),
     )
 
@@ -155,8 +158,13 @@ def _repaired_reservations(
         reservations,
         revisions=tuple(revision for revision in revisions if revision.period.minutes),
         listed_minute=redated(reservations.listed_minute),
-        first_sightings={
-            id_: replace(sighting, minute=redated(sighting.minute))
-            for id_, sighting in reservations.first_sightings.items()
+        # The first sighting stays, because it says since when the agent has known the reservation.
+        sightings={
+            id_: (
+                *(replace(first, minute=redated(first.minute)) for first in sightings[:1]),
+                *(later for later in sightings[1:] if later.minute <= now_minute),
+            )
+            for id_, sightings in reservations.sightings.items()
         },
+        missing_since={id_: redated(minute) for id_, minute in reservations.missing_since.items()},
     )

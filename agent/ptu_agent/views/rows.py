@@ -108,7 +108,7 @@ def window_document(snapshot: Snapshot, window: WindowFigures, zone: ZoneInfo) -
         "currency": snapshot.currency,
         "reservations_known": snapshot.reservations_known,
         "fleet": asdict(window.fleet),
-        "deployments": [deployment_row(row) for row in worst_first(snapshot, window, unjudged_last=True)],
+        "deployments": [deployment_row(row) for row in worst_first(snapshot, window)],
         "reservations": [
             reservation_row(state, window.reservations.get(id_))
             for id_, state in snapshot.reservations.items()

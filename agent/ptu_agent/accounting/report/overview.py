@@ -78,7 +78,7 @@ class Overview(Struct, frozen=True, kw_only=True):
 def overview_of(snapshot: Snapshot, window: str, now_minute: int) -> Overview:
     """Return the overview of a window. Days are counted from `now_minute`, which for a report is after the window."""
     window_figures = snapshot.windows[window]
-    rows = worst_first(snapshot, window_figures, unjudged_last=False)
+    rows = worst_first(snapshot, window_figures)
     provisioned = [row for row in rows if row.is_provisioned]
     reservations = _reservation_rows(snapshot, window_figures, now_minute)
     savings = [advice.monthly_saving for advice in snapshot.advice if advice.monthly_saving is not None]

@@ -20,19 +20,16 @@ class DeploymentRow(Struct, frozen=True):
         return bool(self.state.facts.provisioned or self.figures.economics or self.figures.bill)
 
 
-def worst_first(snapshot: Snapshot, window: WindowFigures, *, unjudged_last: bool) -> list[DeploymentRow]:
+def worst_first(snapshot: Snapshot, window: WindowFigures) -> list[DeploymentRow]:
     """Return the provisioned deployments by their loss, and then the standard ones by their cost.
 
-    Those whose loss is not known come between the losses and the savings. With `unjudged_last` they follow both,
-    the largest bill first.
+    Those whose loss is not known come between the losses and the savings.
     """
 
     def rank(row: DeploymentRow) -> tuple[int, tuple[float, bool]]:
-        if not row.is_provisioned:
-            return 2, largest_first(row.figures.payg_value or 0)
-        if unjudged_last and row.loss is None:
-            return 1, largest_first(row.figures.bill or 0)
-        return 0, largest_first(row.loss)
+        if row.is_provisioned:
+            return 0, largest_first(row.loss)
+        return 1, largest_first(row.figures.payg_value or 0)
 
     rows = (DeploymentRow(snapshot.deployments[id_], figures) for id_, figures in window.deployments.items())
     return sorted(rows, key=rank)

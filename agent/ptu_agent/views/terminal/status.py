@@ -50,7 +50,7 @@ def status_text(snapshot: Snapshot, window_name: str, zone: ZoneInfo, *, everyth
 
 
 def _deployments(snapshot: Snapshot, window: WindowFigures, limit: int | None) -> list[str]:
-    provisioned = [row for row in worst_first(snapshot, window, unjudged_last=True) if row.state.facts.provisioned]
+    provisioned = [row for row in worst_first(snapshot, window) if row.state.facts.provisioned]
     header = ["Deployment", *phrases.VERDICT_HEADER]
     rows = [_deployment(row.state, row.figures, snapshot.currency) for row in provisioned[:limit]]
     return [*table(header, rows, text_columns=2), *_more_line(len(provisioned) - len(rows))] if rows else []
