@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import pytest
 from msgspec.structs import replace
 
+from ptu_agent.advice.adviser import advise
 from ptu_agent.providers.azure.pricing.catalogue import Catalogue
 from ptu_agent.providers.azure.pricing.price_book import AzurePriceBook
 from ptu_domain.commitments import CALENDAR_LENGTHS, Scope
@@ -19,7 +20,7 @@ from ptu_domain.tokens import ByCategory
 from tests.support.advice import advised, four_weeks_of
 from tests.support.builders import calls, daily, ending_in, provisioned, recorded, reservation
 from tests.support.constants import END, SUBSCRIPTION
-from tests.support.memory import MemoryHistory, economics_of, figures_of, snapshot_of, state_of
+from tests.support.memory import MemoryHistory, builder_of, economics_of, figures_of, snapshot_of, state_of
 
 GLOBAL = DeploymentType.GLOBAL
 SOURCE = PriceSource("built-in", None)
@@ -250,6 +251,17 @@ def test_with_no_hourly_rate_a_half_idle_monthly_reservation_is_halved_and_renew
 
     assert sorted(steps(advice)) == [("renew_reservation", 30, Term.YEAR, 20), ("resize", 30, None, 20)]
     assert saving(advice) == pytest.approx(60 * 2700 - 30 * 24_000 * 30 / 365)
+
+
+@pytest.mark.parametrize("renews", [True, False])
+def test_with_no_hourly_rate_a_deployment_counts_as_judged_only_if_its_reservation_renews(renews):
+    book = reserved_tier()
+    deployment = deployed(book, 1500, calls(1500, book.rated.input_tpm_per_ptu))
+    history = four_weeks_of(deployment, reserved=[committed(book, 1500, Term.QUARTER, 20, renews=renews)])
+    builder = builder_of(history, market(book), reservations=[])
+    judgement = advise(builder.snapshot(term_to_date=False), builder.timeline, builder.series, builder.policy)
+
+    assert (judgement.items, len(judgement.judged_ids)) == ((), 1 if renews else 0)
 
 
 def test_with_no_hourly_rate_three_months_that_are_idle_half_the_day_are_let_lapse():

@@ -30,7 +30,8 @@ def advise(snapshot: Snapshot, timeline: Timeline, load_series: LoadSeries, poli
         workloads = list(reader.workloads(pool))
         steps = plan_pool(pool, workloads, snapshot.minute)
         advice += ItemBuilder(snapshot, pool, steps, policy.peak_percentile).items()
-        if pool.reservations_known:  # otherwise it is not known whether anything should be reserved
+        # Otherwise it is not known what should be reserved or renewed.
+        if pool.reservations_known and pool.has_baseline:
             judged_ids.update(state.id for workload in workloads for state in workload.states)
         judged_ids.update(state.id for state in pool.members if reader.is_best_left_standard(state, pool))
     resizes = [item for item in advice if isinstance(item.details, SizeDetails)]

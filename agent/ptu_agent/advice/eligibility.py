@@ -32,6 +32,8 @@ from ptu_domain.periods import MONTH, WEEK, Period
 _MAX_RESIZES_PER_WEEK = 3  # with more, today's size is a poor guide to next month's bill
 _MAX_MERGE_GROUP_SIZE = 6  # a group's deployments are compared in pairs, so all their minutes are in memory at once
 _MIN_MERGE_SAVING_RATIO = 0.05  # a merge makes callers change, so it must save this share of the two deployments' cost
+_MAX_UNCOUNTED_REFUSALS_RATIO = 0.1  # the share of minutes that may lack a count of refused requests
+_MIN_ASSUMED_INPUT_RATIO_TO_NOTE = 0.1
 _LOW_CACHE_SHARE = 0.5  # below this, the advice suggests more caching before sizing
 
 
@@ -175,7 +177,7 @@ class WorkloadReader:
         has_unseen_target = state.facts.spillover_target and not self._demands.named_target(state.id)
         return bool(
             np.nansum(refused) > 0
-            or np.isnan(refused).mean() > 1 - MIN_WEEK_COVERAGE
+            or np.isnan(refused).mean() > _MAX_UNCOUNTED_REFUSALS_RATIO
             or (has_unseen_target and series.saturated.any())
         )
 
@@ -235,7 +237,7 @@ def _cache_notes(series: MinuteSeries, recent: slice, state: DeploymentState) ->
     inputs, assumed = plain + read + written, series.cache_assumed[recent]
     if not inputs.any():
         return
-    if inputs[assumed].sum() > (1 - MIN_WEEK_COVERAGE) * inputs.sum():
+    if inputs[assumed].sum() > _MIN_ASSUMED_INPUT_RATIO_TO_NOTE * inputs.sum():
         kind = NoteKind.CACHE_SHARE_LOGGED if series.cache_logged else NoteKind.CACHE_SHARE_ASSUMED
         yield Note(kind, state.label, float(read[assumed].sum() / inputs[assumed].sum()))
     if read.sum() < _LOW_CACHE_SHARE * inputs.sum():

@@ -118,8 +118,9 @@ def _add_undecided_step(plan: PoolPlan) -> None:
         if member.hourly_units and can_be_advised(member) and member.id not in sized_ids
     ]
     units = round(min(plan.bill.hourly_units, sum(state.facts.units or 0 for state in states)))
-    hourly_rate = plan.pool.shortest_term_rate
-    if units * (hourly_rate - plan.pool.rates.get(Term.MONTH, hourly_rate)) >= plan.pool.min_saving:
+    rates = plan.pool.rates
+    are_priced = Term.HOURLY in rates and Term.MONTH in rates
+    if are_priced and units * (rates[Term.HOURLY] - rates[Term.MONTH]) >= plan.pool.min_saving:
         plan.steps.append(UndecidedStep(minute=plan.minute, units=units, states=states))
 
 

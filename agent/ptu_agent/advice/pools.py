@@ -14,7 +14,7 @@ from ptu_agent.accounting.billing.timeline import Timeline
 from ptu_agent.accounting.snapshot import DeploymentState, Snapshot
 from ptu_agent.advice.pool_bill import Holding, Place, PoolBill
 from ptu_domain.arrays import Ints
-from ptu_domain.commitments import Scope
+from ptu_domain.commitments import Reservation, Scope
 from ptu_domain.market import Market
 from ptu_domain.offers import DeploymentType, Offer, Product, ScopeLevel, Term
 from ptu_domain.periods import HOUR, MONTH, Period
@@ -46,6 +46,7 @@ class Pool(Struct, frozen=True, kw_only=True):
     prices: Mapping[Term, PtuPrice]  # shortest term first
     rates: Mapping[Term, float]  # the cost of one PTU for 30 days, shortest term first
     reservations_known: bool
+    has_baseline: bool  # whether leaving every reservation as it is has a price
 
     @property
     def shortest_term_rate(self) -> float:
@@ -156,13 +157,11 @@ def _build_pool(
         (places[deployment.account], deployment.units or 0) for deployment in deployed.values()
     )
     for reservation in exclusive_terms:
-        # Savings are measured against doing nothing, so that must have a price. A lapse needs an hourly rate.
-        renewal = reservation.facts.default_renewal
-        has_baseline = reservation.facts.term in rates and (renewal.term if renewal else Term.HOURLY) in rates
+        may_change = reservations_known and _has_baseline(reservation.facts, rates)
         reached = np.flatnonzero(
             [reservation.reach.includes(account, key.deployment_type, key.model) for account in place_accounts]
         )
-        holding = _build_holding(reservation, reached, bill, snapshot, may_change=reservations_known and has_baseline)
+        holding = _build_holding(reservation, reached, bill, snapshot, may_change=may_change)
         bill = bill.with_holdings(holding)
     unreserved_are_unpriced = Term.HOURLY not in rates and bill.hourly_units > 0
     if not rates.keys() & {Term.HOURLY, Term.MONTH} or (unreserved_are_unpriced and offer.has_hourly_rate):
@@ -181,7 +180,14 @@ def _build_pool(
         # If the offer has no hourly rate, every unit must be reserved. Uncovered units then mean that the agent is
         # missing a reservation.
         reservations_known=reservations_known and not unreserved_are_unpriced,
+        has_baseline=all(_has_baseline(reservation.facts, rates) for reservation in exclusive_terms),
     )
+
+
+def _has_baseline(facts: Reservation, rates: Mapping[Term, float]) -> bool:
+    """Return whether doing nothing has a price, which savings are measured against. A lapse needs an hourly rate."""
+    renewal = facts.default_renewal
+    return facts.term in rates and (renewal.term if renewal else Term.HOURLY) in rates
 
 
 def _current_terms(timeline: Timeline, minute: int) -> list[ReservationTerm]:

@@ -75,8 +75,8 @@ def _judged_costs(workload: Workload, unit_costs: UnitCosts, premium: float = 0)
 def _fit_option(workload: Workload, unit_costs: UnitCosts, options: Ints, premium: float = 0) -> int:
     """Return the option that was cheapest over the earlier weeks. A tie goes to the first in `options`.
 
-    All options are first priced at the lowest rate, which is the yearly one. If the winner is not eligible for that
-    rate, they are compared again at the highest, which is the monthly one.
+    All options are first priced at the lowest rate that any of them can get. If the winner is not eligible for that
+    rate, they are compared again at the highest.
     """
     paid_units = np.maximum(workload.sizes[options] - unit_costs.free_units, 0)
     lowest_rate, highest_rate = unit_costs.rate_by_option.min(), unit_costs.rate_by_option.max()
