@@ -51,10 +51,18 @@ class Access:
         if isinstance(listed, CollectError):
             summary = f"Not listed: {self._names.reason(listed)}"
             return Finding("Subscriptions", Level.FAILED, summary, fixes=fixes if isinstance(listed, Denied) else ())
-        if not listed:
+        disabled = self._observations.disabled_subscriptions
+        if not listed and not disabled:
             return Finding("Subscriptions", Level.FAILED, "This identity can read none", fixes=fixes)
         origin = "named in the config" if self._settings.azure.subscriptions else "in view"
-        return Finding("Subscriptions", Level.OK, f"{len(listed):,} {origin}")
+        details = tuple(
+            f"{self._names.subscription(subscription_id)} is disabled or deleted, so the agent counts no PTUs in it. "
+            "If it should be running, reactivate it in the Azure portal."
+            for subscription_id in disabled
+        )
+        level_if_disabled = Level.NOTE if listed else Level.FAILED
+        summary = f"{len(listed) + len(disabled):,} {origin}"
+        return Finding("Subscriptions", level_if_disabled if disabled else Level.OK, summary, details)
 
     def _accounts(self) -> Finding:
         observations, errors = self._observations, failed(self._observations.accounts)

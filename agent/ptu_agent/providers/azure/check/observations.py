@@ -1,6 +1,6 @@
 """The data that a check read from Azure. Where a call failed, its error takes the place of the result."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import TypeVar
 
 from msgspec import Struct
@@ -54,7 +54,7 @@ class SizeTrial(Struct, frozen=True):
 class Observations(Struct, frozen=True):
     now_minute: int
     object_id: str | None
-    subscriptions: list[str] | CollectError
+    subscriptions: list[str] | CollectError  # without the disabled ones
     accounts: dict[str, dict[Account, dict[str, str]] | CollectError]  # with their tags, by subscription
     deployments: dict[Account, list[Deployment] | CollectError]
     reservations: list[Reservation] | CollectError
@@ -64,6 +64,7 @@ class Observations(Struct, frozen=True):
     samples: dict[Account, SampledAccount | CollectError]
     usage: dict[Period, list[LoggedUsage] | CollectError]  # empty if no workspace is configured
     size_trials: list[SizeTrial]
+    disabled_subscriptions: Sequence[str] = ()
 
     @property
     def listed(self) -> list[Deployment]:

@@ -108,7 +108,8 @@ def _unmatched_config_entries(
     deployed = {deployment.model for deployment in watched}
     for model in sorted({*settings.models, *(price.model for price in settings.prices.tokens)} - deployed):
         yield f"{names.model(model)} is in the config, but no watched deployment runs it"
+    in_view = {*observations.accounts, *observations.disabled_subscriptions}
     for reservation in settings.reservations or ():
-        for subscription_id in sorted(set(reservation.subscriptions) - observations.accounts.keys()):
+        for subscription_id in sorted(set(reservation.subscriptions) - in_view):
             name = names.private("reservation", reservation.id)
             yield f"The declared reservation {name} names {names.subscription(subscription_id)}, which is not in view"

@@ -24,7 +24,7 @@ from ptu_collectors.azure.metrics.reader import MetricsReader
 from ptu_collectors.azure.prices import list_retail_rows
 from ptu_collectors.azure.quota import list_quota
 from ptu_collectors.azure.reservations import list_reservations
-from ptu_collectors.azure.subscriptions import list_subscriptions
+from ptu_collectors.azure.subscriptions import read_subscriptions, running_ids
 from ptu_collectors.azure.usage_log import read_usage
 from ptu_collectors.errors import CollectError, NotSignedIn, RejectedError, TooLargeError
 from ptu_collectors.minutes import AccountDeployments, AccountFailure
@@ -40,9 +40,7 @@ logger = logging.getLogger(__name__)
 
 def survey(azure: Azure, settings: Settings) -> Observations:
     object_id = azure.object_id()
-    subscriptions = list(settings.azure.subscriptions) or outcome_of(partial(list_subscriptions, azure))
-    if isinstance(subscriptions, NotSignedIn):
-        raise subscriptions
+    subscriptions, disabled_subscriptions = _subscriptions(azure, settings.azure.subscriptions)
     logger.info("Listing deployments.")
     reservations = ask_in_parallel(list_reservations, [azure])
     accounts = ask_in_parallel(
@@ -86,7 +84,23 @@ def survey(azure: Azure, settings: Settings) -> Observations:
         prices=prices(),
         quota=quota(),
         usage=usage(),
+        disabled_subscriptions=disabled_subscriptions,
     )
+
+
+def _subscriptions(azure: Azure, named_ids: Sequence[str]) -> tuple[list[str] | CollectError, list[str]]:
+    """Return the ids of the subscriptions to read, and of the disabled ones that would otherwise be read.
+
+    The list is read even if the config names them: a disabled subscription answers 403, as if a role were missing.
+    """
+    listed = outcome_of(partial(read_subscriptions, azure))
+    if isinstance(listed, NotSignedIn):
+        raise listed
+    if isinstance(listed, CollectError):
+        return list(named_ids) or listed, []
+    listed_ids = {subscription.id for subscription in listed}
+    disabled_ids, wanted_ids = listed_ids - set(running_ids(listed)), named_ids or sorted(listed_ids)
+    return [id_ for id_ in wanted_ids if id_ not in disabled_ids], [id_ for id_ in wanted_ids if id_ in disabled_ids]
 
 
 def _by_account(deployments: Sequence[Deployment]) -> AccountDeployments:
