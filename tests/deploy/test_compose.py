@@ -123,12 +123,23 @@ def test_prometheus_scrapes_the_demo_and_the_real_agent(services, rig, tmp_path,
             assert eventually(lambda: server.query("ptu_agent_build_info"))
 
 
-def test_the_azure_file_runs_the_real_agent_and_loads_none_of_the_demos_history(tmp_path):
+@pytest.fixture
+def azure_services(tmp_path):
     (tmp_path / "azure.env").write_text("AZURE_CLIENT_ID=mine\n")
     files = ("--file", ROOT / "compose.yaml", "--file", ROOT / "compose/azure.yaml", "--project-directory", tmp_path)
-    services = json.loads(run(tool("docker-compose", "compose"), *files, "config", "--format=json").stdout)["services"]
-    assert (services["agent"]["command"], services["agent"]["environment"]) == (["run"], {"AZURE_CLIENT_ID": "mine"})
-    run(*services["history"]["entrypoint"], cwd=tmp_path)
+    return json.loads(run(tool("docker-compose", "compose"), *files, "config", "--format=json").stdout)["services"]
+
+
+def test_the_azure_file_publishes_only_the_services_that_a_web_page_cannot_read(azure_services):
+    assert {name for name, service in azure_services.items() if service.get("ports")} == {"agent", "grafana"}
+    grafana = azure_services["grafana"]["environment"]
+    assert (grafana["GF_SERVER_DOMAIN"], grafana["GF_SERVER_ENFORCE_DOMAIN"]) == ("127.0.0.1", "true")
+
+
+def test_the_azure_file_runs_the_real_agent_and_loads_none_of_the_demos_history(azure_services, tmp_path):
+    agent = azure_services["agent"]
+    assert (agent["command"], agent["environment"]) == (["run"], {"AZURE_CLIENT_ID": "mine"})
+    run(*azure_services["history"]["entrypoint"], cwd=tmp_path)
     load = ("tsdb", "create-blocks-from", "openmetrics", tmp_path / "history.om", tmp_path / "blocks")
     run(tool("promtool", "prometheus2"), *load)
     assert list(tmp_path.glob("blocks/*")) == []
