@@ -58,6 +58,7 @@ class ReadProgress(Struct, frozen=True):
     family: str | None = None  # see `AccountMinutes.families`
     first_listed_minute: int = 0  # 0 if that is not known
     metrics_since_minute: int = 0  # after a move, the earliest minute for which its new place is known to hold metrics
+    purge_minute: int = 0  # if it vanished with its account, it may have been billed until then
 
     @property
     def newest_minute(self) -> int | None:
@@ -85,6 +86,7 @@ class ReadProgress(Struct, frozen=True):
             family=self.family or earlier.family,
             first_listed_minute=earlier.first_listed_minute or self.first_listed_minute,
             metrics_since_minute=earlier.metrics_since_minute,
+            purge_minute=self.purge_minute,
         )
 
 

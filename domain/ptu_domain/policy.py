@@ -32,7 +32,6 @@ class EstatePolicy(Struct, frozen=True, kw_only=True):
     shared_subscription_ids: tuple[str, ...]  # those that a shared reservation covers; empty for all of them
     # By provider. An empty list declares that none is owned, and a missing entry declares nothing.
     declared_reservations: Mapping[str, Sequence[DeclaredReservation]]
-    partly_watched_providers: tuple[str, ...] = ()  # those for which the config names the subscriptions to read
 
     def fresh_from(self, minute: int) -> int:
         """Return the earliest time of a reading that is not yet stale at `minute`."""

@@ -4,6 +4,7 @@ import msgspec
 import pytest
 from msgspec.structs import replace
 
+from ptu_agent.accounting.report.caveats import Caveat, CaveatKind, find_caveats
 from ptu_agent.history import format_1, kinds
 from ptu_agent.history.reservations import after_listing
 from ptu_domain.commitments import Renewal, ReservationStatus
@@ -160,7 +161,7 @@ def vanished(facts, *deployments, days=7):
 
 
 def test_what_went_unused_before_a_reservation_vanished_stays():
-    fleet = week(vanished(reservation("r", 150), provisioned("a", 100)))
+    fleet = week(vanished(used("r", 150, 2 / 3), provisioned("a", 100)))
     assert fleet.undeployed_cost == pytest.approx(250 * YEARLY)
     assert (fleet.bill, fleet.cost_is_lower_bound) == (pytest.approx(950 * YEARLY), True)
 
@@ -254,12 +255,12 @@ def test_the_figures_of_the_whole_stand_for_parts_that_have_none_yet():
 @pytest.mark.parametrize(
     ("settings", "unused_units"),
     [
-        ({}, 50),
+        ({}, None),
         (NAMED, None),
         (NAMED | {"analysis": {"shared_reservation_subscriptions": [SUBSCRIPTION]}}, 50),
     ],
 )
-def test_with_no_figure_the_ledger_stands_only_if_the_whole_scope_is_read(settings, unused_units):
+def test_with_no_figure_the_ledger_stands_only_if_the_scopes_subscriptions_are_known(settings, unused_units):
     snapshot = snapshot_of(MemoryHistory(provisioned("a", 50)), reservations=[DECLARED], **settings)
     assert snapshot.reservations["mine"].unused_units == unused_units
 
@@ -271,3 +272,8 @@ def test_hourly_listings_keep_one_figure_a_day_and_a_new_one_leaves_older_tallie
     before = builder_of(history).timeline
     history.stored = after_listing(history.stored, [used("r", 200, 0.8)], NOW)
     assert min(period.start for period in builder_of(history).timeline.differences(before)) == END - HOUR
+
+
+def test_a_declared_shared_reservation_that_looks_unused_gets_a_caveat():
+    snapshot = snapshot_of(MemoryHistory(provisioned("a", 50)), reservations=[DECLARED])
+    assert Caveat(CaveatKind.RESERVATION_USE_UNCONFIRMED, ("mine",)) in find_caveats(snapshot, snapshot.windows["1d"])

@@ -41,6 +41,21 @@ def test_a_deleted_accounts_last_minutes_are_no_failure(rig):
     assert page.value("ptu_deleted_account_info", account="gone") == 1
 
 
+@pytest.mark.parametrize("deleted_first", [False, True], ids=["with its account", "an hour before its account"])
+def test_the_bill_is_a_lower_bound_for_as_long_as_a_deleted_accounts_ptus_may_have_been_billed(rig, deleted_first):
+    estate, doomed = estate_of(Deployment("a", traffic=HALF_FULL)), Deployment("b", traffic=HALF_FULL)
+    estate.subscriptions[0].accounts.append(Account("gone", [doomed]))
+    estate.account("gone").deleted = NOW + HOUR + 3
+    if deleted_first:
+        doomed.delete(NOW + 3)
+    agent = rig(estate, reservations=[])
+    for minutes in (0, HOUR, 2 * HOUR):
+        agent.collect(after_minutes=minutes)
+    page = agent.collect(after_minutes=4 * DAY)  # The purge was two days ago.
+    bounds = [page.value("ptu_fleet_is_lower_bound", total="bill", window=window) for window in ("1d", "7d")]
+    assert bounds == [0, 0 if deleted_first else 1]
+
+
 def test_a_clock_set_years_ahead_deletes_no_history(rig):
     agent = rig(estate_of(Deployment("a", traffic=HALF_FULL)))
     agent.collect()

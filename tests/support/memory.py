@@ -77,7 +77,8 @@ class MemoryHistory:
         if not listed:
             return ReservationHistory()
         revisions = tuple(Revision(Period(0, FOREVER), facts) for facts in listed)
-        sightings = {facts.id: (Sighting(NOW, facts.reported_utilization_ratios),) for facts in listed}
+        # Unless a test gives one, the provider's figure confirms whatever the ledger finds unused.
+        sightings = {facts.id: (Sighting(NOW, facts.reported_utilization_ratios or {1: 0}),) for facts in listed}
         return ReservationHistory(revisions, self.now_minute, hidden=False, sightings=sightings)
 
     def subscriptions(self, provider):

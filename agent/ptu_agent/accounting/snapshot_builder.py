@@ -100,7 +100,13 @@ class SnapshotBuilder:
                 builder_then = DeploymentStateBuilder(self.policy, market, (), (), period.end - 1)
                 states_then = self._deployment_states(builder_then, {}, period)
             figures_by_window[name] = window_figures(
-                self.timeline, self._window_tally(period), period, self.extent.start, states_then, self.policy.ceiling
+                self.timeline,
+                self._window_tally(period),
+                period,
+                self.extent.start,
+                states_then,
+                self.policy.ceiling,
+                may_lack_deployments=self._may_bill_deleted_accounts(period),
             )
         last_day = self._window_tally(Period(end - DAY, end))
         self._tallies = {piece: self._tallies[piece] for piece in self._pieces_in_use}
@@ -154,6 +160,16 @@ class SnapshotBuilder:
                     deployment, spans, billing.get(deployment.id, DeploymentBilling())
                 )
         return states
+
+    def _may_bill_deleted_accounts(self, period: Period) -> bool:
+        """Return whether an account that held PTUs was deleted and not yet purged at some time in `period`."""
+        return any(
+            period.clip(Period(deployment.spans[-1].period.end, deployment.progress.purge_minute)).minutes
+            for deployment in self._deployments
+            if deployment.progress.purge_minute
+            and deployment.facts.provisioned
+            and self.policy.watches(deployment.facts)
+        )
 
     def _window_tally(self, period: Period) -> Tally:
         pieces = split_into_pieces(period.clip(self.extent))

@@ -1,12 +1,13 @@
 """Alert thresholds. Each is exported as a series, so that the rule files need no templating."""
 
-from typing import Annotated
+from typing import Annotated, Self
 
 from pydantic import Field
 
 from ptu_agent.config.values import Duration, Ratio, Section, between, parse_duration
 
 _Amount = Annotated[float, Field(ge=0)]
+_AMOUNT_KEYS = {"min_daily_loss", "min_ticket_daily_loss"}  # their defaults are in US dollars
 
 
 class Alerts(Section):
@@ -39,3 +40,8 @@ class Alerts(Section):
     clock_skew: Annotated[Duration, between("1m", "1d")] = Field(
         parse_duration("2m"), description="Difference between the host's clock and Azure's that is worth a ticket."
     )
+
+    def in_currency(self, usd_rate: float) -> Self:
+        """Return the thresholds with the default amounts converted. Those that the user set are in the currency."""
+        defaulted = _AMOUNT_KEYS - self.model_fields_set
+        return self.model_copy(update={key: getattr(self, key) * usd_rate for key in defaulted})

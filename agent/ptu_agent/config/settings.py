@@ -9,7 +9,7 @@ from pydantic import BeforeValidator, Field, model_validator
 from ptu_agent.config.alerts import Alerts
 from ptu_agent.config.azure import AzureSettings, Polling
 from ptu_agent.config.deployments import DeploymentRule, Selector, policy_for
-from ptu_agent.config.prices import ModelOverride, PriceOverrides
+from ptu_agent.config.prices import ModelOverride, PriceOverrides, value_at
 from ptu_agent.config.report import ReportSettings
 from ptu_agent.config.reservations import ReservationEntry
 from ptu_agent.config.server import Address, Listen, ServerSettings
@@ -63,6 +63,9 @@ class Settings(Section):
             raise ValueError("two entries under `reservations` have one `id`: give each its own")
         return self
 
+    def alert_thresholds(self, minute: int) -> Alerts:
+        return self.alerts.in_currency(value_at(self.prices.usd_rate, minute) or 1)
+
     def estate_policy(self) -> EstatePolicy:
         declared = {} if self.reservations is None else {PROVIDER: [entry.declared() for entry in self.reservations]}
         return EstatePolicy(
@@ -75,7 +78,6 @@ class Settings(Section):
             peak_percentile=self.analysis.peak_percentile,
             shared_subscription_ids=self.analysis.shared_reservation_subscriptions,
             declared_reservations=declared,
-            partly_watched_providers=(PROVIDER,) if self.azure.subscriptions else (),
         )
 
     def watches(self, deployment: Deployment) -> bool:

@@ -11,7 +11,8 @@ from ptu_agent.history.schema import insert
 from ptu_agent.history.spans import after_deletion, after_move, after_sighting, after_suspension
 from ptu_domain.deployment_history import DatedTags, DeploymentHistory, ReadProgress, SpanBasis
 from ptu_domain.moves import kept_by_a_move, last_seen
-from ptu_domain.resources import Account, Deployment
+from ptu_domain.periods import to_minute
+from ptu_domain.resources import Account, DeletedAccount, Deployment
 
 
 class DeploymentStore:
@@ -77,6 +78,19 @@ class DeploymentStore:
                     if (account := history.facts.account).subscription_id in subscription_ids
                     and account.provider == provider
                     and history.spans[-1].basis is not SpanBasis.SUSPENDED
+                ]
+            )
+
+    def record_deleted_account(self, deleted: DeletedAccount, now_minute: int) -> None:
+        """Mark the deployments that vanished with the account. Nothing shows whether they were deleted before it."""
+        deleted_minute = to_minute(deleted.deleted_at) if deleted.deleted_at else 0
+        purge_minute = to_minute(deleted.purges_at) if deleted.purges_at else now_minute
+        with self._database.reading():
+            self._save(
+                [
+                    replace(history, progress=replace(history.progress, purge_minute=purge_minute))
+                    for history in self.of_account(deleted.account)
+                    if history.spans[-1].period.end >= deleted_minute
                 ]
             )
 

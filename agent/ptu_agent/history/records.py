@@ -63,6 +63,7 @@ class ProgressRecord(Struct, kw_only=True):
     family: str | None
     first_listed_minute: int = 0
     metrics_since_minute: int = 0
+    purge_minute: int = 0
 
 
 class ScopeRecord(Struct, kw_only=True):

@@ -9,7 +9,7 @@ carries on, so PTUs that have just been freed count as unused at once.
 """
 
 from collections import defaultdict
-from collections.abc import Collection, Hashable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -46,8 +46,7 @@ class _Figure(NamedTuple):
 class UnusedConfirmer:
     """Fills in `confirmed_unused`. It reuses its last result until a size, a reservation or a figure changes."""
 
-    def __init__(self, partly_watched_providers: Collection[str]) -> None:
-        self._partly_watched_providers = partly_watched_providers
+    def __init__(self) -> None:
         self._inputs: object = None
         self._shares: dict[str, _Shares] = {}
 
@@ -74,9 +73,9 @@ class UnusedConfirmer:
         by_origin = {term.origin_id: reported[term.facts.id] for term in terms if term.facts.id in reported}
         shares = {}
         for term in terms:
-            # With no figure at all, the ledger stands unless the config itself leaves subscriptions in reach unread.
-            is_unread = term.reach.subscription_ids is None and term.facts.provider in self._partly_watched_providers
-            shares[term.facts.id] = by_origin.get(term.origin_id, _NONE_CONFIRMED if is_unread else ())
+            # With no figure at all, the ledger stands only if it is known which subscriptions can use it.
+            may_reach_unseen = term.reach.subscription_ids is None
+            shares[term.facts.id] = by_origin.get(term.origin_id, _NONE_CONFIRMED if may_reach_unseen else ())
         return shares | reported
 
 

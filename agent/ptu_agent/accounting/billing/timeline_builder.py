@@ -30,7 +30,7 @@ class TimelineBuilder:
         self._quotes = history.quotes()
         self._market = make_market(self._quotes)
         self._span_resolver = SpanResolver(history, self._market)
-        self._confirmer = UnusedConfirmer(policy.partly_watched_providers)
+        self._confirmer = UnusedConfirmer()
         self._cache_shares = lru_cache(maxsize=_MAX_CACHED_DAYS)(self._read_cache_shares)
         self._cached_segments: dict[int, tuple[object, list[Segment]]] = {}  # by id, with what they were made from
 

@@ -7,6 +7,7 @@ from msgspec import Struct
 
 from ptu_agent.accounting.figures import MAX_IGNORED_ASSUMED_SHARE, MIN_GOOD_COVERAGE, Figures, WindowFigures
 from ptu_agent.accounting.snapshot import DeploymentState, Snapshot
+from ptu_agent.accounting.verdicts.totals import has_unexplained_cost
 from ptu_domain.prices import PtuPrice, TokenPrice
 
 _LIST_PRICE_CURRENCY = "USD"
@@ -25,6 +26,7 @@ class CaveatKind(StrEnum):
     RESERVATION_UNRESOLVED = "reservation_unresolved"
     RESERVATION_UNPRICED = "reservation_unpriced"
     RESERVATION_USED_ELSEWHERE = "reservation_used_elsewhere"
+    RESERVATION_USE_UNCONFIRMED = "reservation_use_unconfirmed"
     DELETED_ACCOUNT = "deleted_account"
     SIZE_ASSUMED = "size_assumed"
     CACHE_ASSUMED = "cache_assumed"
@@ -53,7 +55,7 @@ def find_caveats(snapshot: Snapshot, window: WindowFigures) -> tuple[Caveat, ...
         state = snapshot.deployments[id_]
         for kind in caveats_about(state, figures):
             names_by_kind.setdefault(kind, []).append(state.label)
-    for kind, name in _reservation_and_account_caveats(snapshot):
+    for kind, name in _reservation_and_account_caveats(snapshot, window):
         names_by_kind.setdefault(kind, []).append(name)
     return tuple(Caveat(kind, tuple(names_by_kind[kind])) for kind in CaveatKind if kind in names_by_kind)
 
@@ -86,7 +88,7 @@ def caveats_about(state: DeploymentState, figures: Figures) -> list[CaveatKind]:
     return [kind for kind, applies in conditions.items() if applies]
 
 
-def _reservation_and_account_caveats(snapshot: Snapshot) -> Iterator[tuple[CaveatKind, str]]:
+def _reservation_and_account_caveats(snapshot: Snapshot, window: WindowFigures) -> Iterator[tuple[CaveatKind, str]]:
     for state in snapshot.reservations.values():
         if not state.resolved:
             yield CaveatKind.RESERVATION_UNRESOLVED, state.facts.name
@@ -94,5 +96,7 @@ def _reservation_and_account_caveats(snapshot: Snapshot) -> Iterator[tuple[Cavea
             yield CaveatKind.RESERVATION_UNPRICED, state.facts.name
         if state.used_elsewhere:
             yield CaveatKind.RESERVATION_USED_ELSEWHERE, state.facts.name
+        elif (figures := window.reservations.get(state.facts.id)) and has_unexplained_cost(figures):
+            yield CaveatKind.RESERVATION_USE_UNCONFIRMED, state.facts.name
     for deleted in snapshot.deleted_accounts:
         yield CaveatKind.DELETED_ACCOUNT, deleted.account.name

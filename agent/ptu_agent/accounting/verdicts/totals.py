@@ -56,11 +56,12 @@ def totals(
     reservations: Collection[ReservationFigures] | None = None,
     *,
     may_lack_reservations: bool = False,
+    may_lack_deployments: bool = False,
 ) -> Totals:
     """Return the totals of the provisioned deployments and the reservations.
 
     Without `reservations`, as for one owner's deployments, the totals have no undeployed cost.
-    `may_lack_reservations` means that there may be others besides these.
+    The `may_lack_` flags mean that others may be billed besides these.
     """
     provisioned = [figures for figures in deployments if figures.economics or figures.bill]
     economics = [figures.economics for figures in provisioned if figures.economics]
@@ -111,7 +112,8 @@ def totals(
         provisioned=len(provisioned),
         unpriced=len(economics) - len(compared),
         uncompared=len(provisioned) - len(compared),
-        bill_is_lower_bound=any(figures.bill_is_lower_bound for figures in deployments)
+        bill_is_lower_bound=may_lack_deployments
+        or any(figures.bill_is_lower_bound for figures in deployments)
         or any(one.cost is None for one in reservations or ()),
         undeployed_is_lower_bound=is_undeployed_partial and undeployed is not None,
         spillover_is_lower_bound=is_spillover_partial and spillover is not None,

@@ -40,6 +40,8 @@ def window_figures(
     history_start: int,
     states: Mapping[int, DeploymentState],
     ceiling: float,
+    *,
+    may_lack_deployments: bool,
 ) -> WindowFigures:
     """Return the figures of each deployment, each reservation and the whole fleet, from the window's tally."""
     rows = timeline.rows_in(period)
@@ -74,5 +76,6 @@ def window_figures(
         deployments.values(),
         counted.values() if known_providers else None,
         may_lack_reservations=len(counted) < len(reservations),
+        may_lack_deployments=may_lack_deployments,
     )
     return WindowFigures(period, deployments, reservations, fleet, frozenset(counted))

@@ -27,7 +27,7 @@ from ptu_collectors.azure.usage_log import read_usage
 from ptu_collectors.errors import Denied
 from ptu_domain.commitments import Reservation
 from ptu_domain.periods import DAY, HOUR, Period, to_datetime
-from ptu_domain.resources import AvailableCapacity, Deployment, Listing, LoggedUsage, Quota
+from ptu_domain.resources import AvailableCapacity, DeletedAccount, Deployment, Listing, LoggedUsage, Quota
 
 T = TypeVar("T")
 
@@ -75,12 +75,11 @@ class Listings:
         )
 
     def deleted_accounts(self) -> Failures:
-        read = partial(list_deleted_accounts, self._azure)
         subscription_ids = self._documents.get(kinds.SUBSCRIPTIONS).keys() - self._documents.get(
             kinds.DISABLED_SUBSCRIPTIONS
         )
         return self._store_listings(
-            "deleted_accounts", self._polling.quota, kinds.DELETED_ACCOUNTS, subscription_ids, read
+            "deleted_accounts", self._polling.quota, kinds.DELETED_ACCOUNTS, subscription_ids, self._deleted_accounts_of
         )
 
     def usage_log(self) -> Failures:
@@ -105,6 +104,12 @@ class Listings:
         self._documents.update(
             kinds.QUOTES, lambda stored: Listing(now, tuple(merge_quotes(stored.items, fresh, now))), location
         )
+
+    def _deleted_accounts_of(self, subscription_id: str) -> list[DeletedAccount]:
+        accounts = list_deleted_accounts(self._azure, subscription_id)
+        for deleted in accounts:
+            self._context.history.deployments.record_deleted_account(deleted, self._context.now_minute)
+        return accounts
 
     def _quota_of(self, subscription_id: str) -> list[Quota]:
         locations = sorted({facts.account.location for facts in self._watched_deployments(subscription_id)})

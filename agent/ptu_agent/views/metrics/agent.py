@@ -12,11 +12,11 @@ from ptu_agent.views.metrics.deployments import ACCOUNT_LABELS, account_labels
 from ptu_domain.health import CollectorHealth
 
 
-def _threshold(key: str) -> Metric[Settings]:
+def _threshold(key: str) -> Metric[Alerts]:
     field = Alerts.model_fields[key]
     if field.annotation is Duration:
-        return Metric(f"ptu_threshold_{key}_seconds", field.description or "", attrgetter(f"alerts.{key}.seconds"))
-    return Metric(f"ptu_threshold_{key}", field.description or "", attrgetter(f"alerts.{key}"))
+        return Metric(f"ptu_threshold_{key}_seconds", field.description or "", attrgetter(f"{key}.seconds"))
+    return Metric(f"ptu_threshold_{key}", field.description or "", attrgetter(key))
 
 
 GROUPS = (
@@ -132,7 +132,12 @@ GROUPS = (
                 "The age at which figures leave the page.",
                 lambda s: s.stale_after.seconds,
             ),
-            *map(_threshold, Alerts.model_fields),
         ),
+    ),
+    Group[Alerts](
+        "Thresholds",
+        (),
+        lambda snapshot, settings: [({}, settings.alert_thresholds(snapshot.minute))],
+        tuple(map(_threshold, Alerts.model_fields)),
     ),
 )

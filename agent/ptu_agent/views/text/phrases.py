@@ -54,6 +54,10 @@ CAVEATS = {
     CaveatKind.RESERVATION_UNRESOLVED: "It is not known which deployments a reservation can cover",
     CaveatKind.RESERVATION_UNPRICED: "A reservation's price is not known",
     CaveatKind.RESERVATION_USED_ELSEWHERE: "Azure sees more of a reservation used than the deployments in view explain",
+    CaveatKind.RESERVATION_USE_UNCONFIRMED: (
+        "Reserved PTUs match no deployment in view, but Azure has not confirmed that they are unused (a shared "
+        "reservation that is only declared needs `analysis.shared_reservation_subscriptions`)"
+    ),
     CaveatKind.DELETED_ACCOUNT: (
         "A soft-deleted account is billed for any PTUs until it is purged, and is not counted here"
     ),
