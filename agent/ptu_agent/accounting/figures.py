@@ -143,3 +143,4 @@ class WindowFigures(Struct, frozen=True):
     reservations: dict[str, ReservationFigures]
     fleet: Totals
     counted_reservation_ids: frozenset[str]  # in `fleet`, which leaves out those that were not known to the end
+    has_unread_end: bool = False  # a deployment stopped at an unknown time, and may have been billed in the period

@@ -100,7 +100,13 @@ class SnapshotBuilder:
                 builder_then = DeploymentStateBuilder(self.policy, market, (), (), period.end - 1)
                 states_then = self._deployment_states(builder_then, {}, period)
             figures_by_window[name] = window_figures(
-                self.timeline, self._window_tally(period), period, self.extent.start, states_then, self.policy.ceiling
+                self.timeline,
+                self._window_tally(period),
+                period,
+                self.extent.start,
+                states_then,
+                self.policy.ceiling,
+                has_unread_end=any(map(period.overlaps, self._timelines.unread_ends)),
             )
         last_day = self._window_tally(Period(end - DAY, end))
         self._tallies = {piece: self._tallies[piece] for piece in self._pieces_in_use}

@@ -25,6 +25,7 @@ def knowledge_in(document: Mapping[str, Any]) -> Knowledge:
     known: dict[tuple[str, ...], float] = defaultdict(float)
     known["minutes",] = (end - start) / WEEK
     known["reservations",] = document["reservations_known"]
+    known["exact cost",] = not document["fleet"]["cost_is_lower_bound"]
     for row in document["deployments"]:
         # The subscription and the resource group are left out, because an account can move to others.
         name = ("deployment", row["location"], row["account"], row["deployment"])

@@ -8,7 +8,7 @@ from ptu_agent.history.database import Database
 from ptu_agent.history.errors import explaining_record_errors
 from ptu_agent.history.kinds import PROGRESS, SPANS, TAGS
 from ptu_agent.history.schema import insert
-from ptu_agent.history.spans import after_deletion, after_move, after_sighting, after_suspension
+from ptu_agent.history.spans import after_absence, after_deletion, after_move, after_sighting, after_suspension
 from ptu_domain.deployment_history import DatedTags, DeploymentHistory, ReadProgress, SpanBasis
 from ptu_domain.moves import kept_by_a_move, last_seen
 from ptu_domain.resources import Account, Deployment
@@ -44,9 +44,18 @@ class DeploymentStore:
         ]
 
     def record_listing(
-        self, account: Account, listed: Sequence[Deployment], now_minute: int, *, moved_from: Account | None = None
+        self,
+        account: Account,
+        listed: Sequence[Deployment],
+        now_minute: int,
+        *,
+        moved_from: Account | None = None,
+        absent_minute: int = 0,
     ) -> None:
-        """Record an account's whole listing. A deployment that is not in `listed` has been deleted."""
+        """Record an account's whole listing. A deployment that is not in `listed` has been deleted.
+
+        `absent_minute` is when its subscription was last listed in full, and counts only if the account is new.
+        """
         with self._database.reading():
             known = self.of_account(account) + (self.of_account(moved_from) if moved_from else [])
             # A move can bring a name to a place that once had it. The record that was listed last is continued.
@@ -56,7 +65,9 @@ class DeploymentStore:
             for facts in {facts.name: facts for facts in listed}.values():
                 history = by_name.get(facts.name)
                 if history is None:
-                    history, next_id = DeploymentHistory(next_id, (), ReadProgress()), next_id + 1
+                    spans = after_absence(facts, absent_minute, now_minute) if absent_minute and not known else ()
+                    progress = ReadProgress(listed_minute=now_minute if spans else 0)
+                    history, next_id = DeploymentHistory(next_id, spans, progress), next_id + 1
                 if moved_from:
                     history = replace(history, progress=replace(history.progress, metrics_since_minute=now_minute))
                 updated[history.id] = _sighted(history, facts, now_minute)

@@ -84,6 +84,10 @@ def _repaired_deployment(
     progress = deployment.progress
     if (progress.newest_minute or 0) > now_minute:
         progress = progress.within([Period(0, now_minute)])
+    listed_minute = redated(progress.listed_minute)
+    if progress.listed_minute > now_minute + _SMALL_CORRECTION_MINUTES:
+        # Other deployments' traffic does not show that this one was still there.
+        listed_minute = _last_busy_minute(history, deployment, now_minute) or listed_minute
     return replace(
         deployment,
         # The last span stays even if it is empty, because it holds the deployment's facts.
@@ -91,7 +95,7 @@ def _repaired_deployment(
         tag_history=tuple(replace(tags, since_minute=move(tags.since_minute)) for tags in deployment.tag_history),
         progress=replace(
             progress,
-            listed_minute=redated(progress.listed_minute),
+            listed_minute=listed_minute,
             first_listed_minute=redated(progress.first_listed_minute),
             polled_minute=redated(progress.polled_minute),
         ),

@@ -48,6 +48,19 @@ def after_suspension(spans: Spans, last_seen_minute: int, now_minute: int) -> Sp
     return *earlier, replace(last, basis=SpanBasis.SUSPENDED)
 
 
+def after_absence(facts: Deployment, absent_minute: int, now_minute: int) -> Spans:
+    """Return the spans of a deployment that is listed for the first time, and was missing at `absent_minute`.
+
+    If it already existed then, its subscription was disabled or its account was elsewhere. Only its traffic can say
+    until when it had run, and when it began again.
+    """
+    created = to_minute(facts.created_at) if facts.created_at else now_minute
+    if absent_minute - created <= _MAX_LISTING_GAP_MINUTES:
+        return after_sighting((), facts, 0, now_minute)
+    earlier = Span(Period(created, absent_minute), facts, SpanBasis.SUSPENDED, facts.has_started)
+    return _resumed((earlier,), facts, now_minute)
+
+
 def after_move(spans: Spans, facts: Deployment, last_seen_minute: int, now_minute: int) -> Spans:
     """Return the spans of a deployment that is listed now in another account than at `last_seen_minute`."""
     origin = spans[-1].facts.account

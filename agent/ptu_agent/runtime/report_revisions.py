@@ -58,7 +58,12 @@ class ReportReviser:
             if any(span.period.overlaps(period) for span in deployment.spans)
         }
         reservations = {
-            provider: (listing.hidden, listing.listed_minute >= period.end, len(listing.revisions))
+            provider: (
+                listing.hidden,
+                listing.listed_minute >= period.end,
+                len(listing.revisions),
+                listing.missing_since,
+            )
             for provider, listing in documents.every(RESERVATIONS).items()
         }
         listed_subscriptions = {

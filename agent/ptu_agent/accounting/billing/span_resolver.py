@@ -15,13 +15,15 @@ from ptu_agent.accounting.billing.size_inference import (
 from ptu_agent.accounting.inputs import HistoryReader
 from ptu_domain.arrays import Floats
 from ptu_domain.deployment_history import DeploymentHistory, Span, SpanBasis
-from ptu_domain.hourly_sums import Sum, is_known
+from ptu_domain.hourly_sums import Sum, is_known, known_periods
 from ptu_domain.market import Market
 from ptu_domain.moves import with_account
-from ptu_domain.periods import DAY, HOUR, Period
+from ptu_domain.periods import DAY, FOREVER, HOUR, Period
 from ptu_domain.resources import Account
 
 _CALIBRATION_MINUTES = 3 * DAY  # how far after a span to look for observed hours: enough to get past a weekend
+_MAX_IGNORED_UNREAD_MINUTES = HOUR  # an account's last few minutes go with it, even while the agent is polling
+_ENDED = (SpanBasis.END_UNKNOWN, SpanBasis.SUSPENDED)
 
 
 class SpanResolver:
@@ -32,6 +34,7 @@ class SpanResolver:
         self._market = market
         self._cache: dict[tuple[int, Period, SpanBasis], tuple[Span, list[Span]]] = {}
         self._move_minutes: dict[tuple[int, Period], int] = {}
+        self._unread_ends: dict[tuple[int, Period], list[Period]] = {}
 
     def resolved(self, deployment: DeploymentHistory, extent: Period) -> DeploymentHistory:
         """Return the deployment with its unobserved spans inferred. Spans that turn out to be empty are dropped."""
@@ -43,6 +46,22 @@ class SpanResolver:
             spans = with_account(spans, period, account)
         return replace(deployment, spans=spans)
 
+    def unread_ends(self, deployment: DeploymentHistory, extent: Period) -> Iterator[Period]:
+        """Yield the periods after its last known traffic in which it may still have been billed for PTUs.
+
+        Its metrics are lost when its account is deleted or its subscription is disabled, so these may never be read.
+        """
+        for span in deployment.spans:
+            if span.basis in _ENDED and span.billed and span.facts.units:
+                [lasted] = self._resolve_cached(deployment, span, extent)
+                rest = Period(lasted.period.end, span.period.end).clip(extent)
+                if rest.minutes <= _MAX_IGNORED_UNREAD_MINUTES:
+                    continue
+                if (key := (deployment.id, rest)) not in self._unread_ends:
+                    minutes = self._history.minutes([deployment.id], rest)[:, 0]
+                    self._unread_ends[key] = rest.without(known_periods(minutes, rest.start))
+                yield from (part for part in self._unread_ends[key] if part.minutes > _MAX_IGNORED_UNREAD_MINUTES)
+
     def forget(self, changes: Sequence[Period]) -> None:
         """Drop the cached results that depend on traffic in these periods."""
         self._cache = {
@@ -52,6 +71,9 @@ class SpanResolver:
         }
         self._move_minutes = {
             key: minute for key, minute in self._move_minutes.items() if not any(map(key[1].overlaps, changes))
+        }
+        self._unread_ends = {
+            key: parts for key, parts in self._unread_ends.items() if not any(map(key[1].overlaps, changes))
         }
 
     def _unlisted_stays(self, deployment: DeploymentHistory, extent: Period) -> Iterator[tuple[Period, Account]]:
@@ -80,7 +102,10 @@ class SpanResolver:
         return self._cache[key][1]
 
     def _resolve(self, deployment: DeploymentHistory, span: Span, extent: Period) -> list[Span]:
-        if span.basis in (SpanBasis.END_UNKNOWN, SpanBasis.SUSPENDED):
+        if span.basis in _ENDED:
+            # It can reach back to the deployment's creation, years before any stored minute.
+            if (stored := span.period.clip(Period(extent.start, FOREVER))).minutes:
+                span = replace(span, period=stored)
             return [until_last_traffic(span, self._history.minutes([deployment.id], span.period)[:, 0])]
         stored_period = span.period.clip(Period(extent.start or span.period.end, span.period.end))
         if span.basis == SpanBasis.START_UNKNOWN:

@@ -1,7 +1,7 @@
 """Builds the timeline from the stored facts."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from functools import lru_cache
 from itertools import chain, groupby, pairwise
 
@@ -33,11 +33,18 @@ class TimelineBuilder:
         self._confirmer = UnusedConfirmer(policy.partly_watched_providers)
         self._cache_shares = lru_cache(maxsize=_MAX_CACHED_DAYS)(self._read_cache_shares)
         self._cached_segments: dict[int, tuple[object, list[Segment]]] = {}  # by id, with what they were made from
+        self.unread_ends: list[Period] = []  # of the watched ones among the latest `deployments`
 
     def deployments(self, extent: Period) -> list[DeploymentHistory]:
         """Return each deployment that did exist, with its unobserved sizes and dates inferred from its traffic."""
         stored = _without_overlap(self._history.deployments())
-        resolved = (self._span_resolver.resolved(deployment, extent) for deployment in stored)
+        resolved = [self._span_resolver.resolved(deployment, extent) for deployment in stored]
+        self.unread_ends = [
+            period
+            for deployment in stored
+            for period in self._span_resolver.unread_ends(deployment, extent)
+            if self._policy.watches(deployment.facts)
+        ]
         return [deployment for deployment in resolved if deployment.spans]
 
     def build(self, deployments: Sequence[DeploymentHistory], now_minute: int) -> Timeline:
@@ -105,7 +112,7 @@ class TimelineBuilder:
         return {id_: min(cached_tokens[id_] / tokens, 1.0) for id_, tokens in input_tokens.items() if tokens}
 
 
-def _without_overlap(deployments: Sequence[DeploymentHistory]) -> Iterable[DeploymentHistory]:
+def _without_overlap(deployments: Sequence[DeploymentHistory]) -> Collection[DeploymentHistory]:
     """Let no two records bill one minute. History merges twins only when it is opened for writing."""
     by_id = {deployment.id: deployment for deployment in deployments}
     for old, new in twins(deployments):

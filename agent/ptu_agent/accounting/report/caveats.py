@@ -18,6 +18,7 @@ class CaveatKind(StrEnum):
     NO_EXCHANGE_RATE = "no_exchange_rate"
     RESERVATIONS_UNKNOWN = "reservations_unknown"
     RESERVED_SHARE_UNKNOWN = "reserved_share_unknown"
+    UNREAD_END = "unread_end"
     SHORT_HISTORY = "short_history"
     STALE = "stale"
     UNPRICED = "unpriced"
@@ -47,6 +48,8 @@ def find_caveats(snapshot: Snapshot, window: WindowFigures) -> tuple[Caveat, ...
         names_by_kind[CaveatKind.RESERVATIONS_UNKNOWN] = []
     elif window.fleet.cost_is_lower_bound:
         names_by_kind[CaveatKind.RESERVED_SHARE_UNKNOWN] = []
+    if window.has_unread_end:
+        names_by_kind[CaveatKind.UNREAD_END] = []
     if window.deployments and snapshot.history_start_minute > window.period.start:
         names_by_kind[CaveatKind.SHORT_HISTORY] = []
     for id_, figures in window.deployments.items():

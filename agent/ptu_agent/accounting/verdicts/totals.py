@@ -56,11 +56,13 @@ def totals(
     reservations: Collection[ReservationFigures] | None = None,
     *,
     may_lack_reservations: bool = False,
+    may_lack_deployed_time: bool = False,
 ) -> Totals:
     """Return the totals of the provisioned deployments and the reservations.
 
     Without `reservations`, as for one owner's deployments, the totals have no undeployed cost.
-    `may_lack_reservations` means that there may be others besides these.
+    `may_lack_reservations` means that there may be others besides these, or one whose cost is not all counted.
+    `may_lack_deployed_time` means that a deployment may have been billed for longer than its figures show.
     """
     provisioned = [figures for figures in deployments if figures.economics or figures.bill]
     economics = [figures.economics for figures in provisioned if figures.economics]
@@ -105,13 +107,15 @@ def totals(
         compared_cost=cost if is_compared else None,
         payg_value=value if is_compared else None,
         loss=cost - value if is_compared else None,
-        cost_is_lower_bound=any(one.cost_is_lower_bound for one in economics),
+        cost_is_lower_bound=may_lack_reservations or any(one.cost_is_lower_bound for one in economics),
         utilization_ratio=_weighted_ratio(utilizations),
         coverage_ratio=_weighted_ratio([(figures.coverage_ratio, figures.existing_minutes) for figures in provisioned]),
         provisioned=len(provisioned),
         unpriced=len(economics) - len(compared),
         uncompared=len(provisioned) - len(compared),
-        bill_is_lower_bound=any(figures.bill_is_lower_bound for figures in deployments)
+        bill_is_lower_bound=may_lack_reservations
+        or may_lack_deployed_time
+        or any(figures.bill_is_lower_bound for figures in deployments)
         or any(one.cost is None for one in reservations or ()),
         undeployed_is_lower_bound=is_undeployed_partial and undeployed is not None,
         spillover_is_lower_bound=is_spillover_partial and spillover is not None,

@@ -40,6 +40,8 @@ def window_figures(
     history_start: int,
     states: Mapping[int, DeploymentState],
     ceiling: float,
+    *,
+    has_unread_end: bool,
 ) -> WindowFigures:
     """Return the figures of each deployment, each reservation and the whole fleet, from the window's tally."""
     rows = timeline.rows_in(period)
@@ -70,9 +72,15 @@ def window_figures(
     known_providers = {provider for provider, minute in timeline.known_until.items() if minute >= period.end}
     known_ids = {term.facts.id for term in timeline.reservation_terms if term.facts.provider in known_providers}
     counted = {id_: figures for id_, figures in reservations.items() if id_ in known_ids}
+    # An unresolved reservation is in the bill only as far as there are deployments that it might cover.
+    in_history = period.clip(Period(history_start, period.end))
+    has_unresolved = any(
+        not term.resolved and term.period.clip(in_history).minutes for term in timeline.reservation_terms
+    )
     fleet = totals(
         deployments.values(),
         counted.values() if known_providers else None,
-        may_lack_reservations=len(counted) < len(reservations),
+        may_lack_reservations=has_unresolved or len(counted) < len(reservations),
+        may_lack_deployed_time=has_unread_end,
     )
-    return WindowFigures(period, deployments, reservations, fleet, frozenset(counted))
+    return WindowFigures(period, deployments, reservations, fleet, frozenset(counted), has_unread_end)

@@ -18,11 +18,12 @@ class Arrivals:
         self._waiting: dict[Account, tuple[Sequence[Deployment], int]] = {}  # its listing, and the minute of that
         self._in_both_places_since: dict[Account, int] = {}
 
-    def record(self, account: Account, listed: Sequence[Deployment], now_minute: int) -> None:
+    def record(self, account: Account, listed: Sequence[Deployment], now_minute: int, previous_minute: int) -> None:
+        """`previous_minute` is when the account's subscription was last listed in full, or 0 if it never was."""
         if not _matches(self._store.of_account(account), listed) and self._store.of_namesakes(account):
             self._waiting[account] = listed, now_minute
         else:
-            self._store.record_listing(account, listed, now_minute)
+            self._store.record_listing(account, listed, now_minute, absent_minute=previous_minute)
 
     def end_round(self, round_minute: int) -> None:
         """Record the accounts that have waited. `round_minute` is when the round began."""

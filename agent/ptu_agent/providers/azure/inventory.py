@@ -80,18 +80,21 @@ class Inventory:
         }:
             if account.subscription_id == subscription_id and account.key not in listed_keys:
                 context.history.deployments.record_listing(account, [], context.now_minute)
-        tasks = {account: partial(self._list_account, account, tags) for account, tags in accounts.items()}
+        previous_minute = self._documents.get(SUBSCRIPTIONS).get(subscription_id, 0)
+        tasks = {
+            account: partial(self._list_account, account, tags, previous_minute) for account, tags in accounts.items()
+        }
         failed = self._tasks.run(tasks, context.max_wait_seconds)
         failures |= {account.name: error for account, error in failed.items()}
         if not failed:
             self._documents.update(SUBSCRIPTIONS, lambda stored: stored | {subscription_id: context.now_minute})
 
-    def _list_account(self, account: Account, tags: dict[str, str]) -> None:
+    def _list_account(self, account: Account, tags: dict[str, str], previous_minute: int) -> None:
         try:
             listed = list_deployments(self._azure, account, tags)
         except NotFound:  # The account was deleted after the accounts were listed.
             listed = []
-        self._arrivals.record(account, listed, self._context.now_minute)
+        self._arrivals.record(account, listed, self._context.now_minute, previous_minute)
 
     def _drop_other_subscriptions(self, subscription_ids: list[str]) -> None:
         """Mark the deployments of all other subscriptions as deleted, as of when they were last listed.

@@ -47,6 +47,10 @@ CAVEATS = {
         "(`ptu-agent check` prints the command), or declare `reservations` in the config"
     ),
     CaveatKind.RESERVED_SHARE_UNKNOWN: "Some cost is a lower bound, because it is not known what covered it",
+    CaveatKind.UNREAD_END: (
+        "The bill is a lower bound, because a deployment stopped at an unknown time and counts only until its last "
+        "known traffic"
+    ),
     CaveatKind.SHORT_HISTORY: "History begins after the start of this period, so the totals are for only part of it",
     CaveatKind.STALE: "Stale, as Azure has not been read lately",
     CaveatKind.UNPRICED: "Unpriced, and left out of the comparison",
