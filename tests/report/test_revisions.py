@@ -60,7 +60,7 @@ def test_a_report_is_revised_once_in_every_format_and_is_not_sent_again(job, rec
 
     job.restart()
     job.run(DUE + 2 * HOUR)
-    monkeypatch.setattr(report_revisions, "knowledge_of", lambda *_: pytest.fail("Nothing new has been read."))
+    monkeypatch.setattr(report_revisions, "week_document", lambda *_: pytest.fail("Nothing new has been read."))
     assert job.run(DUE + 3 * HOUR) == {}
     assert job.archive.read("2026-W50") == message
     assert receiver.weeks() == ["2026-W50"]
@@ -100,6 +100,22 @@ def test_a_report_that_release_0_1_0_archived_is_revised_only_if_it_had_unknowns
         assert WeeklyReports(history, Settings(data_dir=tmp_path), lambda: NOW * 60).run() == {}
     assert Archive(tmp_path).is_revised("2027-W01") is not was_known
     assert ((folder / "2027-W01.html").read_text() == "the released page") is was_known
+
+
+@pytest.mark.parametrize(("figure", "factor"), [("bill", 2), ("payg_value", 0.7)])
+@pytest.mark.parametrize("is_from_0_1_0", [True, False])
+def test_a_report_that_release_0_1_0_miscounted_is_corrected(job, figure, factor, is_from_0_1_0):
+    job.run(DUE)
+    document = archived(job)
+    true_amount = document["fleet"][figure]
+    document["fleet"][figure] *= factor
+    if is_from_0_1_0:
+        del document["revised"]
+    job.archive.path("2026-W50", "json").write_text(json.dumps(document))
+    job.restart()
+    assert job.run(DUE + HOUR) == {}
+    assert archived(job)["revised"] is is_from_0_1_0
+    assert archived(job)["fleet"][figure] == pytest.approx(true_amount * (1 if is_from_0_1_0 else factor))
 
 
 def test_a_clock_that_is_years_ahead_deletes_no_report(job):

@@ -1,4 +1,4 @@
-"""Decides whether a week's figures are now known better than in its archived report.
+"""Decides whether a week's figures are now known better than in its archived report, or were wrong there.
 
 Both are judged by the JSON report, which every release has archived with the same keys.
 """
@@ -6,10 +6,13 @@ Both are judged by the JSON report, which every release has archived with the sa
 from collections import defaultdict
 from collections.abc import Mapping
 from datetime import datetime
+from math import isclose
 from typing import Any
 
+from ptu_agent.accounting.figures import MIN_GOOD_COVERAGE
 from ptu_domain.periods import WEEK, to_minute
 
+Document = Mapping[str, Any]
 # For each figure, how much of it is known, from 0 to 1. Rows that share a name are added together.
 Knowledge = Mapping[tuple[str, ...], float]
 
@@ -17,10 +20,39 @@ _DEPLOYMENT_FIGURES = ("bill", "cost", "payg_value", "utilization_ratio", "spill
 _RESERVATION_FIGURES = ("cost", "unused_cost")
 _MIN_GAIN = 0.01  # a few late minutes are not worth a revision
 _ROUNDING_ERROR = 1e-6
+_MIN_CORRECTION_RATIO = 0.01
 
 
-def knowledge_in(document: Mapping[str, Any]) -> Knowledge:
-    """Return what a JSON report knows. Raises KeyError, TypeError or ValueError for any other document."""
+def needs_revision(archived: Document, now: Document) -> bool:
+    """Compare two JSON reports of one week. Raises KeyError, TypeError or ValueError for any other document."""
+    return _knows_more(_knowledge_in(now), _knowledge_in(archived)) or _was_miscounted(archived, now)
+
+
+def _was_miscounted(archived: Document, now: Document) -> bool:
+    """Return whether release 0.1.0 archived totals that history, since repaired, fully knows to be different.
+
+    That release counted a split reservation and a moved deployment twice, and stored false zeros. Its reports have no
+    `revised` key, so this replaces a report at most once.
+    """
+    before, after = archived["fleet"], now["fleet"]
+    is_fully_known = (
+        all(now[name] == archived[name] for name in ("start", "end", "currency"))
+        and (after["coverage_ratio"] or 0) >= MIN_GOOD_COVERAGE
+        and after["cost_is_lower_bound"] <= before["cost_is_lower_bound"]
+        and after["unpriced"] <= before["unpriced"]
+    )
+    return (
+        "revised" not in archived
+        and is_fully_known
+        and any(
+            not isclose(before[name], after[name], rel_tol=_MIN_CORRECTION_RATIO)
+            for name in ("bill", "payg_value")
+            if None not in (before[name], after[name])
+        )
+    )
+
+
+def _knowledge_in(document: Document) -> Knowledge:
     start, end = (to_minute(datetime.fromisoformat(document[name])) for name in ("start", "end"))
     known: dict[tuple[str, ...], float] = defaultdict(float)
     known["minutes",] = (end - start) / WEEK
@@ -40,7 +72,7 @@ def knowledge_in(document: Mapping[str, Any]) -> Knowledge:
     return known
 
 
-def knows_more(now: Knowledge, archived: Knowledge) -> bool:
+def _knows_more(now: Knowledge, archived: Knowledge) -> bool:
     """Return whether something unknown has become known, and nothing known has become unknown.
 
     So each revision knows more than the last, and a report is revised only a few times.

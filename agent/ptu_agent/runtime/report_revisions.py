@@ -7,10 +7,10 @@ from collections.abc import Sequence
 from ptu_agent.accounting.report.progress import BackfillState, backfill_state
 from ptu_agent.config.settings import Settings
 from ptu_agent.delivery.archive import Archive
-from ptu_agent.delivery.revision import Knowledge, knowledge_in, knows_more
+from ptu_agent.delivery.revision import Document, needs_revision
 from ptu_agent.history.kinds import HEALTH, QUOTES, RESERVATIONS, SUBSCRIPTIONS
 from ptu_agent.history.store import History, open_history
-from ptu_agent.runtime.reports import build_report, knowledge_of
+from ptu_agent.runtime.reports import build_report, week_document
 from ptu_agent.runtime.snapshots import snapshot_builder
 from ptu_agent.views.report.formats import message_of
 from ptu_domain.periods import Period
@@ -42,11 +42,10 @@ class ReportReviser:
         with open_history(self._settings.data_dir, writable=False) as history:
             snapshots = snapshot_builder(history, self._settings, now_minute)
             for week in reversed(weeks):
-                before = self._archived_knowledge(week)
-                if before and knows_more(knowledge_of(snapshots, week, self._zone), before):
+                if self._needs_revision(week, week_document(snapshots, week, self._zone)):
                     report = build_report(history, self._settings, week, now_minute, is_revised=True)
                     self._archive.write(message_of(report))
-                    logger.info("Revised the report for %s, because more of its figures are now known", week)
+                    logger.info("Revised the report for %s, because its figures are now known better", week)
         self._compared_inputs = inputs
 
     def _inputs(self, period: Period) -> object:
@@ -73,10 +72,10 @@ class ReportReviser:
         quote_counts = {location: len(listing.items) for location, listing in documents.every(QUOTES).items()}
         return minutes_read, reservations, listed_subscriptions, quote_counts
 
-    def _archived_knowledge(self, week: Week) -> Knowledge | None:
-        """Return what the archived report knows, or None if it cannot be read. Such a report is left as it is."""
+    def _needs_revision(self, week: Week, now: Document) -> bool:
+        """An archived report that cannot be read is left as it is."""
         path = self._archive.path(str(week), "json")
         try:
-            return knowledge_in(json.loads(path.read_bytes())) if path else None
+            return path is not None and needs_revision(json.loads(path.read_bytes()), now)
         except (OSError, KeyError, TypeError, ValueError):
-            return None
+            return False

@@ -10,7 +10,7 @@ from ptu_agent.accounting.report.overview import overview_of
 from ptu_agent.accounting.snapshot_builder import SnapshotBuilder
 from ptu_agent.accounting.usage.demand import DemandReader
 from ptu_agent.config.settings import Settings
-from ptu_agent.delivery.revision import Knowledge, knowledge_in
+from ptu_agent.delivery.revision import Document
 from ptu_agent.errors import UserError
 from ptu_agent.history.store import History
 from ptu_agent.runtime.advice_job import with_current_advice
@@ -55,12 +55,12 @@ def build_report(
     return replace(assemble_report(week, zone, now_minute, snapshot, charts_by_deployment), is_revised=is_revised)
 
 
-def knowledge_of(snapshots: SnapshotBuilder, week: Week, zone: ZoneInfo) -> Knowledge:
-    """Return what the week's report would know, without the work of its advice and its charts."""
+def week_document(snapshots: SnapshotBuilder, week: Week, zone: ZoneInfo) -> Document:
+    """Return the figures of the week's JSON report, without the work of its advice and its charts."""
     period = week.period(zone).clip(snapshots.extent)
     snapshot = snapshots.snapshot(period.end, {THIS_WEEK: week.period(zone)}, term_to_date=False)
     document = window_document(snapshot, snapshot.windows[THIS_WEEK], zone)
-    return knowledge_in(document | {"start": iso_time(period.start)})
+    return document | {"start": iso_time(period.start)}
 
 
 def _require_in_history(week: Week, extent: Period, zone: ZoneInfo) -> None:

@@ -206,7 +206,7 @@ def revision(report: Report) -> str:
     """Return the sentence that marks a revised report, or "" for any other."""
     if not report.is_revised:
         return ""
-    return f"Revised on {day(report.made_minute, report.zone)}, because figures that were unknown have become known."
+    return f"Revised on {day(report.made_minute, report.zone)}, because some of its figures are now known better."
 
 
 def days_basis(report: Report) -> str:
