@@ -116,8 +116,13 @@ def test_clients_that_stop_reading_a_large_page_delay_nobody_and_few_are_kept(ag
 def test_many_clients_that_keep_reading_all_get_the_whole_page(agent_with, monkeypatch):
     monkeypatch.setattr(http_server, "SLOW_READER_SECONDS", 3_600)
     page = LARGE_PAGE[:7_000_000]
-    with serving(agent_with(page)) as url, connections(url, 40, b"GET /metrics HTTP/1.0\r\n\r\n") as clients:
-        assert all(read_until_closed(client).endswith(page) for client in clients)
+    with (
+        serving(agent_with(page)) as url,
+        connections(url, 40, b"GET /metrics HTTP/1.0\r\n\r\n") as clients,
+        ThreadPoolExecutor(len(clients)) as pool,
+    ):
+        # They read side by side, because the server gives them their turns in no fixed order.
+        assert all(pool.map(lambda client: read_until_closed(client).endswith(page), clients))
 
 
 def test_a_client_that_stops_reading_is_closed(agent_with, monkeypatch):
