@@ -150,8 +150,10 @@ def test_parts_that_are_listed_before_the_whole_is_cancelled_do_not_count_twice(
     assert week(Listed(provisioned("a", 100), listings=listings)).bill == pytest.approx(700 * YEARLY)
 
 
-def test_parts_that_are_not_listed_leave_the_cover_unknown():
-    history = Listed(provisioned("a", 100), listings=[(NOW, split_at(days_ago(2), reservation("r", 100), 60, 40)[:1])])
+@pytest.mark.parametrize("listed_parts", [0, 1])
+def test_parts_that_are_not_listed_leave_the_cover_unknown(listed_parts):
+    whole, *parts = split_at(days_ago(2), reservation("r", 100), 60, 40)
+    history = Listed(provisioned("a", 100), listings=[(NOW, [whole, *parts[:listed_parts]])])
     assert state_of(snapshot_of(history)).reserved_units is None
 
 
@@ -230,20 +232,11 @@ def test_days_older_than_every_figure_are_held_to_the_oldest():
     assert snapshot_of(history).reservations["r"].term_to_date.unused_cost is None
 
 
-@pytest.mark.parametrize(("ratio", "undeployed"), [(1, None), (0.5, 700 * YEARLY)])
-def test_the_figures_of_the_parts_stand_for_a_whole_that_has_none(ratio, undeployed):
+@pytest.mark.parametrize(("ratio", "undeployed"), [(1, None), (0.5, 200 * YEARLY)])
+def test_a_whole_that_was_split_before_the_first_start_is_not_judged_by_the_figures_of_its_parts(ratio, undeployed):
     history = Listed(provisioned("a", 100), listings=[(NOW, split_at(days_ago(2), used("r", 200, ratio), 120, 80))])
-    assert week(history).undeployed_cost == pytest.approx(undeployed)
-
-
-def test_parts_that_had_ended_before_the_first_start_are_compared_together():
-    """Half of 200 PTUs went unused all week. The ledger fills one part first, which says nothing about Azure."""
-    cancelled = {"status": ReservationStatus.CANCELLED, "revised_at": to_datetime(days_ago(1))}
-    whole, *parts = split_at(days_ago(5), reservation("r", 200), 120, 80)
-    merged = used("merged", 200, 0.5, source_ids=("120", "80"))
-    listed = [whole, *(replace(part, **cancelled) for part in parts), merged]
-    history = Listed(provisioned("a", 100), listings=[(NOW, listed)])
-    assert week(history).undeployed_cost == pytest.approx(700 * YEARLY)
+    fleet = week(history)
+    assert (fleet.bill, fleet.undeployed_cost) == pytest.approx((1400 * YEARLY, undeployed))
 
 
 def test_the_figures_of_the_whole_stand_for_parts_that_have_none_yet():

@@ -63,8 +63,8 @@ class Settings(Section):
             raise ValueError("two entries under `reservations` have one `id`: give each its own")
         return self
 
-    def alert_thresholds(self, minute: int) -> Alerts:
-        return self.alerts.in_currency(value_at(self.prices.usd_rate, minute) or 1)
+    def with_converted_thresholds(self, minute: int) -> Self:
+        return self.model_copy(update={"alerts": self.alerts.in_currency(value_at(self.prices.usd_rate, minute) or 1)})
 
     def estate_policy(self) -> EstatePolicy:
         declared = {} if self.reservations is None else {PROVIDER: [entry.declared() for entry in self.reservations]}

@@ -1,7 +1,7 @@
 """The reports of past weeks, stored as files with names like 2026-W52.html."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -39,6 +39,8 @@ class Archive:
         last_format = "json" if self.path(message.week, "html") else "html"
         with self._write_errors_as_user_errors():
             self._folder.mkdir(mode=0o700, exist_ok=True)
+            if message.cover_note.is_revised:
+                self._keep_original(message.week)
             write_safely(self._file(message.week, _COVER_NOTE_EXTENSION), [msgspec.json.encode(message.cover_note)])
             for name in sorted(EXTENSIONS, key=lambda name: name == last_format):
                 write_safely(self._file(message.week, EXTENSIONS[name]), [message.texts[name].encode()])
@@ -60,20 +62,26 @@ class Archive:
         return Message(week, cover_note, texts)
 
     def delete_before(self, oldest_week: str) -> None:
+        self._delete(lambda week: week < oldest_week)
+
+    def delete_from(self, first_week: str) -> None:
+        self._delete(lambda week: week >= first_week)
+
+    def _delete(self, is_unwanted: Callable[[str], bool]) -> None:
         with self._write_errors_as_user_errors():
-            for week in self.weeks():
-                if week < oldest_week:
-                    for extension in (_COVER_NOTE_EXTENSION, *EXTENSIONS.values()):
-                        self._file(week, extension).unlink(missing_ok=True)
+            for path in self._folder.glob("*"):
+                if (week := _WEEK.match(path.name)) and is_unwanted(week[0]):
+                    path.unlink()
+
+    def _keep_original(self, week: str) -> None:
+        """Copy the report as it was first written, since that is what its recipients have."""
+        for name, extension in EXTENSIONS.items():
+            original = self._file(week, f"original.{extension}")
+            if (path := self.path(week, name)) and not original.exists():
+                write_safely(original, [path.read_bytes()])
 
     def _cover_note(self, week: str) -> CoverNote:
         return msgspec.json.decode(self._file(week, _COVER_NOTE_EXTENSION).read_bytes(), type=CoverNote)
-
-    def delete_from(self, first_week: str) -> None:
-        with self._write_errors_as_user_errors():
-            for path in self._folder.glob("*"):
-                if _WEEK.match(path.name) and path.name >= first_week:
-                    path.unlink()
 
     def _file(self, week: str, extension: str) -> Path:
         return self._folder / f"{week}.{extension}"

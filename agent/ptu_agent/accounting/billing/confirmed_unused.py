@@ -4,8 +4,8 @@ The agent never sees a deployment in a subscription that it does not read, or on
 running. The ledger would count the PTUs that those used as waste. So where it finds more of a reservation unused than
 the provider reported, only the provider's amount counts as unused, and the rest as unexplained.
 
-A time that no figure reaches is held to the nearest figure. Since the latest figure, the share that it confirmed
-carries on, so PTUs that have just been freed count as unused at once.
+A time before every figure's window is held to the oldest one. Since the latest figure, the share that it
+confirmed carries on, so PTUs that have just been freed count as unused at once.
 """
 
 from collections import defaultdict
@@ -83,10 +83,7 @@ def _figures(terms: Sequence[ReservationTerm], sightings: Sightings, known: Peri
     """Yield each reservation's figures, in the order in which they are to be applied."""
     last_terms = {term.facts.id: term for term in sorted(terms, key=lambda term: term.period.end) if term.resolved}
     reports = {id_: [one for one in sightings.get(id_, ()) if one.reported_utilization_ratios] for id_ in last_terms}
-    purchases: dict[str, list[ReservationTerm]] = defaultdict(list)
-    unreported: dict[str, Period] = {}
     for id_, term in last_terms.items():
-        purchases[term.origin_id].append(term)
         reported_until = known.start
         for sighting in reports[id_]:
             yield from _sighting_figures(id_, sighting, reported_until, is_latest=sighting is reports[id_][-1])
@@ -95,14 +92,8 @@ def _figures(terms: Sequence[ReservationTerm], sightings: Sightings, known: Peri
         ended_in_downtime = reports[id_] and reported_until + DAY < term.period.end <= known.end
         ended_unseen = id_ in sightings and known.start < term.period.end <= sightings[id_][0].minute
         if ended_in_downtime or ended_unseen:
-            unreported[id_] = Period(reported_until, term.period.end).widened(HOUR)
-    # Those days are held to the nearest figures of the same purchase, whose parts are compared together.
-    for parts in purchases.values():
-        if periods := [unreported[part.facts.id] for part in parts if part.facts.id in unreported]:
-            window = Period(min(period.start for period in periods), max(period.end for period in periods))
-            ratio = _nearest_used_ratio(parts, reports, window.start)
-            for id_ in (part.facts.id for part in parts):
-                yield _Figure(id_, window, ratio, unreported.get(id_, Period(window.end, window.end)))
+            unreported = Period(reported_until, term.period.end).widened(HOUR)
+            yield _Figure(id_, unreported, 1, unreported)  # Full use confirms nothing as unused.
 
 
 def _sighting_figures(id_: str, sighting: Sighting, reported_until: int, *, is_latest: bool) -> Iterator[_Figure]:
@@ -116,17 +107,6 @@ def _sighting_figures(id_: str, sighting: Sighting, reported_until: int, *, is_l
         undecided_until = window.start
     if (rest := Period(floor_to(reported_until, HOUR), undecided_until)).minutes:
         yield _Figure(id_, rest, ratio, rest)
-
-
-def _nearest_used_ratio(terms: Iterable[ReservationTerm], reports: Sightings, minute: int) -> float:
-    """Return the utilization of these reservations together around a minute, or 1, which confirms nothing unused."""
-    used = reserved = 0.0
-    for term in terms:
-        if nearest := min(reports[term.facts.id], key=lambda sighting: abs(sighting.minute - minute), default=None):
-            ratios = nearest.reported_utilization_ratios
-            days = max(ratios) if nearest.minute > minute + DAY else min(ratios)
-            used, reserved = used + ratios[days] * term.facts.units, reserved + term.facts.units
-    return used / reserved if reserved else 1
 
 
 class _LedgerUse:

@@ -160,8 +160,9 @@ def _covers(record: _Record, records: Mapping[str, _Record], now_minute: int, *,
         elif revision is first and facts.status in (_ENDED_EARLY if has_successor else [ReservationStatus.CANCELLED]):
             # It ended before the agent first saw it. Only a successor confirms that its last revision is that end.
             covers.append(Cover(period, facts, origin_id, is_known=facts.units > 0, is_end_known=has_successor))
-    if (last := record.revisions[-1].facts).successor_ids and not has_successor:
-        # Its units live on in reservations that the list does not show.
+    last = record.revisions[-1].facts
+    if any(id_ not in records for id_ in last.successor_ids):
+        # Some of its units live on in a reservation that the list does not show.
         covers.append(Cover(Period(record.end, FOREVER), last, origin_id, is_known=False))
     return covers
 

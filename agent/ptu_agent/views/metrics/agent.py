@@ -12,11 +12,11 @@ from ptu_agent.views.metrics.deployments import ACCOUNT_LABELS, account_labels
 from ptu_domain.health import CollectorHealth
 
 
-def _threshold(key: str) -> Metric[Alerts]:
+def _threshold(key: str) -> Metric[Settings]:
     field = Alerts.model_fields[key]
     if field.annotation is Duration:
-        return Metric(f"ptu_threshold_{key}_seconds", field.description or "", attrgetter(f"{key}.seconds"))
-    return Metric(f"ptu_threshold_{key}", field.description or "", attrgetter(key))
+        return Metric(f"ptu_threshold_{key}_seconds", field.description or "", attrgetter(f"alerts.{key}.seconds"))
+    return Metric(f"ptu_threshold_{key}", field.description or "", attrgetter(f"alerts.{key}"))
 
 
 GROUPS = (
@@ -122,7 +122,7 @@ GROUPS = (
     Group[Settings](
         "Thresholds",
         (),
-        lambda _, settings: [({}, settings)],
+        lambda snapshot, settings: [({}, settings.with_converted_thresholds(snapshot.minute))],
         (
             Metric(
                 "ptu_threshold_ceiling_ratio", "Busier than this is never under-utilized.", lambda s: s.analysis.ceiling
@@ -132,12 +132,7 @@ GROUPS = (
                 "The age at which figures leave the page.",
                 lambda s: s.stale_after.seconds,
             ),
+            *map(_threshold, Alerts.model_fields),
         ),
-    ),
-    Group[Alerts](
-        "Thresholds",
-        (),
-        lambda snapshot, settings: [({}, settings.alert_thresholds(snapshot.minute))],
-        tuple(map(_threshold, Alerts.model_fields)),
     ),
 )

@@ -47,6 +47,10 @@ CAVEATS = {
         "(`ptu-agent check` prints the command), or declare `reservations` in the config"
     ),
     CaveatKind.RESERVED_SHARE_UNKNOWN: "Some cost is a lower bound, because it is not known what covered it",
+    CaveatKind.UNREAD_END: (
+        "The bill is a lower bound, because a deployment stopped at an unknown time and counts only until its last "
+        "known traffic"
+    ),
     CaveatKind.SHORT_HISTORY: "History begins after the start of this period, so the totals are for only part of it",
     CaveatKind.STALE: "Stale, as Azure has not been read lately",
     CaveatKind.UNPRICED: "Unpriced, and left out of the comparison",
@@ -206,7 +210,7 @@ def revision(report: Report) -> str:
     """Return the sentence that marks a revised report, or "" for any other."""
     if not report.is_revised:
         return ""
-    return f"Revised on {day(report.made_minute, report.zone)}, because figures that were unknown have become known."
+    return f"Revised on {day(report.made_minute, report.zone)}, because some of its figures are now known better."
 
 
 def days_basis(report: Report) -> str:
