@@ -71,7 +71,7 @@ class SnapshotBuilder:
         extent = self._history.extent()
         self.extent = extent if extent.end else Period(now_minute, now_minute)
         self._deployments = self._timelines.deployments(self.extent)
-        self.timeline: Timeline = self._timelines.build(self._deployments, now_minute)
+        self.timeline: Timeline = self._timelines.build(self._deployments, self.extent, now_minute)
 
     def snapshot(
         self, at_minute: int | None = None, windows: Mapping[str, Period] | None = None, *, term_to_date: bool = True

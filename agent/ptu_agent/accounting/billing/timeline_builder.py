@@ -47,7 +47,7 @@ class TimelineBuilder:
         ]
         return [deployment for deployment in resolved if deployment.spans]
 
-    def build(self, deployments: Sequence[DeploymentHistory], now_minute: int) -> Timeline:
+    def build(self, deployments: Sequence[DeploymentHistory], extent: Period, now_minute: int) -> Timeline:
         terms: list[ReservationTerm] = []
         known_until_by_provider, sightings = {}, {}
         for provider in self._market.providers:
@@ -58,7 +58,7 @@ class TimelineBuilder:
             sightings.update(history.sightings)
         segments = [segment for deployment in deployments for segment in self._segments(deployment)]
         timeline = Timeline(segments, terms, known_until_by_provider, self._market, self._cache_shares)
-        return self._confirmer.confirmed(timeline, sightings, Period(self._history.extent().start, now_minute))
+        return self._confirmer.confirmed(timeline, sightings, Period(extent.start, now_minute))
 
     def update_prices(self) -> int | None:
         """Load any new quotes. Return the first minute whose prices may have changed, or None if none has."""
