@@ -1,9 +1,12 @@
+import pytest
+
 from ptu_agent.views.text.advice import summary_of
 from ptu_simulator.demo import DEMO_WORKSPACE_ID, demo_estate
 from tests.support.agent import NOW
 from tests.support.simulated_advice import advice_of
 
 
+@pytest.mark.slow
 def test_each_story_of_the_demo_gets_the_advice_that_it_calls_for(collected):
     advice, snapshot = advice_of(collected(demo_estate(NOW), azure={"workspace_id": DEMO_WORKSPACE_ID}))
 

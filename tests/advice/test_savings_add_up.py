@@ -71,6 +71,7 @@ def monthly_bill(estate, start):
     return (week.hourly + week.tokens) * 30 / 7 + terms
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(8))
 def test_in_any_future_month_the_bill_falls_by_the_savings_that_have_started(collected, seed):
     estate = random_estate(random.Random(seed))
@@ -86,6 +87,7 @@ def test_in_any_future_month_the_bill_falls_by_the_savings_that_have_started(col
         assert fall == pytest.approx(sum(item.monthly_saving or 0 for item in started), abs=FLOOR), (day, advice)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(8, 12))
 def test_an_item_that_names_no_condition_saves_its_figure_when_it_is_the_only_one_followed(collected, seed):
     estate = random_estate(random.Random(seed))

@@ -21,6 +21,8 @@ from tests.support.agent import COMMAND, NOW, Page, environment_for, estate_of, 
 from tests.support.paths import ROOT
 from tests.support.tools import eventually, running
 
+pytestmark = pytest.mark.slow
+
 WEEK = 7 * 1440
 
 

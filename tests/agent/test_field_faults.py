@@ -144,6 +144,7 @@ def test_a_long_wait_is_honoured_whole_while_other_subscriptions_carry_on(rig):
     assert hour_of_tokens(agent.collect(after_minutes=2), account="1-0") == 60_000
 
 
+@pytest.mark.slow
 def test_200_accounts_stay_inside_the_limit_on_definitions_and_take_three_calls_for_each_50(rig):
     estate = Estate([accounts(200)])
     estate.limits.definitions_per_5_minutes = 400
@@ -156,6 +157,7 @@ def test_200_accounts_stay_inside_the_limit_on_definitions_and_take_three_calls_
     assert len(page.all("ptu_deployment_utilization_ratio", window="1h")) == 200
 
 
+@pytest.mark.slow
 def test_one_hanging_account_goes_stale_and_the_other_19_stay_fresh(rig):
     agent = rig(Estate([accounts(20)]), backfill="1h", azure={"timeout": "1.5s"})
     agent.collect()

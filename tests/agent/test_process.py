@@ -24,6 +24,8 @@ from tests.support.prometheus import prometheus, prometheus_tool
 from tests.support.server import tls_settings
 from tests.support.tools import eventually
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def simulator():
@@ -69,7 +71,6 @@ def test_the_demo_tells_each_story_and_keeps_apart_from_real_history(tmp_path):
     assert "contoso-lab/hackathon-demo" in ptu_agent("status", "--demo").stdout
 
 
-@pytest.mark.slow
 def test_prometheus_scrapes_the_demo_and_promtool_finds_nothing_wrong(tmp_path):
     with serving_agent("demo", tmp_path) as (url, _):
         page = after_backfill(url)

@@ -161,6 +161,7 @@ def test_filters_that_leave_nothing_are_a_failure(check):
     assert (done.code, done.level("Deployments")) == (1, "failed")
 
 
+@pytest.mark.slow
 def test_an_account_that_hangs_costs_only_itself(check):
     accounts = [Account(name, [provisioned()]) for name in ("fine", "stuck")]
     rule = Rule(Hang(60), kind=("batch", "metrics"), account="stuck")
@@ -176,6 +177,7 @@ def test_questions_are_asked_side_by_side():
     assert sorted(ask_in_parallel(lambda _: everyone.wait(), range(8))().values()) == list(range(8))
 
 
+@pytest.mark.slow
 def test_a_large_estate_is_listed_whole_and_sampled_for_the_rest(check):
     done = check(synthetic_estate(120, 120, 0, ago(0)))
     assert done.code == 0

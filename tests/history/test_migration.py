@@ -222,6 +222,7 @@ def migrate_until_killed(path, lines_to_run):
     migration.migrate(path)
 
 
+@pytest.mark.slow
 def test_kill_9_at_every_line_leaves_a_whole_history_that_the_next_start_migrates(tmp_path, before_and_after):
     before, after = before_and_after
     versions_left = []

@@ -109,6 +109,7 @@ OVERSIZED = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux enforces a cap on address space")
 @pytest.mark.parametrize("limit", OVERSIZED)
 def test_a_file_past_a_limit_is_refused_under_a_memory_cap(saved, limit):
