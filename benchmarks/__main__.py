@@ -1,4 +1,4 @@
-"""`python -m benchmarks [usual] [large] [soak] [calls]`. They take about half an hour and 3 GB of disk, on Linux."""
+"""`python -m benchmarks [usual] [large] [soak] [calls]`. They take about 40 minutes and 3 GB of disk, on Linux."""
 
 import subprocess
 import sys
